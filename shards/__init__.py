@@ -1,0 +1,1 @@
+"""A runtime for sharded work: threads, routing, locks, mailboxes and time."""
