@@ -1,0 +1,70 @@
+"""Commands on whole databases."""
+
+from keydbpy.engine import databases
+from keydbpy.engine.call import Call
+from keydbpy.engine.command import command
+from keydbpy.log import log
+from keydbpy.protocol.numbers import NOT_AN_INTEGER, integer
+from keydbpy.protocol.replies import OK, SYNTAX_ERROR, CommandError, Reply
+
+
+def database_number(call: Call, text: bytes, error: str = NOT_AN_INTEGER) -> int:
+    number = integer(text, error)
+    if not -(2**31) <= number < 2**31:
+        raise CommandError(
+            "ERR value is out of range, value must between -2147483648 and 2147483647"
+            if error == NOT_AN_INTEGER
+            else error
+        )
+    if not 0 <= number < call.engine.keyspace.databases:
+        raise CommandError("ERR DB index is out of range")
+    return number
+
+
+@command("select", "index", 2, "loading stale fast @connection", about="Change the database.")
+def select(call: Call, args: list[bytes]) -> Reply:
+    call.client.db = database_number(call, args[1])
+    return OK
+
+
+@command("dbsize", "", 1, "readonly fast exclusive @keyspace", about="Count the database's keys.")
+def dbsize(call: Call, args: list[bytes]) -> Reply:
+    call.lock_everything()
+    return call.engine.keyspace.size(call.db)
+
+
+@command("flushdb", "[ASYNC|SYNC]", -1, "write @keyspace @dangerous", about="Empty the database.")
+def flushdb(call: Call, args: list[bytes]) -> Reply:
+    return _flush(call, args, [call.db])
+
+
+@command(
+    "flushall", "[ASYNC|SYNC]", -1, "write @keyspace @dangerous", about="Empty every database."
+)
+def flushall(call: Call, args: list[bytes]) -> Reply:
+    return _flush(call, args, list(range(call.engine.keyspace.databases)))
+
+
+@command(
+    "swapdb", "index1 index2", 3, "write fast @keyspace @dangerous", about="Swap two databases."
+)
+def swapdb(call: Call, args: list[bytes]) -> Reply:
+    integer(args[1], "ERR invalid first DB index")
+    integer(args[2], "ERR invalid second DB index")
+    first = database_number(call, args[1], "ERR invalid first DB index")
+    second = database_number(call, args[2], "ERR invalid second DB index")
+    databases.swap(call, first, second)
+    call.count_change()
+    return OK
+
+
+def _flush(call: Call, args: list[bytes], numbers: list[int]) -> Reply:
+    if len(args) > 2 or (len(args) == 2 and args[1].upper() not in (b"ASYNC", b"SYNC")):
+        raise CommandError(SYNTAX_ERROR)
+    call.lock_everything()
+    keyspace = call.engine.keyspace
+    jobs = sum([table.job_count for db in numbers for table in keyspace.tables_of(db)])
+    if jobs:
+        log.warning("%s removed %d scheduled job(s)", args[0].upper().decode("latin-1"), jobs)
+    call.count_change(databases.flush(call, numbers) or 1)
+    return OK

@@ -1,0 +1,1 @@
+"""Settings: each is declared once, and flags, files, CONFIG and the docs derive from that."""

@@ -1,0 +1,125 @@
+"""How a setting is declared."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, TypedDict, TypeVar, Unpack
+
+T = TypeVar("T")
+
+_UNITS = {"": 1, "b": 1, "k": 10**3, "kb": 2**10, "m": 10**6, "mb": 2**20, "g": 10**9, "gb": 2**30}
+_INT64_MAX = 2**63 - 1
+
+
+class Traits(TypedDict, total=False):
+    aliases: tuple[str, ...]
+    mutable: bool
+    protected: bool
+    secret: bool
+    many_words: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Setting(Generic[T]):
+    """`parse` raises `ValueError` with the reason, in words for a user."""
+
+    name: str
+    default: T
+    about: str
+    parse: Callable[[str], T]
+    render: Callable[[T], str]
+    aliases: tuple[str, ...] = ()
+    # Whether CONFIG SET may change it.
+    mutable: bool = True
+    # Closed to clients unless enable-protected-configs allows it.
+    protected: bool = False
+    # Kept out of logs, MONITOR and SLOWLOG.
+    secret: bool = False
+    # In a file or as a flag it takes several words, which are joined by spaces.
+    many_words: bool = False
+
+
+# Every declared setting, by name and by alias.
+DECLARED: dict[str, Setting[Any]] = {}
+
+
+def declare(
+    name: str,
+    default: T,
+    about: str,
+    parse: Callable[[str], T],
+    render: Callable[[T], str],
+    **traits: Unpack[Traits],
+) -> Setting[T]:
+    setting = Setting(name, default, about, parse, render, **traits)
+    for spelling in (name, *setting.aliases):
+        if DECLARED.setdefault(spelling, setting) is not setting:
+            raise RuntimeError(f"the setting {spelling} is declared twice")
+    return setting
+
+
+def boolean(name: str, default: bool, about: str, **traits: Unpack[Traits]) -> Setting[bool]:
+    def parse(value: str) -> bool:
+        if value.lower() not in ("yes", "no"):
+            raise ValueError("argument must be 'yes' or 'no'")
+        return value.lower() == "yes"
+
+    return declare(name, default, about, parse, lambda on: "yes" if on else "no", **traits)
+
+
+def integer(
+    name: str,
+    default: int,
+    about: str,
+    low: int = 0,
+    high: int = _INT64_MAX,
+    **traits: Unpack[Traits],
+) -> Setting[int]:
+    def parse(value: str) -> int:
+        if not re.fullmatch(r"-?[0-9]{1,19}", value):
+            raise ValueError("argument couldn't be parsed into an integer")
+        return _within(int(value), low, high)
+
+    return declare(name, default, about, parse, str, **traits)
+
+
+def memory(
+    name: str,
+    default: int,
+    about: str,
+    low: int = 0,
+    high: int = _INT64_MAX,
+    **traits: Unpack[Traits],
+) -> Setting[int]:
+    return declare(
+        name, default, about, lambda value: _within(parse_bytes(value), low, high), str, **traits
+    )
+
+
+def choice(
+    name: str, default: str, about: str, choices: tuple[str, ...], **traits: Unpack[Traits]
+) -> Setting[str]:
+    def parse(value: str) -> str:
+        if value.lower() not in choices:
+            raise ValueError(f"argument(s) must be one of the following: {', '.join(choices)}")
+        return value.lower()
+
+    return declare(name, default, about, parse, str, **traits)
+
+
+def text(name: str, default: str, about: str, **traits: Unpack[Traits]) -> Setting[str]:
+    return declare(name, default, about, str, str, **traits)
+
+
+def parse_bytes(value: str) -> int:
+    """A size such as `100`, `5k` (thousands) or `64mb` (powers of two)."""
+    match = re.fullmatch(r"([0-9]{1,19})([a-z]*)", value.lower())
+    if match is None or match[2] not in _UNITS:
+        raise ValueError("argument must be a memory value")
+    return int(match[1]) * _UNITS[match[2]]
+
+
+def _within(number: int, low: int, high: int) -> int:
+    if not low <= number <= high:
+        raise ValueError(f"argument must be between {low} and {high} inclusive")
+    return number

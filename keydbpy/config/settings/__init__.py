@@ -1,0 +1,1 @@
+"""The declarations, one module a topic. Every module here is loaded at start."""

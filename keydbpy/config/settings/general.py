@@ -1,0 +1,35 @@
+"""The process: threads, databases, directory and log."""
+
+import os
+import sys
+
+from keydbpy.config.setting import boolean, choice, integer, text
+
+
+def gil_enabled() -> bool:
+    return bool(getattr(sys, "_is_gil_enabled", lambda: True)())
+
+
+def _default_threads() -> int:
+    # With the GIL, more workers only slow each other down.
+    cores = getattr(os, "process_cpu_count", os.cpu_count)() or 1
+    return 1 if gil_enabled() else min(cores, 4)
+
+
+SERVER_THREADS = integer(
+    "server-threads",
+    _default_threads(),
+    "Worker threads, and so shards. One for each core up to 4, or 1 with the GIL.",
+    1,
+    64,
+    mutable=False,
+)
+DATABASES = integer("databases", 16, "How many databases there are.", 1, 1024, mutable=False)
+DIR = text("dir", ".", "The directory for the AOF and snapshots.", mutable=False, protected=True)
+LOGFILE = text("logfile", "", "The log's file. Empty means standard output.", mutable=False)
+LOGLEVEL = choice(
+    "loglevel", "notice", "How much to log.", ("debug", "verbose", "notice", "warning", "nothing")
+)
+ACTIVE_EXPIRE = boolean(
+    "active-expire-enabled", True, "Delete expired keys even when no one asks for them."
+)

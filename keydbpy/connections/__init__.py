@@ -1,0 +1,1 @@
+"""Sockets: listening, reading requests and writing replies."""

@@ -1,0 +1,307 @@
+"""One client's connection: read, run every complete request, write once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Final
+
+from keydbpy.connections.limits import (
+    MAX_READ_SIZE,
+    OUTPUT_PAUSE,
+    READ_SIZE,
+    REQUESTS_PER_TURN,
+    Limits,
+)
+from keydbpy.connections.outbox import Outbox
+from keydbpy.connections.transport import Transport
+from keydbpy.engine.client import Client, Link
+from keydbpy.engine.gates import PARKED, NotYet
+from keydbpy.engine.pending import Pending
+from keydbpy.log import log
+from keydbpy.protocol.encoder import write_reply
+from keydbpy.protocol.parser import ProtocolError, RequestParser
+from keydbpy.protocol.replies import ErrorReply, Push, Reply, Several
+from keydbpy.runtime.worker import Worker
+from shards.loop import Endpoint
+from shards.poller import READABLE, WRITABLE
+
+_UNSTORED: Final = ErrorReply(
+    "MISCONF Errors writing to the AOF file: the latest writes on this connection are not stored"
+)
+
+
+class Connection(Endpoint):
+    """Used by its worker alone. Other threads reach it through its `ConnectionLink`."""
+
+    def __init__(self, worker: Worker, transport: Transport, client: Client, limits: Limits):
+        super().__init__(transport.fd)
+        self.worker: Final = worker
+        self.transport: Final = transport
+        self.client: Final = client
+        self.parser: Final = RequestParser()
+        self.outbox: Final = Outbox()
+        # No more requests run; the connection closes once its output is sent.
+        self.hanging_up = False
+        # Its output gets one chance to leave.
+        self.dropped = False
+        self.closed = False
+        self._limits: Final = limits
+        self._journal: Final = worker.engine.journal
+        self._held_request: list[bytes] | None = None
+        # Inside a command, or waiting for a lock, a gate, a late reply or the next turn.
+        self._suspended = False
+        self._output_full = False
+        self._input_ended = False
+        self._will_write = False
+        self._timer = 0
+        self._on_drained: Callable[[], None] | None = None
+        client.link = ConnectionLink(self)
+
+    def open(self) -> None:
+        self.worker.watch(self, READABLE)
+        for listener in self.worker.engine.hooks.client_opened.listeners:
+            refusal = listener(self.client)
+            if refusal is not None:
+                self._reply(refusal)
+                self.hang_up()
+                return
+
+    def on_ready(self, events: int) -> None:
+        if events != WRITABLE and not self._input_ended:
+            self._read()
+        self._write_at_turn_end()
+
+    def _read(self) -> None:
+        parser = self.parser
+        try:
+            data = self.transport.read(min(max(parser.wanted(), READ_SIZE), MAX_READ_SIZE))
+        except OSError:
+            data = b""
+        if data is None:
+            return
+        if not data:
+            self._input_ended = True
+            return
+        stats = self.worker.dispatcher.stats
+        stats.reads += 1
+        stats.bytes_in += len(data)
+        if self.hanging_up:
+            return
+        self.client.last_active = self.worker.turn_started
+        parser.max_bulk = self._limits.max_bulk
+        parser.feed(data)
+        if not self._suspended:
+            self._serve()
+        transaction = self.client.transaction
+        queued = 0 if transaction is None else transaction.size
+        if parser.buffered() + queued > self._limits.max_input:
+            log.warning("Closing %s: over client-query-buffer-limit", self.client.address)
+            self._fail("ERR Protocol error: unserved input is over client-query-buffer-limit")
+
+    def _serve(self) -> None:
+        """Run requests until they run out or one has to wait."""
+        client = self.client
+        outbox = self.outbox
+        dispatcher = self.worker.dispatcher
+        gates = dispatcher.engine.gates
+        self._suspended = True
+        for _ in range(REQUESTS_PER_TURN):
+            if len(outbox.fresh) + outbox.backlog_bytes > OUTPUT_PAUSE and client.kind != "replica":
+                self._output_full = True
+                return
+            args = None if self.hanging_up else self._next_request()
+            if args is None:
+                self._suspended = False
+                return
+            if outbox.has_mail:
+                outbox.collect_mail()
+            gates_version = gates.version
+            reply = dispatcher.dispatch(client, args)
+            if isinstance(reply, NotYet):
+                self._hold(args, reply, gates_version)
+                return
+            if isinstance(reply, Pending):
+                if reply.timeout_ms:
+                    self._timer = self.worker.call_later(reply.timeout_ms / 1000, self._time_out)
+                return
+            self._reply(reply)
+        self.worker.post(self.go_on)
+
+    def _next_request(self) -> list[bytes] | None:
+        args = self._held_request
+        if args is not None:
+            self._held_request = None
+            return args
+        self.parser.guest = not self.client.authenticated
+        try:
+            return self.parser.next()
+        except ProtocolError as error:
+            self._fail(f"ERR Protocol error: {error}")
+            return None
+
+    def _reply(self, reply: Reply) -> None:
+        client = self.client
+        if client.replies_skipped:
+            if client.replies_skipped > 0:
+                client.replies_skipped -= 1
+            if not isinstance(reply, (Push, Several)):
+                return
+        write_reply(self.outbox.fresh, reply, client.protocol)
+
+    def _hold(self, args: list[bytes], reason: NotYet, gates_version: int) -> None:
+        self._held_request = args
+        if reason is PARKED:
+            self.worker.park(self.go_on)
+        else:
+            self.client.postponed = True
+            self.worker.engine.gates.hold(self, gates_version, self.client.link.retry)
+
+    def _time_out(self) -> None:
+        self._timer = 0
+        pending = self.client.pending
+        if pending is not None:
+            pending.time_out()
+
+    def _fail(self, message: str) -> None:
+        error = ErrorReply(message)
+        self.worker.dispatcher.stats.count_error(error)
+        self._reply(error)
+        self.hang_up()
+
+    def go_on(self) -> None:
+        if not self.closed:
+            self.client.postponed = False
+            try:
+                self._serve()
+            except Exception:
+                self.close()
+                raise
+            self._write_at_turn_end()
+
+    def resume(self, reply: Reply) -> None:
+        if not self.closed:
+            self._cancel_timer()
+            self._reply(reply)
+            self.go_on()
+
+    def deliver_mail(self) -> None:
+        if not self.closed:
+            self._write_at_turn_end()
+
+    def when_drained(self, task: Callable[[], None]) -> None:
+        if not self.closed:
+            self._on_drained = task
+            self._write_at_turn_end()
+
+    def hang_up(self) -> None:
+        self.hanging_up = True
+        self.deliver_mail()
+
+    def _write_at_turn_end(self) -> None:
+        if not self._will_write:
+            self._will_write = True
+            self.worker.visit_at_turn_end(self)
+
+    def on_turn_end(self) -> None:
+        """Write. The worker has just committed all that this turn's replies could reveal."""
+        self._will_write = False
+        if self.closed or self.worker.is_inside_command_of(self.client):
+            self._pause_input_while_inside_command()
+            return
+        outbox = self.outbox
+        if outbox.has_mail:
+            outbox.collect_mail()
+            self._journal.commit()
+        if self.client.write_offset > self._journal.committed and not self._journal.commit():
+            outbox.drop_fresh()
+            write_reply(outbox.fresh, _UNSTORED, self.client.protocol)
+            self.client.write_offset = 0
+            self.hanging_up = True
+        try:
+            sent = outbox.send(self.transport)
+        except OSError:
+            self.close()
+            return
+        if sent:
+            stats = self.worker.dispatcher.stats
+            stats.writes += 1
+            stats.bytes_out += sent
+        self._after_write()
+
+    def _pause_input_while_inside_command(self) -> None:
+        if self._input_ended and not self.closed:
+            self.worker.watch(self, 0)
+
+    def _after_write(self) -> None:
+        unsent = self.outbox.backlog_bytes
+        waiting = self.client.pending is not None or self.client.postponed
+        finished = self.hanging_up or (self._input_ended and (waiting or not self._suspended))
+        if finished and (self.dropped or not unsent):
+            self.close()
+            return
+        interest = 0 if self._input_ended else READABLE
+        self.worker.watch(self, interest | WRITABLE if unsent else interest)
+        if self._output_full and unsent < OUTPUT_PAUSE // 2:
+            self._output_full = False
+            self.worker.post(self.go_on)
+        task = self._on_drained
+        if task is not None and not unsent:
+            self._on_drained = None
+            self.worker.post(task)
+
+    def on_fault(self) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self.closed:
+            return
+        self.closed = self.hanging_up = True
+        self._on_drained = None
+        self._cancel_timer()
+        self.worker.watch(self, 0)
+        self.worker.engine.gates.forget(self)
+        self.worker.engine.retire(self.client)
+        self.transport.close()
+
+    def _cancel_timer(self) -> None:
+        if self._timer:
+            self.worker.timers.cancel(self._timer)
+            self._timer = 0
+
+
+class ConnectionLink(Link):
+    """Passes what other threads want of a connection to its worker."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection: Final = connection
+
+    def push(self, data: bytes) -> None:
+        connection = self._connection
+        if not connection.hanging_up and connection.outbox.leave_mail(data):
+            connection.worker.post(connection.deliver_mail)
+
+    def resume(self, reply: Reply) -> None:
+        self._connection.worker.post(lambda: self._connection.resume(reply))
+
+    def retry(self) -> None:
+        self._connection.worker.post(self._connection.go_on)
+
+    def hang_up(self, drain: bool = False) -> None:
+        connection = self._connection
+        connection.hanging_up = True
+        if not drain:
+            connection.dropped = True
+            connection.worker.engine.unregister(connection.client)
+        connection.worker.post(connection.hang_up)
+
+    def when_drained(self, task: Callable[[], None]) -> None:
+        self._connection.worker.post(lambda: self._connection.when_drained(task))
+
+    def has_left(self) -> bool:
+        return self._connection.hanging_up or self._connection.transport.has_ended()
+
+    def input_bytes(self) -> int:
+        return self._connection.parser.buffered()
+
+    def output_bytes(self) -> int:
+        return self._connection.outbox.size()

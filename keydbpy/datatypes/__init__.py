@@ -1,0 +1,1 @@
+"""The values that keys hold. They know nothing of commands, locks or files."""

@@ -1,0 +1,55 @@
+"""What every stored value has in common.
+
+A string is stored as bare `bytes`, or as a `bytearray` once it is edited in place. Everything
+else is a `Value`. The cycle collector is off, so a value must never be part of a cycle.
+"""
+
+from __future__ import annotations
+
+import sys
+from typing import Final, TypeAlias
+
+# `bytes`, `bytearray` or `Value`. Not a union: compiled code would check it at every step.
+Stored: TypeAlias = object
+
+NO_DEADLINE: Final = -1
+
+
+class Value:
+    def __init__(self) -> None:
+        # No later than the earliest deadline of a member (Unix ms), if any member has one.
+        self.member_deadline = NO_DEADLINE
+
+    def type_name(self) -> bytes:
+        """As `TYPE` gives it."""
+        raise NotImplementedError
+
+    def length(self) -> int:
+        """How many elements it has."""
+        raise NotImplementedError
+
+    def copy(self) -> Value:
+        """An equal value that shares nothing mutable with this one."""
+        raise NotImplementedError
+
+    def memory_usage(self) -> int:
+        """An estimate in bytes, from a bounded sample of the elements."""
+        raise NotImplementedError
+
+
+class Scheduled(Value):
+    """A value that the scheduler must hear of whenever its key appears, moves or goes."""
+
+
+def type_name(value: Stored) -> bytes:
+    return value.type_name() if isinstance(value, Value) else b"string"
+
+
+def copy_of(value: Stored) -> Stored:
+    if isinstance(value, Value):
+        return value.copy()
+    return bytes(value) if isinstance(value, bytearray) else value
+
+
+def memory_usage(value: Stored) -> int:
+    return value.memory_usage() if isinstance(value, Value) else sys.getsizeof(value)

@@ -1,0 +1,65 @@
+"""Changes to whole databases. Each takes every lock, so the unit must be exclusive."""
+
+import threading
+from typing import Final
+
+from keydbpy.engine.call import Call
+from keydbpy.keyspace.table import BUCKETS, Table, bucket_of
+
+# Freeing more keys than this would be felt by other clients, so another thread does it.
+_FREE_INLINE: Final = 10_000
+
+
+def flush(call: Call, databases: list[int]) -> int:
+    """Empty the databases. Returns how many keys went."""
+    keyspace = call.engine.keyspace
+    call.lock_everything()
+    empties = [
+        Table(table.shard, db) for db in databases for table in keyspace.tables_of(db) if table.size
+    ]
+    return install(call, empties, databases)
+
+
+def install(call: Call, tables: list[Table], databases: list[int]) -> int:
+    """Put tables, all of `databases`, in place of the live ones. Returns how many keys went."""
+    call.lock_everything()
+    replaced = [call.engine.keyspace.replace(table) for table in tables]
+    for table in tables + replaced:
+        _signal_keys(call, table, table.db)
+    for listener in call.engine.hooks.flushed.listeners:
+        listener(call, databases)
+    count = sum([table.size for table in replaced])
+    if count > _FREE_INLINE:
+        threading.Thread(target=_free, args=(replaced,), name="free", daemon=True).start()
+    return count
+
+
+def swap(call: Call, first: int, second: int) -> None:
+    call.lock_everything()
+    if first == second:
+        return
+    keyspace = call.engine.keyspace
+    keyspace.swap(first, second)
+    for table in keyspace.tables_of(first) + keyspace.tables_of(second):
+        _signal_keys(call, table, first)
+        _signal_keys(call, table, second)
+
+
+def _signal_keys(call: Call, table: Table, db: int) -> None:
+    """Tell those who watch or await a key of `db` that `table` holds."""
+    engine = call.engine
+    for key in engine.watches.keys_in(db):
+        deadline = table.deadlines.get(bucket_of(key), key)
+        if table.get(bucket_of(key), key) is not None and not 0 <= deadline < call.now():
+            engine.watches.touch(db, key)
+    for awaited_db, key in engine.blocking.places():
+        if awaited_db == db and table.get(bucket_of(key), key) is not None:
+            engine.blocking.signal(db, key)
+
+
+def _free(tables: list[Table]) -> None:
+    for table in tables:
+        # A snapshot that still reads the table frees it when it is done.
+        if table.guard is None:
+            for bucket in range(BUCKETS):
+                table.abandon(bucket)

@@ -1,0 +1,71 @@
+"""A command's flags, as bits and by the names that its declaration and `COMMAND` use."""
+
+from typing import Final
+
+WRITE: Final = 1 << 0
+READONLY: Final = 1 << 1
+DENYOOM: Final = 1 << 2
+ADMIN: Final = 1 << 3
+PUBSUB: Final = 1 << 4
+NOSCRIPT: Final = 1 << 5
+BLOCKING: Final = 1 << 6
+LOADING: Final = 1 << 7
+STALE: Final = 1 << 8
+SKIP_MONITOR: Final = 1 << 9
+SKIP_SLOWLOG: Final = 1 << 10
+FAST: Final = 1 << 11
+NO_AUTH: Final = 1 << 12
+NO_MANDATORY_KEYS: Final = 1 << 13
+NO_ASYNC_LOADING: Final = 1 << 14
+NO_MULTI: Final = 1 << 15
+ALLOW_BUSY: Final = 1 << 16
+# Not a write, but it can add to the journal, so a write pause holds it back.
+MAY_REPLICATE: Final = 1 << 17
+# Runs under the script lock, so it may touch keys that it does not declare.
+EXCLUSIVE: Final = 1 << 18
+# Runs at once inside MULTI.
+UNQUEUED: Final = 1 << 19
+# Allowed on a RESP2 connection that has subscriptions.
+WHILE_SUBSCRIBED: Final = 1 << 20
+
+# As Redis names them, in its order.
+PUBLIC: Final = {
+    "write": WRITE,
+    "readonly": READONLY,
+    "denyoom": DENYOOM,
+    "admin": ADMIN,
+    "pubsub": PUBSUB,
+    "noscript": NOSCRIPT,
+    "blocking": BLOCKING,
+    "loading": LOADING,
+    "stale": STALE,
+    "skip_monitor": SKIP_MONITOR,
+    "skip_slowlog": SKIP_SLOWLOG,
+    "fast": FAST,
+    "no_auth": NO_AUTH,
+    "no_mandatory_keys": NO_MANDATORY_KEYS,
+    "no_async_loading": NO_ASYNC_LOADING,
+    "no_multi": NO_MULTI,
+    "allow_busy": ALLOW_BUSY,
+}
+BY_NAME: Final = PUBLIC | {
+    "may_replicate": MAY_REPLICATE,
+    "exclusive": EXCLUSIVE,
+    "unqueued": UNQUEUED,
+    "while_subscribed": WHILE_SUBSCRIBED,
+}
+
+
+def implied_categories(flags: int) -> set[str]:
+    """The ACL categories that follow from flags."""
+    implied = {"fast" if flags & FAST else "slow"}
+    for flag, categories in (
+        (WRITE, "write"),
+        (READONLY, "read"),
+        (ADMIN, "admin dangerous"),
+        (PUBSUB, "pubsub"),
+        (BLOCKING, "blocking"),
+    ):
+        if flags & flag:
+            implied.update(categories.split())
+    return implied

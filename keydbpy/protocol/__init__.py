@@ -1,0 +1,1 @@
+"""RESP: requests in, replies out. No I/O happens here."""

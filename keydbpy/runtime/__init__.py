@@ -1,0 +1,1 @@
+"""The threads of a running server, and how features reach them."""

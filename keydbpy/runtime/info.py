@@ -1,0 +1,23 @@
+"""The sections of `INFO`. Each feature adds its own fields."""
+
+from collections.abc import Callable, Mapping
+
+Fields = Mapping[str, object]
+
+
+class Info:
+    """Providers run on any worker, with no lock held."""
+
+    def __init__(self) -> None:
+        self.providers: dict[str, list[Callable[[], Fields]]] = {}
+        # Called by CONFIG RESETSTAT.
+        self.resetters: list[Callable[[], None]] = []
+
+    def add(self, section: str, provider: Callable[[], Fields]) -> None:
+        self.providers.setdefault(section, []).append(provider)
+
+    def fields(self, section: str) -> dict[str, object]:
+        merged: dict[str, object] = {}
+        for provider in self.providers.get(section, ()):
+            merged.update(provider())
+        return merged

@@ -1,0 +1,122 @@
+"""A worker thread: its loop, its dispatcher and the work that waits for the script lock."""
+
+from collections.abc import Callable
+from typing import Final
+
+from keydbpy.engine.client import Client
+from keydbpy.engine.dispatcher import Dispatcher
+from keydbpy.engine.engine import Engine
+from keydbpy.engine.expiry import Sweeper
+from shards.loop import Loop, run_guarded
+
+
+class Worker(Loop):
+    """Owns the housekeeping of the shard with its index. Other threads only `post` to it."""
+
+    def __init__(self, engine: Engine, index: int) -> None:
+        super().__init__(engine.clock)
+        self.engine: Final = engine
+        self.index: Final = index
+        self._main: Final = Dispatcher(engine, self.wake)
+        # Answers the other connections while `_main` is inside a long script.
+        self._standby: Final = Dispatcher(engine)
+        self._standby.waits = False
+        self.dispatcher = self._main
+        self._main.serve_others = self._serve_others
+        self._main.ask_for_turn = self._ask_for_turn
+        # One entry at most for each connection and for each kind of housekeeping.
+        self._parked: list[Callable[[], None]] = []
+        self._turn_asked = False
+        self._woken = False
+        self._sweeper: Final = Sweeper(engine.keyspace.shards[index])
+        self.sweeping = False
+
+    def park(self, retry: Callable[[], None]) -> None:
+        """After a `PARKED`: call `retry` when the script lock is here, or the gates change."""
+        self._parked.append(retry)
+        if self.dispatcher is self._main:
+            self._main.holder.keeps_turn = True
+
+    def with_script_lock(self, task: Callable[[Dispatcher], None]) -> None:
+        """Run `task` as an exclusive unit, now or when it is this worker's turn."""
+        dispatcher = self.dispatcher
+        if not dispatcher.take_script_lock():
+            self.park(lambda: self.with_script_lock(task))
+            return
+        try:
+            dispatcher.begin()
+            task(dispatcher)
+        finally:
+            dispatcher.finish()
+
+    def with_own_shard(self, task: Callable[[Dispatcher], None]) -> None:
+        """Run `task` as a unit that holds this worker's shard."""
+        dispatcher = self.dispatcher
+        if not dispatcher.holder.try_shard(self.index):
+
+            def take_shard_first(exclusive: Dispatcher) -> None:
+                exclusive.holder.take_shard(self.index)
+                task(exclusive)
+
+            self.with_script_lock(take_shard_first)
+            return
+        try:
+            dispatcher.begin()
+            task(dispatcher)
+        finally:
+            dispatcher.finish()
+
+    def wake(self) -> None:
+        """From any thread: have the parked work tried again."""
+        self.post(self._note_woken)
+
+    def is_inside_command_of(self, client: Client) -> bool:
+        """Whether this turn runs from inside a long script that `client` sent."""
+        return self.dispatcher is not self._main and self._main.call.origin is client
+
+    def sweep(self) -> None:
+        self.with_own_shard(self._sweep_slice)
+
+    def after_work(self) -> None:
+        if self._woken:
+            self._woken = False
+            self._take_turn()
+        self.engine.journal.commit()
+
+    def _note_woken(self) -> None:
+        self._woken = True
+
+    def _take_turn(self) -> None:
+        """Serve all parked work in one turn at the script lock, then pass the lock on."""
+        parked = self._parked
+        self._parked = []
+        for retry in parked:
+            run_guarded(retry)
+        if self.dispatcher is self._main and not self._parked:
+            self._main.holder.end_turn()
+
+    def _ask_for_turn(self) -> None:
+        if not self._turn_asked:
+            self._turn_asked = True
+            self.post(lambda: self.with_script_lock(self._note_turn))
+
+    def _note_turn(self, dispatcher: Dispatcher) -> None:
+        self._turn_asked = False
+
+    def _serve_others(self) -> None:
+        self.dispatcher = self._standby
+        try:
+            self.turn(0.0)
+        finally:
+            self.dispatcher = self._main
+        if self._parked:
+            self.wake()
+
+    def _sweep_slice(self, dispatcher: Dispatcher) -> None:
+        more = False
+        try:
+            more = self._sweeper.sweep(dispatcher)
+        finally:
+            self.sweeping = more
+        if more:
+            self.post(self.sweep)

@@ -1,0 +1,1 @@
+"""The process: its command line, and the assembly of all the parts."""

@@ -1,0 +1,3 @@
+from keydbpy.server.main import main
+
+main()

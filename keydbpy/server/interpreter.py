@@ -1,0 +1,28 @@
+"""Sets the Python interpreter up for serving."""
+
+import gc
+import os
+import sys
+import sysconfig
+
+from keydbpy.config.settings.general import gil_enabled
+
+# With the GIL, the cron thread would otherwise wait 5 ms for a busy worker to let it run.
+_SWITCH_INTERVAL = 0.0005
+
+
+def restart_without_gil() -> None:
+    """A free-threaded Python turns the GIL back on for some extensions unless told not to."""
+    if not sysconfig.get_config_var("Py_GIL_DISABLED"):
+        return
+    if "gil" not in sys._xoptions and "PYTHON_GIL" not in os.environ:
+        os.execv(sys.executable, [sys.executable, "-X", "gil=0", *sys.orig_argv[1:]])
+
+
+def tune() -> None:
+    # A collection stops every thread for 45-67 ms per million containers. Stored data has no
+    # cycles, and a connection's are broken by hand when it closes.
+    gc.collect()
+    gc.disable()
+    if gil_enabled():
+        sys.setswitchinterval(_SWITCH_INTERVAL)

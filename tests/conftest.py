@@ -1,0 +1,62 @@
+import itertools
+import os
+
+import pytest
+
+from tests.support.servers import Server, peer_program
+
+
+@pytest.fixture
+def start_server(tmp_path):
+    """Starts a server of the test's own, with four workers unless the flags say otherwise."""
+    servers = []
+    numbers = itertools.count()
+
+    def start(*flags, directory=None, wait=True, **options):
+        if "program" not in options:
+            flags = ("--server-threads", 4, *flags)
+        servers.append(Server(directory or tmp_path / f"server{next(numbers)}", *flags, **options))
+        return servers[-1].start(wait=wait)
+
+    yield start
+    for server in servers:
+        server.close_clients()
+        server.kill()
+    for server in servers:
+        assert "Traceback" not in server.log(), server.log()
+
+
+@pytest.fixture
+def peer():
+    """Finds a peer's program by name. Without it the test is skipped, or fails in CI."""
+
+    def find(name):
+        try:
+            return peer_program(name)
+        except FileNotFoundError as error:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def shared_server(tmp_path_factory):
+    server = Server(tmp_path_factory.mktemp("shared"), "--server-threads", 4).start()
+    yield server
+    server.kill()
+
+
+@pytest.fixture
+def server(shared_server):
+    """An empty server that other tests use too: put back any setting that you change."""
+    logged = len(shared_server.log())
+    shared_server.client().flushall()
+    yield shared_server
+    shared_server.close_clients()
+    assert "Traceback" not in shared_server.log()[logged:], shared_server.log()[logged:]
+
+
+@pytest.fixture
+def r(server):
+    """A redis-py client of the shared server."""
+    return server.client()
