@@ -17,6 +17,8 @@ class Traits(TypedDict, total=False):
     protected: bool
     secret: bool
     many_words: bool
+    repeatable: bool
+    merge: Callable[[Any, Any], Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +39,12 @@ class Setting(Generic[T]):
     secret: bool = False
     # In a file or as a flag it takes several words, which are joined by spaces.
     many_words: bool = False
+    # Its lines in a file add up, as those of `save` do. An empty one starts over.
+    repeatable: bool = False
+    # Combines the value so far with a parsed one that names only some of its parts.
+    merge: Callable[[Any, Any], Any] | None = None
+    # Accepted and remembered for the sake of existing config files, but it changes nothing.
+    inert: bool = False
 
 
 # Every declared setting, by name and by alias.
@@ -59,12 +67,7 @@ def declare(
 
 
 def boolean(name: str, default: bool, about: str, **traits: Unpack[Traits]) -> Setting[bool]:
-    def parse(value: str) -> bool:
-        if value.lower() not in ("yes", "no"):
-            raise ValueError("argument must be 'yes' or 'no'")
-        return value.lower() == "yes"
-
-    return declare(name, default, about, parse, lambda on: "yes" if on else "no", **traits)
+    return declare(name, default, about, parse_boolean, render_boolean, **traits)
 
 
 def integer(
@@ -75,12 +78,9 @@ def integer(
     high: int = _INT64_MAX,
     **traits: Unpack[Traits],
 ) -> Setting[int]:
-    def parse(value: str) -> int:
-        if not re.fullmatch(r"-?[0-9]{1,19}", value):
-            raise ValueError("argument couldn't be parsed into an integer")
-        return _within(int(value), low, high)
-
-    return declare(name, default, about, parse, str, **traits)
+    return declare(
+        name, default, about, lambda value: _within(parse_integer(value), low, high), str, **traits
+    )
 
 
 def memory(
@@ -108,7 +108,30 @@ def choice(
 
 
 def text(name: str, default: str, about: str, **traits: Unpack[Traits]) -> Setting[str]:
-    return declare(name, default, about, str, str, **traits)
+    return declare(name, default, about, parse_text, str, **traits)
+
+
+def parse_text(value: str) -> str:
+    # No path, address or name can hold one, and the system calls that take them would raise.
+    if "\0" in value:
+        raise ValueError("argument must not contain a NUL byte")
+    return value
+
+
+def parse_boolean(value: str) -> bool:
+    if value.lower() not in ("yes", "no"):
+        raise ValueError("argument must be 'yes' or 'no'")
+    return value.lower() == "yes"
+
+
+def render_boolean(on: bool) -> str:
+    return "yes" if on else "no"
+
+
+def parse_integer(value: str) -> int:
+    if not re.fullmatch(r"-?[0-9]{1,19}", value):
+        raise ValueError("argument couldn't be parsed into an integer")
+    return int(value)
 
 
 def parse_bytes(value: str) -> int:
