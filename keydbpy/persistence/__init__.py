@@ -1,0 +1,1 @@
+"""Snapshots and the AOF: how the data gets to disk and back."""

@@ -1,0 +1,1 @@
+"""The RDB format, of snapshots, AOF bases, full syncs and `DUMP` payloads."""
