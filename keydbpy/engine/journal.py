@@ -6,36 +6,61 @@ from typing import Final
 from librt.strings import BytesWriter
 from librt.threading import Lock
 
-from keydbpy.protocol.encoder import write_command
+from keydbpy.engine.position import Position
+from keydbpy.protocol.encoder import encode_command, write_command
 from keydbpy.protocol.numbers import format_integer
 
 _NO_DATABASE: Final = -1
+# Replicas want these, but they change no data, so on their own they are not stored.
+_MESSAGES: Final = frozenset([b"PUBLISH", b"SPUBLISH", b"publish", b"spublish"])
 
 
 class Journal:
     """Records are appended with their unit's locks held, so their order is a serial order.
 
-    `_append_lock` guards the buffer, `appended` and the selected database; nothing else is
-    taken while it is held. `_commit_lock` keeps batches in order on their way out. It is
-    taken after any shard lock and before `_append_lock`.
+    The store (the AOF) gets this server's effects. The follower gets the replication stream:
+    on a primary the same bytes plus messages, and on a replica the bytes that its primary
+    sent. While there is a follower, each stored batch ends with the stream's position.
 
-    The buffer holds one turn's writes at most, because every thread that appends commits
+    `_append_lock` guards the buffers, `appended`, the position and the selected database;
+    nothing else is taken while it is held. `_commit_lock` keeps batches in order on their way
+    out, and guards `_refused` and `_unsent`. It is taken after any shard lock and before
+    `_append_lock`.
+
+    The buffers hold one turn's writes at most, because every thread that appends commits
     before it sends or sleeps, and the owner of a failed store stops further writes.
     """
 
     def __init__(self) -> None:
         # Whether anyone reads the journal. While no one does, nothing is appended.
         self.active = False
-        # Offsets in bytes: all that was appended, and all that the store has taken.
+        # Offsets: all that was appended, the end of the batch that the store is being given,
+        # and all that it has taken. They also count bytes that only the follower gets.
         self.appended = 0
+        self.storing = 0
         self.committed = 0
+        # Set by the store's owner: the offset that a power cut cannot undo.
+        self.synced = 0
+        # Told, with every lock held, where the data that was loaded at start stands.
+        self.on_recovery: Callable[[Position | None], None] | None = None
         self._store: Callable[[bytes], bool] | None = None
         self._follower: Callable[[bytes], None] | None = None
         self._append_lock: Final = Lock()
         self._commit_lock: Final = Lock()
         self._buffer = BytesWriter()
-        self._refused = b""
         self._selected = _NO_DATABASE
+        # What came before `_buffer`, once the two readers' bytes have differed.
+        self._for_store: Final[list[bytes]] = []
+        self._for_follower: Final[list[bytes]] = []
+        self._refused = b""
+        self._unsent = b""
+        self._history = b""
+        # On a primary, the stream's offset is `appended` plus this.
+        self._shift = 0
+        self._relaying = False
+        self._relayed_offset = 0
+        self._relayed_db = 0
+        self._between_units = True
 
     def set_store(self, store: Callable[[bytes], bool] | None) -> None:
         """Set the AOF's writer, with every lock held.
@@ -49,17 +74,25 @@ class Journal:
         self._readers_changed()
 
     def set_follower(self, follower: Callable[[bytes], None] | None) -> None:
-        """Set who gets the bytes once they are stored, with every lock held."""
+        """Set who gets the stream once it is stored, with every lock held."""
         self.commit()
-        with self._commit_lock:
+        with self._commit_lock, self._append_lock:
+            self._split_buffer()
+            self._for_follower.clear()
+            self._unsent = b""
             self._follower = follower
         self._readers_changed()
+
+    def has_store(self) -> bool:
+        return self._store is not None
 
     def has_follower(self) -> bool:
         return self._follower is not None
 
     def append(self, databases: list[int], effects: list[list[bytes]]) -> int:
         """Add one unit's effects as one record. Returns the offset after it."""
+        if self._follower is not None and len(effects) == 1 and effects[0][0] in _MESSAGES:
+            return self.announce(effects[0])
         with self._append_lock:
             buffer = self._buffer
             before = len(buffer)
@@ -75,6 +108,14 @@ class Journal:
             self.appended += len(buffer) - before
             return self.appended
 
+    def announce(self, args: list[bytes]) -> int:
+        """Add a command to a primary's stream alone. It needs no lock and no database."""
+        data = encode_command(args)
+        with self._append_lock:
+            if self._follower is not None and not self._relaying:
+                self._add_to_stream(data)
+            return self.appended
+
     def commit(self) -> bool:
         """Hand all appended records to the readers. False if the store could not take them."""
         target = self.appended
@@ -83,24 +124,120 @@ class Journal:
         with self._commit_lock:
             if self.committed >= target:
                 return True
-            with self._append_lock:
-                data = self._refused + self._buffer.getvalue()
-                self._buffer = BytesWriter()
+            data = self._take_batch()
             store = self._store
-            if store is not None and not store(data):
+            if store is not None and data and not store(data):
                 self._refused = data
                 return False
             self._refused = b""
             follower = self._follower
-            if follower is not None:
-                follower(data)
-            self.committed += len(data)
+            if follower is not None and self._unsent:
+                stream = self._unsent
+                self._unsent = b""
+                follower(stream)
+            self.committed = self.storing
             return True
 
     def forget_selection(self) -> None:
         """Make the next record name its database, for a reader that starts there."""
         with self._append_lock:
             self._selected = _NO_DATABASE
+
+    # The stream's position.
+
+    def position(self) -> Position | None:
+        """For a snapshot, with every lock held. None while there is no stream to resume."""
+        with self._append_lock:
+            return self._position()
+
+    def recovered(self, position: Position | None) -> None:
+        """The load at start is over: call this with every lock held, before any write."""
+        if self.on_recovery is not None:
+            self.on_recovery(position)
+
+    def stream_offset(self) -> int:
+        with self._append_lock:
+            return self._stream_offset()
+
+    def stream_db(self) -> int:
+        return self._relayed_db if self._relaying else max(self._selected, 0)
+
+    def in_stream(self, offset: int) -> int:
+        """Where one of the journal's offsets falls in a primary's stream."""
+        return offset + self._shift
+
+    def set_stream(self, start: Position, relaying: bool) -> None:
+        """Go on from `start`, with every lock held. An empty history is never recorded."""
+        with self._append_lock:
+            self._split_buffer()
+            self._history = start.history
+            self._relaying = relaying
+            self._shift = start.offset - self.appended
+            self._relayed_offset = start.offset
+            self._relayed_db = start.db
+            self._between_units = True
+            self._selected = _NO_DATABASE
+
+    def start_relaying(self) -> None:
+        """Freeze a primary's stream where it is, with every lock held."""
+        with self._append_lock:
+            self._split_buffer()
+            self._relayed_offset = self._stream_offset()
+            self._relayed_db = self.stream_db()
+            self._relaying = True
+
+    def begin_relay(self) -> None:
+        """A replica is about to apply records: until `relay`, its data is at no position."""
+        with self._append_lock:
+            self._between_units = False
+
+    def relay(self, data: bytes, db: int) -> None:
+        """The primary's bytes that were applied since `begin_relay`, under one script lock."""
+        with self._append_lock:
+            self._add_to_stream(data)
+            self._relayed_offset += len(data)
+            self._relayed_db = db
+            self._between_units = True
+
+    def _take_batch(self) -> bytes:
+        """Returns the store's bytes, and leaves the follower's in `_unsent`."""
+        with self._append_lock:
+            self.storing = self.appended
+            if self._follower is None and not self._for_store:
+                data = self._buffer.getvalue()
+                self._buffer = BytesWriter()
+                return self._refused + data
+            self._split_buffer()
+            position = None if self._store is None else self._position()
+            # A refused batch is offered again and again, and must not grow by a mark each time.
+            if position is not None and (self._for_store or self._for_follower):
+                self._for_store.append(position.mark())
+            data = b"".join(self._for_store)
+            self._unsent += b"".join(self._for_follower)
+            self._for_store.clear()
+            self._for_follower.clear()
+        return self._refused + data
+
+    def _add_to_stream(self, data: bytes) -> None:
+        self._split_buffer()
+        self._for_follower.append(data)
+        self.appended += len(data)
+
+    def _split_buffer(self) -> None:
+        if len(self._buffer):
+            data = self._buffer.getvalue()
+            self._buffer = BytesWriter()
+            self._for_store.append(data)
+            if self._follower is not None and not self._relaying:
+                self._for_follower.append(data)
+
+    def _stream_offset(self) -> int:
+        return self._relayed_offset if self._relaying else self.appended + self._shift
+
+    def _position(self) -> Position | None:
+        if self._follower is None or not self._history or not self._between_units:
+            return None
+        return Position(self._history, self._stream_offset(), self.stream_db())
 
     def _select(self, db: int) -> None:
         if db != self._selected:
