@@ -1,0 +1,74 @@
+"""The byte-level work of RESP. `wire.pyx` replaces this file when compiled."""
+
+from typing import Final
+
+# Anything larger is left to the general parser, which checks it against the limits.
+MAX_PLAIN_COUNT: Final = 1024
+MAX_PLAIN_LENGTH: Final = 1024 * 1024
+
+
+class Buffer:
+    """Bytes on their way out. For one thread at a time."""
+
+    def __init__(self) -> None:
+        self._data: Final = bytearray()
+
+    def __len__(self) -> int:
+        return len(self._data)
+
+    def size(self) -> int:
+        return len(self._data)
+
+    def write(self, data: bytes) -> None:
+        self._data.extend(data)
+
+    def header(self, kind: int, number: int) -> None:
+        """A line such as `*3` or `:-1`. The number fits 64 bits."""
+        self._data.extend(b"%c%d\r\n" % (kind, number))
+
+    def bulk(self, data: bytes) -> None:
+        self._data.extend(b"$%d\r\n%b\r\n" % (len(data), data))
+
+    def command(self, args: list[bytes]) -> None:
+        self.header(ord("*"), len(args))
+        for arg in args:
+            self.bulk(arg)
+
+    def take(self) -> bytes:
+        """All that was written. The buffer is empty afterwards, and holds little memory."""
+        data = bytes(self._data)
+        self._data.clear()
+        return data
+
+
+class Scanner:
+    """A position in a run of bytes."""
+
+    def __init__(self) -> None:
+        self.data = b""
+        self.position = 0
+
+    def plain_request(self) -> list[bytes] | None:
+        """Read one request, if it is all here, small and well formed. Otherwise stay put."""
+        data = self.data
+        count, position = _read_header(data, self.position, b"*")
+        if not 0 < count <= MAX_PLAIN_COUNT:
+            return None
+        args = []
+        for _ in range(count):
+            length, start = _read_header(data, position, b"$")
+            position = start + length + 2
+            if not 0 <= length <= MAX_PLAIN_LENGTH or position > len(data):
+                return None
+            args.append(data[start : position - 2])
+        self.position = position
+        return args
+
+
+def _read_header(data: bytes, position: int, kind: bytes) -> tuple[int, int]:
+    """The line's number, or -1, and where the next line starts."""
+    end = data.find(b"\r\n", position, position + 10)
+    digits = data[position + 1 : end] if end > 0 and data.startswith(kind, position) else b""
+    if not digits.isdigit() or (digits.startswith(b"0") and len(digits) > 1):
+        return -1, position
+    return int(digits), end + 2

@@ -1,0 +1,148 @@
+"""The compiled twin of `wire.py`, which documents each operation."""
+
+cimport cython
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
+from cpython.list cimport PyList_New, PyList_SET_ITEM
+from cpython.ref cimport Py_INCREF
+from libc.stdlib cimport free, realloc
+from libc.string cimport memcmp, memcpy
+
+cdef enum:
+    MAX_PLAIN_COUNT = 1024
+    MAX_PLAIN_LENGTH = 1024 * 1024
+    MAX_DIGITS = 7
+    MAX_HEADER = 24
+    MAX_NAME = 32
+    KEPT_CAPACITY = 32 * 1024
+
+
+@cython.final
+cdef class Buffer:
+    def __dealloc__(self):
+        free(self._bytes)
+
+    def __len__(self):
+        return self._size
+
+    cdef char* _room(self, Py_ssize_t more) except NULL:
+        cdef Py_ssize_t capacity
+        cdef char* grown
+        if self._size + more >= self._capacity:
+            capacity = max(self._size + more + 256, self._capacity + self._capacity // 2)
+            grown = <char*>realloc(self._bytes, capacity)
+            if grown == NULL:
+                raise MemoryError
+            self._bytes = grown
+            self._capacity = capacity
+        return self._bytes + self._size
+
+    cpdef Py_ssize_t size(self) noexcept:
+        return self._size
+
+    cpdef write(self, bytes data):
+        cdef Py_ssize_t length = len(data)
+        memcpy(self._room(length), PyBytes_AS_STRING(data), length)
+        self._size += length
+
+    cpdef header(self, int kind, long long number):
+        cdef char* end = put_header(self._room(MAX_HEADER), kind, number)
+        self._size = end - self._bytes
+
+    cpdef bulk(self, bytes data):
+        cdef Py_ssize_t length = len(data)
+        cdef char* out = put_header(self._room(MAX_HEADER + length + 2), c"$", length)
+        memcpy(out, PyBytes_AS_STRING(data), length)
+        out[length] = c"\r"
+        out[length + 1] = c"\n"
+        self._size = out + length + 2 - self._bytes
+
+    cpdef command(self, list args):
+        self.header(c"*", len(args))
+        for arg in args:
+            self.bulk(arg)
+
+    cpdef bytes take(self):
+        cdef bytes data = PyBytes_FromStringAndSize(self._bytes, self._size)
+        self._size = 0
+        if self._capacity > KEPT_CAPACITY:
+            free(self._bytes)
+            self._bytes = NULL
+            self._capacity = 0
+        return data
+
+
+cdef inline char* put_header(char* out, int kind, long long number) noexcept:
+    cdef char[MAX_HEADER] digits
+    cdef int count = 0
+    cdef unsigned long long rest = number
+    out[0] = kind
+    out += 1
+    if number < 0:
+        rest = 0 - rest
+        out[0] = c"-"
+        out += 1
+    while count == 0 or rest:
+        digits[count] = c"0" + rest % 10
+        rest //= 10
+        count += 1
+    while count:
+        count -= 1
+        out[0] = digits[count]
+        out += 1
+    out[0] = c"\r"
+    out[1] = c"\n"
+    return out + 2
+
+
+@cython.final
+cdef class Scanner:
+    def __init__(self):
+        self.data = self._last_name = b""
+
+    cpdef list plain_request(self):
+        cdef const char* start = PyBytes_AS_STRING(self.data)
+        cdef const char* end = start + len(self.data)
+        cdef const char* at = start + self.position
+        cdef Py_ssize_t index, length, count = read_header(&at, end, c"*")
+        cdef bytes arg
+        if not 0 < count <= MAX_PLAIN_COUNT:
+            return None
+        cdef list args = PyList_New(count)
+        for index in range(count):
+            length = read_header(&at, end, c"$")
+            if not 0 <= length <= MAX_PLAIN_LENGTH or end - at < length + 2:
+                return None
+            # The same object for the same name lets the dispatcher skip its look-up.
+            if index == 0 and is_same(self._last_name, at, length):
+                arg = self._last_name
+            else:
+                arg = PyBytes_FromStringAndSize(at, length)
+                if index == 0 and length <= MAX_NAME:
+                    self._last_name = arg
+            Py_INCREF(arg)
+            PyList_SET_ITEM(args, index, arg)
+            at += length + 2
+        self.position = at - start
+        return args
+
+
+cdef inline bint is_same(bytes known, const char* text, Py_ssize_t length) noexcept:
+    return len(known) == length and memcmp(PyBytes_AS_STRING(known), text, length) == 0
+
+
+cdef inline Py_ssize_t read_header(const char** cursor, const char* end, char kind) noexcept:
+    """The line's number, or -1. Moves the cursor to the next line."""
+    cdef const char* first = cursor[0] + 1
+    cdef const char* at = first
+    cdef Py_ssize_t number = 0
+    if end - first < 3 or first[-1] != kind:
+        return -1
+    while at < end and at - first < MAX_DIGITS and c"0" <= at[0] <= c"9":
+        number = number * 10 + (at[0] - c"0")
+        at += 1
+    if at == first or end - at < 2 or at[0] != c"\r" or at[1] != c"\n":
+        return -1
+    if first[0] == c"0" and at - first > 1:
+        return -1
+    cursor[0] = at + 2
+    return number

@@ -1,0 +1,30 @@
+cimport cython
+
+ctypedef long long i64
+
+cdef extern from "<pthread.h>" nogil:
+    ctypedef struct pthread_mutex_t:
+        pass
+
+@cython.final
+cdef class Lock:
+    cdef pthread_mutex_t _mutex
+    cpdef acquire(self)
+    cpdef bint acquire_promptly(self) noexcept
+    cpdef release(self)
+
+@cython.final
+cdef class Counters:
+    cdef i64* _cells
+    cdef size_t _count
+    cdef i64* _cell(self, i64 index) except NULL
+    cpdef i64 get(self, i64 index) except? -1
+    cpdef put(self, i64 index, i64 value)
+    cpdef add(self, i64 index, i64 amount)
+
+cpdef item(list items, Py_ssize_t index)
+cpdef double unix_seconds() noexcept
+cpdef i64 crc16(bytes data, Py_ssize_t start, Py_ssize_t end) noexcept
+cpdef Py_ssize_t find_byte(bytes data, int byte, Py_ssize_t start) noexcept
+cpdef bytes read_some(int fd, Py_ssize_t size)
+cpdef Py_ssize_t write_some(int fd, data) except -1

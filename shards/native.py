@@ -1,0 +1,81 @@
+"""The few operations that are much cheaper in C. `native.pyx` replaces this file when compiled."""
+
+import mmap
+import os
+import threading
+import time
+from binascii import crc_hqx
+from typing import Final, TypeVar
+
+T = TypeVar("T")
+
+
+class Lock:
+    """Not re-entrant, and released by the thread that took it."""
+
+    def __init__(self) -> None:
+        self._lock: Final = threading.Lock()
+
+    def acquire(self) -> None:
+        self._lock.acquire()
+
+    def acquire_promptly(self) -> bool:
+        """Give up after a few microseconds."""
+        return self._lock.acquire(timeout=0.00005)
+
+    def release(self) -> None:
+        self._lock.release()
+
+    def __enter__(self) -> None:
+        self._lock.acquire()
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        self._lock.release()
+
+
+class Counters:
+    """64-bit integers that start at 0. Memory is committed only where they are used."""
+
+    def __init__(self, count: int) -> None:
+        self._cells: Final = memoryview(mmap.mmap(-1, 8 * max(count, 1))).cast("q")
+
+    def get(self, index: int) -> int:
+        return self._cells[index]
+
+    def put(self, index: int, value: int) -> None:
+        self._cells[index] = value
+
+    def add(self, index: int, amount: int) -> None:
+        self._cells[index] += amount
+
+
+def item(items: list[T], index: int) -> T:
+    """`items[index]`, of a list that no other thread can be changing."""
+    return items[index]
+
+
+def unix_seconds() -> float:
+    return time.time()
+
+
+def crc16(data: bytes, start: int, end: int) -> int:
+    return crc_hqx(data[start:end], 0)
+
+
+def find_byte(data: bytes, byte: int, start: int) -> int:
+    return data.find(byte, start)
+
+
+def read_some(fd: int, size: int) -> bytes | None:
+    """From a non-blocking socket. None when there is nothing yet."""
+    try:
+        return os.read(fd, size)
+    except BlockingIOError:
+        return None
+
+
+def write_some(fd: int, data: bytes | memoryview) -> int:
+    try:
+        return os.write(fd, data)
+    except BlockingIOError:
+        return 0

@@ -1,0 +1,172 @@
+"""The compiled twin of `native.py`, which documents each operation."""
+
+cimport cython
+from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
+from cpython.list cimport PyList_GET_ITEM
+from libc.errno cimport EAGAIN, EINTR, errno
+from libc.stdlib cimport calloc, free, malloc
+from libc.string cimport memchr
+from posix.time cimport CLOCK_REALTIME, clock_gettime, timespec
+
+import os
+
+cdef extern from "<pthread.h>" nogil:
+    int pthread_mutex_init(pthread_mutex_t*, void*)
+    int pthread_mutex_destroy(pthread_mutex_t*)
+    int pthread_mutex_lock(pthread_mutex_t*)
+    int pthread_mutex_trylock(pthread_mutex_t*)
+    int pthread_mutex_unlock(pthread_mutex_t*)
+
+cdef extern from "<sys/socket.h>" nogil:
+    Py_ssize_t recv(int, void*, size_t, int)
+    Py_ssize_t send(int, const void*, size_t, int)
+
+cdef enum:
+    SPINS = 100
+    # Between two tries, so that a waiter does not keep the lock's cache line from its holder.
+    PAUSE = 100
+    STACK_READ = 16384
+
+
+@cython.final
+cdef class Lock:
+    def __cinit__(self):
+        pthread_mutex_init(&self._mutex, NULL)
+
+    def __dealloc__(self):
+        pthread_mutex_destroy(&self._mutex)
+
+    cpdef acquire(self):
+        if not self.acquire_promptly():
+            with nogil:
+                pthread_mutex_lock(&self._mutex)
+
+    cpdef bint acquire_promptly(self) noexcept:
+        cdef int spin
+        cdef volatile int pause
+        for spin in range(SPINS):
+            if pthread_mutex_trylock(&self._mutex) == 0:
+                return True
+            pause = 0
+            while pause < PAUSE:
+                pause += 1
+        return False
+
+    cpdef release(self):
+        pthread_mutex_unlock(&self._mutex)
+
+    def __enter__(self):
+        self.acquire()
+
+    def __exit__(self, kind, error, traceback):
+        self.release()
+
+
+@cython.final
+cdef class Counters:
+    def __cinit__(self, size_t count):
+        self._cells = <i64*>calloc(count + 1, sizeof(i64))
+        if self._cells == NULL:
+            raise MemoryError
+        self._count = count
+
+    def __dealloc__(self):
+        free(self._cells)
+
+    cdef i64* _cell(self, i64 index) except NULL:
+        if <size_t>index >= self._count:
+            raise IndexError(index)
+        return self._cells + index
+
+    cpdef i64 get(self, i64 index) except? -1:
+        return self._cell(index)[0]
+
+    cpdef put(self, i64 index, i64 value):
+        self._cell(index)[0] = value
+
+    cpdef add(self, i64 index, i64 amount):
+        cdef i64* cell = self._cell(index)
+        cell[0] += amount
+
+
+cpdef item(list items, Py_ssize_t index):
+    if <size_t>index >= <size_t>len(items):
+        raise IndexError(index)
+    return <object>PyList_GET_ITEM(items, index)
+
+
+cpdef double unix_seconds() noexcept:
+    cdef timespec now
+    clock_gettime(CLOCK_REALTIME, &now)
+    return now.tv_sec + now.tv_nsec * 1e-9
+
+
+cdef unsigned short[256] crc_of_byte
+
+
+cdef fill_crc_table():
+    from binascii import crc_hqx
+
+    for byte in range(256):
+        crc_of_byte[byte] = crc_hqx(bytes([byte]), 0)
+
+
+fill_crc_table()
+
+
+cpdef i64 crc16(bytes data, Py_ssize_t start, Py_ssize_t end) noexcept:
+    cdef const unsigned char* text = <const unsigned char*>PyBytes_AS_STRING(data)
+    cdef unsigned short crc = 0
+    cdef Py_ssize_t position
+    for position in range(max(start, 0), min(end, len(data))):
+        crc = (crc << 8) ^ crc_of_byte[(crc >> 8) ^ text[position]]
+    return crc
+
+
+cpdef Py_ssize_t find_byte(bytes data, int byte, Py_ssize_t start) noexcept:
+    cdef const char* text = PyBytes_AS_STRING(data)
+    if not 0 <= start < len(data):
+        return -1
+    cdef const char* found = <const char*>memchr(text + start, byte, len(data) - start)
+    return -1 if found == NULL else found - text
+
+
+cpdef bytes read_some(int fd, Py_ssize_t size):
+    cdef char[STACK_READ] small
+    cdef char* space = small if size <= STACK_READ else <char*>malloc(size)
+    cdef Py_ssize_t count
+    cdef int error
+    if space == NULL:
+        raise MemoryError
+    try:
+        with nogil:
+            count = recv(fd, space, size, 0)
+            error = errno
+        if count >= 0:
+            return PyBytes_FromStringAndSize(space, count)
+        raise_unless_transient(error)
+        return None
+    finally:
+        if size > STACK_READ:
+            free(space)
+
+
+cpdef Py_ssize_t write_some(int fd, data) except -1:
+    cdef Py_buffer view
+    cdef Py_ssize_t count
+    cdef int error
+    PyObject_GetBuffer(data, &view, PyBUF_SIMPLE)
+    with nogil:
+        count = send(fd, view.buf, view.len, 0)
+        error = errno
+    PyBuffer_Release(&view)
+    if count >= 0:
+        return count
+    raise_unless_transient(error)
+    return 0
+
+
+cdef raise_unless_transient(int error):
+    if error != EAGAIN and error != EINTR:
+        raise OSError(error, os.strerror(error))
