@@ -6,14 +6,13 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, cast
 
 from keydbpy.config import settings
+from keydbpy.config.files import ConfigError, Directive
 from keydbpy.config.inert import INERT
 from keydbpy.config.setting import DECLARED, Setting
 
+__all__ = ["Config", "ConfigError", "RefusedValueError"]
+
 T = TypeVar("T")
-
-
-class ConfigError(Exception):
-    """The server cannot start as configured. The message is one line for the user."""
 
 
 class RefusedValueError(ValueError):
@@ -36,6 +35,9 @@ class Config:
         } | DECLARED
         # The absolute path of the config file, if there is one.
         self.file = ""
+        # Lines that are not settings: `user` and `rename-command`.
+        self.user_lines: list[Directive] = []
+        self.rename_lines: list[Directive] = []
         self._values: dict[Setting[Any], Any] = {}
         self._watchers: dict[Setting[Any], list[Callable[[Any], None]]] = {}
 

@@ -1,0 +1,1 @@
+"""Users, their passwords and their rights, as in Redis 7's ACLs."""

@@ -1,0 +1,61 @@
+"""The rights over keys and channels that one call needs."""
+
+from collections.abc import Iterator
+from typing import Final
+
+from keydbpy.engine.command import Command
+from keydbpy.engine.keyspec import KeySpec
+
+READ: Final = 1
+WRITE: Final = 2
+
+_WRITING: Final = frozenset(("update", "insert", "delete"))
+# Which arguments are channels. Anyone may unsubscribe.
+_CHANNELS: Final = {
+    "publish": slice(1, 2),
+    "spublish": slice(1, 2),
+    "subscribe": slice(1, None),
+    "ssubscribe": slice(1, None),
+    "psubscribe": slice(1, None),
+}
+_SORT_OPERANDS: Final = {b"LIMIT": 2, b"STORE": 1, b"BY": 1, b"GET": 1}
+
+
+def needed_keys(command: Command, args: list[bytes]) -> Iterator[tuple[bytes, int]]:
+    """Each key with READ, WRITE, both, or 0 where either will do."""
+    for spec in command.key_specs:
+        if "not_key" not in spec.access:
+            access = _access(command, spec, args)
+            for position in spec.positions(args):
+                yield args[position], access
+
+
+def needed_channels(command: Command, args: list[bytes]) -> list[bytes]:
+    where = _CHANNELS.get(command.name)
+    return [] if where is None else args[where]
+
+
+def option_reading_any_key(command: Command, args: list[bytes]) -> bytes | None:
+    """SORT's BY and GET build key names from the data, so no pattern can vouch for them."""
+    if command.name not in ("sort", "sort_ro"):
+        return None
+    position = 2
+    while position < len(args) - 1:
+        option = args[position].upper()
+        if option in (b"BY", b"GET") and b"*" in args[position + 1]:
+            return option
+        position += 1 + _SORT_OPERANDS.get(option, 0)
+    return None
+
+
+def _access(command: Command, spec: KeySpec, args: list[bytes]) -> int:
+    if command.name == "set":
+        return READ | WRITE if _has_word(args[3:], (b"GET",)) else WRITE
+    if command.name == "bitfield":
+        return READ | WRITE if _has_word(args[2:], (b"SET", b"INCRBY")) else READ
+    reads = READ if "access" in spec.access else 0
+    return reads if _WRITING.isdisjoint(spec.access) else reads | WRITE
+
+
+def _has_word(args: list[bytes], words: tuple[bytes, ...]) -> bool:
+    return any(arg.upper() in words for arg in args)

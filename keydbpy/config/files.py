@@ -1,0 +1,69 @@
+"""Text files that people edit: reading them as they were saved, and replacing them safely."""
+
+from __future__ import annotations
+
+import codecs
+import os
+import stat
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+from keydbpy.protocol.replies import to_text
+
+MAX_FILE_BYTES = 16 * 2**20
+
+
+class ConfigError(Exception):
+    """The server cannot start as configured. The message is one line for the user."""
+
+
+class Directive(NamedTuple):
+    """One line of a file, or one flag."""
+
+    origin: str
+    name: str
+    words: list[bytes]
+
+    @staticmethod
+    def of(origin: str, words: list[bytes]) -> Directive:
+        return Directive(origin, to_text(words[0].lower()), words[1:])
+
+    def error(self, reason: str) -> ConfigError:
+        return ConfigError(f"{self.origin}: {reason}")
+
+
+def read_lines(path: str) -> list[bytes]:
+    """Without their endings or a byte order mark."""
+    try:
+        with open(path, "rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise ConfigError(f"cannot read {path!r}: {error.strerror}") from None
+    if len(data) > MAX_FILE_BYTES:
+        raise ConfigError(f"{path!r} is larger than {MAX_FILE_BYTES // 2**20} MB")
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in data:
+        raise ConfigError(f"{path!r} is UTF-16 or binary; save it as UTF-8")
+    return data.removeprefix(codecs.BOM_UTF8).splitlines()
+
+
+def replace_file(path: str, lines: list[bytes]) -> None:
+    """A crash leaves the old file or the new. Its mode stays; a new one is its owner's alone."""
+    target = Path(path).resolve()
+    descriptor, temporary = tempfile.mkstemp(prefix=f".{target.name}.", dir=target.parent)
+    try:
+        with open(descriptor, "wb") as file:
+            if target.exists():
+                os.fchmod(descriptor, stat.S_IMODE(target.stat().st_mode))
+            file.writelines(line + b"\n" for line in lines)
+            file.flush()
+            os.fsync(descriptor)
+        os.replace(temporary, target)
+    except OSError:
+        os.unlink(temporary)
+        raise
+    directory = os.open(target.parent, os.O_RDONLY)
+    try:
+        os.fsync(directory)
+    finally:
+        os.close(directory)
