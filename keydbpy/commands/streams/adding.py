@@ -1,0 +1,196 @@
+"""Commands that add entries to a stream and trim it."""
+
+from typing import Final
+
+from keydbpy.commands.streams.ids import INVALID_ID, parse_id
+from keydbpy.config.settings.streams import STREAM_NODE_MAX_BYTES, STREAM_NODE_MAX_ENTRIES
+from keydbpy.datatypes.streams import MAX_ID, MAX_PART, Stream, format_id, make_id
+from keydbpy.engine import events
+from keydbpy.engine.call import Call
+from keydbpy.engine.catalog import wrong_arity
+from keydbpy.engine.command import command
+from keydbpy.engine.keyspec import DELETE, UPDATE, Keys
+from keydbpy.protocol.numbers import format_integer, integer
+from keydbpy.protocol.replies import SYNTAX_ERROR, CommandError, Reply
+
+_TRIM_SYNTAX: Final = "<MAXLEN|MINID> [=|~] threshold [LIMIT count]"
+_NOT_GIVEN: Final = -1
+# With `~` and no LIMIT, one command removes at most this many blocks' worth, or entries.
+_DEFAULT_BLOCKS: Final = 100
+_DEFAULT_ENTRIES: Final = 10_000
+_MAX_DEFAULT_ENTRIES: Final = 1_000_000
+
+
+class Trimming:
+    """The options that XADD and XTRIM share."""
+
+    def __init__(self) -> None:
+        self.strategy = b""
+        self.threshold = 0
+        self.approximate = False
+        self.limit = _NOT_GIVEN
+
+    def take(self, args: list[bytes], position: int) -> int:
+        """Read an option, if one is at `position`. Returns the position after it."""
+        word = args[position].upper()
+        if position + 1 == len(args):
+            return position
+        if word == b"LIMIT":
+            self.limit = _not_negative(args[position + 1], "LIMIT")
+            return position + 2
+        if word != b"MAXLEN" and word != b"MINID":
+            return position
+        if self.strategy:
+            raise CommandError(
+                "ERR syntax error, MAXLEN and MINID options at the same time are not compatible"
+            )
+        self.strategy = word
+        position += 1
+        if position + 1 < len(args) and args[position] in (b"~", b"="):
+            self.approximate = args[position] == b"~"
+            position += 1
+        text = args[position]
+        self.threshold = _not_negative(text, "MAXLEN") if word == b"MAXLEN" else parse_id(text)
+        return position + 1
+
+    def check(self, call: Call, required: bool) -> None:
+        if self.limit > 0 and not self.strategy:
+            raise CommandError(
+                "ERR syntax error, LIMIT cannot be used without specifying a trimming strategy"
+            )
+        if required and not self.strategy:
+            raise CommandError("ERR syntax error, XTRIM must be called with a trimming strategy")
+        if call.client.replaying:
+            # Redis's journal turns `~` into `=` and leaves the LIMIT in, to be ignored.
+            self.limit = 0
+        elif self.limit != _NOT_GIVEN and not self.approximate:
+            raise CommandError(
+                "ERR syntax error, LIMIT cannot be used without the special ~ option"
+            )
+
+    def apply(self, call: Call, stream: Stream) -> int:
+        if not self.strategy:
+            return 0
+        limit = self.limit
+        if limit == _NOT_GIVEN and self.approximate:
+            per_block = call.engine.config[STREAM_NODE_MAX_ENTRIES]
+            limit = min(_DEFAULT_BLOCKS * per_block or _DEFAULT_ENTRIES, _MAX_DEFAULT_ENTRIES)
+        if limit <= 0:
+            limit = stream.length()
+        if self.strategy == b"MAXLEN":
+            excess = min(stream.length() - self.threshold, limit)
+        else:
+            excess = stream.count_below(self.threshold, limit)
+        return stream.trim(excess, self.approximate) if excess > 0 else 0
+
+
+@command(
+    "xadd",
+    f"key [NOMKSTREAM] [{_TRIM_SYNTAX}] <*|id> field value [field value ...]",
+    -5,
+    "write denyoom fast @stream",
+    Keys(UPDATE),
+    about="Append an entry to a stream, and trim the stream if asked to.",
+)
+def xadd(call: Call, args: list[bytes]) -> Reply:
+    trimming = Trimming()
+    creates = True
+    position = 2
+    while position < len(args) and args[position] != b"*":
+        after = trimming.take(args, position)
+        if after == position:
+            if args[position].upper() != b"NOMKSTREAM":
+                break
+            creates = False
+            after += 1
+        position = after
+    lowest, highest = _wanted_ids(call, args[position] if position < len(args) else b"*")
+    trimming.check(call, required=False)
+    fields = args[position + 1 :]
+    if not fields or len(fields) % 2:
+        raise CommandError(wrong_arity("xadd"))
+    if highest == 0:
+        raise CommandError("ERR The ID specified in XADD must be greater than 0-0")
+
+    key = args[1]
+    stream = call.typed(key, Stream)
+    if stream is None:
+        if not creates:
+            return None
+        stream = Stream()
+        call.put(key, stream)
+    entry_id = _next_id(stream, lowest, highest)
+    config = call.engine.config
+    stream.append(entry_id, fields, config[STREAM_NODE_MAX_ENTRIES], config[STREAM_NODE_MAX_BYTES])
+    call.changed(key, events.STREAM, b"xadd")
+    effect = [b"XADD", key]
+    if trimming.apply(call, stream):
+        call.notify(key, events.STREAM, b"xtrim")
+        effect += _exact_trim(stream)
+    id_text = format_id(entry_id)
+    call.record(effect + [id_text] + fields)
+    return id_text
+
+
+@command(
+    "xtrim",
+    f"key {_TRIM_SYNTAX}",
+    -4,
+    "write @stream",
+    Keys(DELETE),
+    about="Remove a stream's oldest entries.",
+)
+def xtrim(call: Call, args: list[bytes]) -> Reply:
+    trimming = Trimming()
+    position = 2
+    while position < len(args):
+        after = trimming.take(args, position)
+        if after == position:
+            raise CommandError(SYNTAX_ERROR)
+        position = after
+    trimming.check(call, required=True)
+    stream = call.typed(args[1], Stream)
+    if stream is None:
+        return 0
+    removed = trimming.apply(call, stream)
+    if removed:
+        call.changed(args[1], events.STREAM, b"xtrim")
+        call.record([b"XTRIM", args[1]] + _exact_trim(stream))
+    return removed
+
+
+def _wanted_ids(call: Call, text: bytes) -> tuple[int, int]:
+    """The lowest and the highest id that XADD's argument allows."""
+    if text == b"*":
+        return make_id(call.now(), 0), MAX_ID
+    if text.endswith(b"-*"):
+        if text.count(b"-") > 1:
+            raise CommandError(INVALID_ID)
+        lowest = parse_id(text[:-2])
+        return lowest, lowest + MAX_PART
+    exact = parse_id(text)
+    return exact, exact
+
+
+def _next_id(stream: Stream, lowest: int, highest: int) -> int:
+    if stream.last_id == MAX_ID:
+        raise CommandError(
+            "ERR The stream has exhausted the last possible ID, unable to add more items"
+        )
+    if stream.last_id >= highest:
+        raise CommandError(
+            "ERR The ID specified in XADD is equal or smaller than the target stream top item"
+        )
+    return max(lowest, stream.last_id + 1)
+
+
+def _exact_trim(stream: Stream) -> list[bytes]:
+    """What `~` removes depends on where blocks end, which a replay need not share."""
+    return [b"MAXLEN", b"=", format_integer(stream.length())]
+
+
+def _not_negative(text: bytes, option: str) -> int:
+    number = integer(text)
+    if number < 0:
+        raise CommandError(f"ERR The {option} argument must be >= 0.")
+    return number

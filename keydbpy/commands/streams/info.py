@@ -1,0 +1,147 @@
+"""XINFO: describes a stream, its groups and their consumers."""
+
+from typing import Final
+
+from keydbpy.commands.streams.ids import entries_reply
+from keydbpy.commands.streams.readers import bad_subcommand, group_of
+from keydbpy.datatypes.streams import MAX_ID, UNKNOWN, Consumer, Entry, Group, Stream, format_id
+from keydbpy.engine.call import Call
+from keydbpy.engine.command import command
+from keydbpy.engine.keyspec import READ, Keys
+from keydbpy.protocol.numbers import INT64_MAX, integer
+from keydbpy.protocol.replies import NO_SUCH_KEY, CommandError, Reply
+
+_FULL_COUNT: Final = 10
+
+
+@command(
+    "xinfo|stream",
+    "key [FULL [COUNT count]]",
+    -3,
+    "readonly @stream",
+    Keys(READ, 2),
+    about="Describe a stream, or with FULL its entries, groups and consumers too.",
+)
+def describe_stream(call: Call, args: list[bytes]) -> Reply:
+    stream = _stream(call, args[2])
+    facts: dict[str, Reply] = {
+        "length": stream.length(),
+        # There is no radix tree. These describe the flat index of blocks that does its job.
+        "radix-tree-keys": len(stream.blocks),
+        "radix-tree-nodes": len(stream.blocks) + 1,
+        "last-generated-id": format_id(stream.last_id),
+        "max-deleted-entry-id": format_id(stream.max_deleted_id),
+        "entries-added": stream.entries_added,
+        "recorded-first-entry-id": format_id(stream.first_id()),
+    }
+    if len(args) == 3:
+        facts["groups"] = len(stream.groups)
+        facts["first-entry"] = _only(stream.between(0, MAX_ID, 1))
+        facts["last-entry"] = _only(stream.between_reversed(0, MAX_ID, 1))
+    else:
+        count = _full_count(args)
+        facts["entries"] = entries_reply(stream.between(0, MAX_ID, count))
+        facts["groups"] = [_full_group(stream, name, count) for name in sorted(stream.groups)]
+    return facts
+
+
+@command(
+    "xinfo|groups",
+    "key",
+    3,
+    "readonly @stream",
+    Keys(READ, 2),
+    about="List a stream's groups, with how far behind each is.",
+)
+def describe_groups(call: Call, args: list[bytes]) -> Reply:
+    stream = _stream(call, args[2])
+    rows: list[Reply] = []
+    for name in sorted(stream.groups):
+        group = stream.groups[name]
+        sizes = {"name": name, "consumers": len(group.consumers), "pending": len(group.pending)}
+        rows.append({**sizes, **_progress(stream, group)})
+    return rows
+
+
+@command(
+    "xinfo|consumers",
+    "key group",
+    4,
+    "readonly @stream",
+    Keys(READ, 2),
+    about="List a group's consumers, with how long each has been idle.",
+)
+def describe_consumers(call: Call, args: list[bytes]) -> Reply:
+    group = group_of(_stream(call, args[2]), args[2], args[3])
+    now = call.now()
+    return [
+        {
+            "name": consumer.name,
+            "pending": len(consumer.pending_ids),
+            "idle": max(now - consumer.seen_time, 0),
+            "inactive": -1 if consumer.active_time == UNKNOWN else now - consumer.active_time,
+        }
+        for consumer in _consumers(group)
+    ]
+
+
+def _stream(call: Call, key: bytes) -> Stream:
+    stream = call.typed(key, Stream)
+    if stream is None:
+        raise CommandError(NO_SUCH_KEY)
+    return stream
+
+
+def _only(entries: list[Entry]) -> Reply:
+    return entries_reply(entries)[0] if entries else None
+
+
+def _consumers(group: Group) -> list[Consumer]:
+    return [group.consumers[name] for name in sorted(group.consumers)]
+
+
+def _full_count(args: list[bytes]) -> int:
+    counted = len(args) == 6 and args[4].upper() == b"COUNT"
+    if args[3].upper() != b"FULL" or not (counted or len(args) == 4):
+        raise bad_subcommand("XINFO", args)
+    count = integer(args[5]) if counted else _FULL_COUNT
+    return _FULL_COUNT if count < 0 else count or INT64_MAX
+
+
+def _progress(stream: Stream, group: Group) -> dict[str, Reply]:
+    passed = group.entries_read
+    if passed == UNKNOWN or stream.entries_added == 0 or stream.has_gap_from(group.last_id):
+        passed = stream.added_up_to(group.last_id)
+    return {
+        "last-delivered-id": format_id(group.last_id),
+        "entries-read": None if group.entries_read == UNKNOWN else group.entries_read,
+        "lag": None if passed == UNKNOWN else stream.entries_added - passed,
+    }
+
+
+def _full_group(stream: Stream, name: bytes, count: int) -> Reply:
+    group = stream.groups[name]
+    pending: list[Reply] = []
+    for entry_id in group.pending_ids.islice(0, count):
+        delivery = group.pending[entry_id]
+        pending.append([format_id(entry_id), delivery.consumer.name, delivery.time, delivery.count])
+    return {
+        "name": name,
+        **_progress(stream, group),
+        "pel-count": len(group.pending),
+        "pending": pending,
+        "consumers": [_full_consumer(group, consumer, count) for consumer in _consumers(group)],
+    }
+
+
+def _full_consumer(group: Group, consumer: Consumer, count: int) -> Reply:
+    return {
+        "name": consumer.name,
+        "seen-time": consumer.seen_time,
+        "active-time": consumer.active_time,
+        "pel-count": len(consumer.pending_ids),
+        "pending": [
+            [format_id(entry_id), group.pending[entry_id].time, group.pending[entry_id].count]
+            for entry_id in consumer.pending_ids.islice(0, count)
+        ],
+    }
