@@ -1,13 +1,17 @@
 """The handshake, and other commands about the connection itself."""
 
+from typing import Final
+
 from keydbpy.engine.call import Call
 from keydbpy.engine.catalog import wrong_arity
-from keydbpy.engine.command import command
+from keydbpy.engine.command import DECLARED, command
+from keydbpy.observe.clients import Preferences, checked_label
+from keydbpy.observe.process import REDIS_VERSION
 from keydbpy.protocol.numbers import integer
-from keydbpy.protocol.replies import OK, CommandError, Reply, Status
+from keydbpy.protocol.replies import NO_REPLY, OK, CommandError, ErrorReply, Reply, Status, to_text
 
-PONG = Status(b"PONG")
-_ALWAYS = "noscript loading stale fast no_auth allow_busy @connection"
+PONG: Final = Status(b"PONG")
+_ALWAYS: Final = "noscript loading stale fast no_auth allow_busy @connection"
 
 
 @command("ping", "[message]", -1, "fast while_subscribed @connection", about="Test the connection.")
@@ -30,22 +34,84 @@ def quit_(call: Call, args: list[bytes]) -> Reply:
     return OK
 
 
-@command("hello", "[protover]", -1, _ALWAYS, about="Choose the protocol and describe the server.")
+@command(
+    "reset",
+    "",
+    1,
+    f"{_ALWAYS} unqueued while_subscribed",
+    about="Put the connection back as it was when it opened.",
+)
+def reset(call: Call, args: list[bytes]) -> Reply:
+    client = call.client
+    if client.kind != "normal":
+        raise CommandError("ERR can only reset normal client connections")
+    client.transaction = None
+    call.engine.watches.clear(client)
+    client.db = client.replies_skipped = 0
+    client.protocol = 2
+    client.name = b""
+    client.no_touch = client.extension(Preferences).no_evict = False
+    for listener in call.engine.hooks.client_reset.listeners:
+        listener(client)
+    # As a reply it would overtake messages that another worker has just left for this client.
+    client.push(Status(b"RESET"))
+    return NO_REPLY
+
+
+@command(
+    "hello",
+    "[protover [AUTH username password] [SETNAME clientname]]",
+    -1,
+    _ALWAYS,
+    about="Choose the protocol, log in, and describe the server.",
+)
 def hello(call: Call, args: list[bytes]) -> Reply:
     client = call.client
+    version = client.protocol
     if len(args) > 1:
         version = integer(args[1], "ERR Protocol version is not an integer or out of range")
         if version not in (2, 3):
             raise CommandError("NOPROTO unsupported protocol version")
-        if len(args) > 2:
-            raise CommandError("ERR Syntax error in HELLO option")
-        client.protocol = version
+    credentials, name = _hello_options(args)
+    if credentials:
+        log_in = DECLARED["auth"].handler
+        assert log_in is not None
+        outcome = log_in(call, [b"AUTH"] + credentials)
+        if isinstance(outcome, ErrorReply):
+            return outcome
+    if not client.authenticated:
+        raise CommandError(
+            "NOAUTH HELLO must be called with the client already authenticated, otherwise the "
+            "HELLO <proto> AUTH <user> <pass> option can be used to authenticate the client and "
+            "select the RESP protocol version at the same time"
+        )
+    if name is not None:
+        client.name = name
+    client.protocol = version
+    is_replica = "replica" in call.engine.expiry_holds
     return {
         "server": "redis",
-        "version": "7.2.4",
-        "proto": client.protocol,
+        "version": REDIS_VERSION,
+        "proto": version,
         "id": client.id,
         "mode": "standalone",
-        "role": "master",
+        "role": "replica" if is_replica else "master",
         "modules": [],
     }
+
+
+def _hello_options(args: list[bytes]) -> tuple[list[bytes], bytes | None]:
+    credentials: list[bytes] = []
+    name = None
+    position = 2
+    while position < len(args):
+        option = args[position].upper()
+        if option == b"AUTH" and position + 2 < len(args):
+            credentials = args[position + 1 : position + 3]
+            position += 3
+        elif option == b"SETNAME" and position + 1 < len(args):
+            name = checked_label(args[position + 1])
+            position += 2
+        else:
+            raise CommandError(f"ERR Syntax error in HELLO option '{to_text(args[position])}'")
+    return credentials, name

@@ -1,0 +1,245 @@
+"""CLIENT: looking at connections and steering them."""
+
+from collections.abc import Callable
+
+from keydbpy.engine import flags as flag
+from keydbpy.engine.call import Call
+from keydbpy.engine.client import MUTED, Client
+from keydbpy.engine.command import command
+from keydbpy.observe.clients import Preferences, checked_label, describe, type_of
+from keydbpy.observe.pause import Pauses
+from keydbpy.protocol.numbers import INT64_MAX, integer, integer_between
+from keydbpy.protocol.replies import (
+    OK,
+    SYNTAX_ERROR,
+    CommandError,
+    ErrorReply,
+    Reply,
+    Verbatim,
+    to_text,
+)
+
+OWN = "noscript loading stale @connection"
+_ADMIN = f"admin {OWN}"
+_PURPOSE = "client"
+
+
+@command("client|id", "", 2, OWN, about="Return the connection's id.")
+def client_id(call: Call, args: list[bytes]) -> Reply:
+    return call.client.id
+
+
+@command("client|getname", "", 2, OWN, about="Return the connection's name.")
+def client_getname(call: Call, args: list[bytes]) -> Reply:
+    return call.client.name or None
+
+
+@command("client|setname", "connection-name", 3, OWN, about="Name the connection.")
+def client_setname(call: Call, args: list[bytes]) -> Reply:
+    call.client.name = checked_label(args[2])
+    return OK
+
+
+@command(
+    "client|setinfo",
+    "<LIB-NAME libname | LIB-VER libver>",
+    4,
+    OWN,
+    about="Say which client library the connection uses.",
+)
+def client_setinfo(call: Call, args: list[bytes]) -> Reply:
+    option = to_text(args[2])
+    if option.lower() not in ("lib-name", "lib-ver"):
+        raise CommandError(f"ERR Unrecognized option '{option}'")
+    label = checked_label(
+        args[3], f"ERR {option} cannot contain spaces, newlines or special characters."
+    )
+    preferences = call.client.extension(Preferences)
+    if option.lower() == "lib-name":
+        preferences.library = label
+    else:
+        preferences.library_version = label
+    return OK
+
+
+@command("client|info", "", 2, OWN, about="Describe the connection.")
+def client_info(call: Call, args: list[bytes]) -> Reply:
+    return Verbatim(describe(call.engine, [call.client]))
+
+
+@command(
+    "client|list",
+    "[TYPE <NORMAL | MASTER | REPLICA | PUBSUB> | ID client-id [client-id ...]]",
+    -2,
+    _ADMIN,
+    about="Describe the connections.",
+)
+def client_list(call: Call, args: list[bytes]) -> Reply:
+    engine = call.engine
+    if len(args) == 2:
+        clients = engine.clients()
+    elif len(args) == 4 and args[2].upper() == b"TYPE":
+        clients = list(filter(_criterion(call, b"TYPE", args[3]), engine.clients()))
+    elif len(args) > 3 and args[2].upper() == b"ID":
+        found = [engine.client(integer(arg, "ERR Invalid client ID")) for arg in args[3:]]
+        clients = [client for client in found if client is not None]
+    else:
+        raise CommandError(SYNTAX_ERROR)
+    return Verbatim(describe(engine, clients))
+
+
+@command(
+    "client|kill",
+    "<ip:port | [ID client-id] [TYPE <NORMAL | MASTER | REPLICA | PUBSUB>] [USER username] "
+    "[ADDR ip:port] [LADDR ip:port] [SKIPME <YES | NO>]>",
+    -3,
+    _ADMIN,
+    about="Close the connections that match every filter.",
+)
+def client_kill(call: Call, args: list[bytes]) -> Reply:
+    if len(args) == 3:
+        if not _kill(call, [b"ADDR", args[2], b"SKIPME", b"NO"]):
+            raise CommandError("ERR No such client")
+        return OK
+    return _kill(call, args[2:])
+
+
+@command(
+    "client|unblock",
+    "client-id [TIMEOUT | ERROR]",
+    -3,
+    _ADMIN,
+    about="End another connection's blocking command.",
+)
+def client_unblock(call: Call, args: list[bytes]) -> Reply:
+    if len(args) > 4:
+        raise misused(args)
+    reason = args[3].upper() if len(args) == 4 else b"TIMEOUT"
+    if reason not in (b"TIMEOUT", b"ERROR"):
+        raise CommandError("ERR CLIENT UNBLOCK reason should be TIMEOUT or ERROR")
+    client = call.engine.client(integer(args[2]))
+    pending = client.pending if client else None
+    if client is None or pending is None or not _waits_by_choice(call, client):
+        return 0
+    if reason == b"TIMEOUT":
+        return int(pending.time_out())
+    error = ErrorReply("UNBLOCKED client unblocked via CLIENT UNBLOCK")
+    if not pending.resolve(error):
+        return 0
+    call.stats.count_error(error, client.last_command)
+    return 1
+
+
+@command(
+    "client|pause",
+    "timeout [WRITE | ALL]",
+    -3,
+    f"{_ADMIN} exclusive",
+    about="Hold back clients and jobs for some milliseconds.",
+)
+def client_pause(call: Call, args: list[bytes]) -> Reply:
+    if len(args) > 4:
+        raise misused(args)
+    mode = args[3].upper() if len(args) == 4 else b"ALL"
+    if mode not in (b"WRITE", b"ALL"):
+        raise CommandError("ERR CLIENT PAUSE mode must be WRITE or ALL")
+    milliseconds = integer(args[2], "ERR timeout is not an integer or out of range")
+    if milliseconds < 0:
+        raise CommandError("ERR timeout is negative")
+    if milliseconds > INT64_MAX - call.now():
+        raise CommandError("ERR timeout is out of range")
+    if milliseconds:
+        call.service(Pauses).begin(call, _PURPOSE, mode == b"WRITE", milliseconds / 1000)
+    return OK
+
+
+@command("client|unpause", "", 2, _ADMIN, about="End CLIENT PAUSE.")
+def client_unpause(call: Call, args: list[bytes]) -> Reply:
+    call.service(Pauses).end(_PURPOSE)
+    return OK
+
+
+@command("client|reply", "<ON | OFF | SKIP>", 3, OWN, about="Turn replies off, or on again.")
+def client_reply(call: Call, args: list[bytes]) -> Reply:
+    client = call.client
+    if args[2].upper() != b"SKIP":
+        client.replies_skipped = 0 if switch(args[2]) else MUTED
+    elif client.replies_skipped != MUTED:
+        # This command's own reply, and the next one.
+        client.replies_skipped = 2
+    return OK
+
+
+@command(
+    "client|no-touch", "<ON | OFF>", 3, OWN, about="Use keys without making them count as used."
+)
+def client_no_touch(call: Call, args: list[bytes]) -> Reply:
+    call.client.no_touch = switch(args[2])
+    return OK
+
+
+@command(
+    "client|no-evict", "<ON | OFF>", 3, _ADMIN, about="Keep the connection when memory is short."
+)
+def client_no_evict(call: Call, args: list[bytes]) -> Reply:
+    call.client.extension(Preferences).no_evict = switch(args[2])
+    return OK
+
+
+def switch(word: bytes, on: bytes = b"ON", off: bytes = b"OFF") -> bool:
+    if word.upper() not in (on, off):
+        raise CommandError(SYNTAX_ERROR)
+    return word.upper() == on
+
+
+def misused(args: list[bytes]) -> CommandError:
+    """For a subcommand that has more arguments than it can use."""
+    return CommandError(
+        f"ERR unknown subcommand or wrong number of arguments for '{to_text(args[1][:128])}'. "
+        f"Try {to_text(args[0].upper())} HELP."
+    )
+
+
+def _kill(call: Call, words: list[bytes]) -> int:
+    criteria = {b"SKIPME": _criterion(call, b"SKIPME", b"YES")}
+    for position in range(0, len(words), 2):
+        if position + 1 == len(words):
+            raise CommandError(SYNTAX_ERROR)
+        option = words[position].upper()
+        criteria[option] = _criterion(call, option, words[position + 1])
+    doomed = [
+        client
+        for client in call.engine.clients()
+        if all(matches(client) for matches in criteria.values())
+    ]
+    for client in doomed:
+        client.link.hang_up(drain=client is call.client)
+    return len(doomed)
+
+
+def _criterion(call: Call, option: bytes, value: bytes) -> Callable[[Client], bool]:
+    text = to_text(value)
+    if option == b"ID":
+        wanted = integer_between(value, 1, INT64_MAX, "ERR client-id should be greater than 0")
+        return lambda client: client.id == wanted
+    if option == b"TYPE":
+        kind = "replica" if text.lower() == "slave" else text.lower()
+        if kind not in ("normal", "master", "replica", "pubsub"):
+            raise CommandError(f"ERR Unknown client type '{text}'")
+        return lambda client: type_of(client) == kind
+    if option == b"USER":
+        return lambda client: client.user.name == value
+    if option == b"ADDR":
+        return lambda client: client.address == text
+    if option == b"LADDR":
+        return lambda client: client.local_address == text
+    if option == b"SKIPME":
+        spared = call.client if switch(value, b"YES", b"NO") else None
+        return lambda client: client is not spared
+    raise CommandError(SYNTAX_ERROR)
+
+
+def _waits_by_choice(call: Call, client: Client) -> bool:
+    """A client that waits for SAVE or SHUTDOWN has no timeout to cut short."""
+    waiting_in = call.dispatcher.commands[client.last_command]
+    return bool(waiting_in.flags & flag.BLOCKING) or waiting_in.name in ("wait", "waitaof")

@@ -1,0 +1,106 @@
+"""MEMORY."""
+
+import ctypes
+import sys
+
+from keydbpy.datatypes.value import NO_DEADLINE, memory_usage
+from keydbpy.engine.call import Call
+from keydbpy.engine.command import command
+from keydbpy.engine.keyspec import INSPECT, Keys
+from keydbpy.observe.process import human_size
+from keydbpy.protocol.numbers import integer
+from keydbpy.protocol.replies import OK, SYNTAX_ERROR, CommandError, Reply, Verbatim
+from keydbpy.runtime.info import Info
+
+# A dict's entry and its share of the index, at an average load.
+_ENTRY_BYTES = 48
+_WORTH_MENTIONING = 16 * 2**20
+
+
+@command(
+    "memory|usage",
+    "key [SAMPLES count]",
+    -3,
+    "readonly",
+    Keys(INSPECT, 2),
+    about="Estimate the bytes that a key and its value take.",
+)
+def memory_usage_(call: Call, args: list[bytes]) -> Reply:
+    for position in range(3, len(args), 2):
+        is_samples = args[position].upper() == b"SAMPLES" and position + 1 < len(args)
+        if not is_samples or integer(args[position + 1]) < 0:
+            raise CommandError(SYNTAX_ERROR)
+    key = args[2]
+    value = call.find(key)
+    if value is None:
+        return None
+    size = _ENTRY_BYTES + sys.getsizeof(key) + memory_usage(value)
+    deadline = call.deadline(key)
+    return size if deadline == NO_DEADLINE else size + _ENTRY_BYTES + sys.getsizeof(deadline)
+
+
+@command("memory|stats", "", 2, "", about="Say where the server's memory goes.")
+def memory_stats(call: Call, args: list[bytes]) -> Reply:
+    sizes = _sizes(call)
+    used, startup = sizes["used_memory"], sizes["used_memory_startup"]
+    stats = {
+        "startup.allocated": startup,
+        "replication.backlog": sizes.get("mem_replication_backlog", 0),
+        "clients.slaves": sizes["mem_clients_slaves"],
+        "clients.normal": sizes["mem_clients_normal"],
+    }
+    overhead = sum(stats.values())
+    keyspace = call.engine.keyspace
+    keys = sum(keyspace.size(db) for db in range(keyspace.databases))
+    dataset = max(used - overhead, 0)
+    return {
+        "peak.allocated": sizes["used_memory_peak"],
+        "total.allocated": used,
+        **stats,
+        "overhead.total": overhead,
+        "keys.count": keys,
+        "keys.bytes-per-key": dataset // keys if keys else 0,
+        "dataset.bytes": dataset,
+        "dataset.percentage": 100 * dataset / max(used - startup, 1),
+        "peak.percentage": 100 * used / sizes["used_memory_peak"],
+        "fragmentation": sizes["used_memory_rss"] / max(used, 1),
+        "fragmentation.bytes": sizes["used_memory_rss"] - used,
+    }
+
+
+@command("memory|doctor", "", 2, "", about="Point out what is unusual about the memory in use.")
+def memory_doctor(call: Call, args: list[bytes]) -> Reply:
+    sizes = _sizes(call)
+    used = sizes["used_memory"]
+    excesses = {
+        "The peak was {} above that.": sizes["used_memory_peak"] - used,
+        "The allocator holds {} more, which new data will reuse.": sizes["used_memory_rss"] - used,
+        "Clients' buffers take {}: see omem in CLIENT LIST.": sizes["mem_clients_normal"],
+        "Replicas' buffers take {}: one is falling behind.": sizes["mem_clients_slaves"],
+    }
+    findings = [
+        finding.format(human_size(size))
+        for finding, size in excesses.items()
+        if size > max(used // 4, _WORTH_MENTIONING)
+    ]
+    lines = [f"{human_size(used)} is in use.", *(findings or ["Nothing stands out."])]
+    return Verbatim("\n".join([*lines, ""]).encode())
+
+
+@command("memory|malloc-stats", "", 2, "", about="Count the blocks that Python has allocated.")
+def memory_malloc_stats(call: Call, args: list[bytes]) -> Reply:
+    return Verbatim(b"allocated_blocks:%d\n" % sys.getallocatedblocks())
+
+
+@command("memory|purge", "", 2, "", about="Have the C library give its free pages back.")
+def memory_purge(call: Call, args: list[bytes]) -> Reply:
+    trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
+    if trim is None:
+        raise CommandError("ERR this system's allocator cannot be purged")
+    trim(0)
+    return OK
+
+
+def _sizes(call: Call) -> dict[str, int]:
+    fields = call.service(Info).fields("memory")
+    return {name: value for name, value in fields.items() if isinstance(value, int)}

@@ -1,0 +1,115 @@
+"""SLOWLOG and LATENCY."""
+
+from itertools import accumulate
+from statistics import mean
+
+from keydbpy.commands.client import misused
+from keydbpy.config.settings.observation import LATENCY_MONITOR_THRESHOLD
+from keydbpy.engine.call import Call
+from keydbpy.engine.command import DECLARED, command
+from keydbpy.engine.stats import HISTOGRAM
+from keydbpy.observe.counters import rows
+from keydbpy.observe.latency import Spikes
+from keydbpy.observe.slowlog import SlowLog
+from keydbpy.protocol.numbers import INT64_MAX, integer_between
+from keydbpy.protocol.replies import OK, CommandError, Reply, Verbatim, to_text
+
+_SLOWLOG = "admin loading stale"
+_LATENCY = "admin noscript loading stale"
+_BAR_WIDTH = 50
+
+
+@command("slowlog|get", "[count]", -2, _SLOWLOG, about="Return the latest entries; -1 is all.")
+def slowlog_get(call: Call, args: list[bytes]) -> Reply:
+    if len(args) > 3:
+        raise misused(args)
+    error = "ERR count should be greater than or equal to -1"
+    count = integer_between(args[2], -1, INT64_MAX, error) if len(args) == 3 else 10
+    return [list(entry) for entry in call.service(SlowLog).latest(None if count < 0 else count)]
+
+
+@command("slowlog|len", "", 2, _SLOWLOG, about="Count the slow log's entries.")
+def slowlog_len(call: Call, args: list[bytes]) -> Reply:
+    return len(call.service(SlowLog))
+
+
+@command("slowlog|reset", "", 2, _SLOWLOG, about="Empty the slow log.")
+def slowlog_reset(call: Call, args: list[bytes]) -> Reply:
+    call.service(SlowLog).clear()
+    return OK
+
+
+@command("latency|latest", "", 2, _LATENCY, about="Return each event's latest and longest spike.")
+def latency_latest(call: Call, args: list[bytes]) -> Reply:
+    events = call.service(Spikes).events()
+    return [[event, *samples[-1], worst] for event, (samples, worst) in events.items()]
+
+
+@command("latency|history", "event", 3, _LATENCY, about="Return an event's spikes.")
+def latency_history(call: Call, args: list[bytes]) -> Reply:
+    samples, _ = call.service(Spikes).events().get(args[2], ([], 0))
+    return [list(sample) for sample in samples]
+
+
+@command("latency|reset", "[event [event ...]]", -2, _LATENCY, about="Forget events' spikes.")
+def latency_reset(call: Call, args: list[bytes]) -> Reply:
+    return call.service(Spikes).reset(args[2:])
+
+
+@command("latency|graph", "event", 3, _LATENCY, about="Draw an event's spikes.")
+def latency_graph(call: Call, args: list[bytes]) -> Reply:
+    samples, worst = call.service(Spikes).events().get(args[2], ([], 0))
+    event = to_text(args[2])
+    if not samples:
+        raise CommandError(f"ERR No samples available for event '{event}'")
+    heights = [milliseconds for _, milliseconds in samples]
+    lines = [f"{event} - high {max(heights)} ms, low {min(heights)} ms (all time high {worst} ms)"]
+    for second, milliseconds in samples:
+        bar = "#" * max(1, milliseconds * _BAR_WIDTH // max(heights))
+        lines.append(f"{call.now() // 1000 - second:>7}s ago {milliseconds:>7} ms {bar}")
+    return _text(lines)
+
+
+@command("latency|doctor", "", 2, _LATENCY, about="Sum the spikes up in words.")
+def latency_doctor(call: Call, args: list[bytes]) -> Reply:
+    threshold = call.engine.config[LATENCY_MONITOR_THRESHOLD]
+    lines = [
+        f"{event.decode()}: {len(samples)} spike(s), {mean(ms for _, ms in samples):.0f} ms on "
+        f"average and {worst} ms at worst."
+        for event, (samples, worst) in call.service(Spikes).events().items()
+    ]
+    if lines:
+        return _text([*lines, "SLOWLOG GET names the slow commands and jobs."])
+    if threshold:
+        return _text([f"Nothing has taken {threshold} ms or more."])
+    return _text(["Spikes are not recorded. Use CONFIG SET latency-monitor-threshold <ms>."])
+
+
+@command(
+    "latency|histogram",
+    "[command [command ...]]",
+    -2,
+    _LATENCY,
+    about="Count commands' calls by how long they took.",
+)
+def latency_histogram(call: Call, args: list[bytes]) -> Reply:
+    names = {to_text(arg.lower()) for arg in args[2:]}
+    chosen = [
+        found
+        for name, found in DECLARED.items()
+        if not names or name in names or name.partition("|")[0] in names
+    ]
+    return {
+        name: {"calls": sum(row[HISTOGRAM:]), "histogram_usec": _cumulative(row[HISTOGRAM:])}
+        for name, row in rows(call.engine, chosen).items()
+        if any(row[HISTOGRAM:])
+    }
+
+
+def _cumulative(histogram: list[int]) -> dict[int, int]:
+    running = enumerate(accumulate(histogram))
+    return {1 << bucket: total for bucket, total in running if histogram[bucket]}
+
+
+def _text(lines: list[str]) -> Verbatim:
+    return Verbatim("".join(f"{line}\n" for line in lines).encode())

@@ -1,0 +1,53 @@
+"""Cluster mode and modules, answered as by a Redis server that has neither."""
+
+from keydbpy.engine.call import Call
+from keydbpy.engine.command import command
+from keydbpy.protocol.replies import CommandError, Reply
+
+_REFUSED = "Refused: there is no cluster mode."
+_CHANGES_CLUSTER = "admin stale no_async_loading"
+_CHANGES_MODULES = "admin noscript no_async_loading"
+
+# By traits, each subcommand's arity. ACL rules may name any of them.
+_CLUSTER_SUBCOMMANDS = {
+    "stale": {
+        "countkeysinslot": 3, "getkeysinslot": 4, "info": 2, "keyslot": 3, "links": 2, "myid": 2,
+        "myshardid": 2, "nodes": 2,
+    },
+    "loading stale": {"help": 2, "shards": 2, "slots": 2},
+    "admin stale": {"count-failure-reports": 3, "replicas": 3, "slaves": 3},
+    "admin noscript stale": {"reset": -2},
+    _CHANGES_CLUSTER: {
+        "addslots": -3, "addslotsrange": -4, "bumpepoch": 2, "delslots": -3, "delslotsrange": -4,
+        "failover": -2, "flushslots": 2, "forget": 3, "meet": -4, "replicate": 3, "saveconfig": 2,
+        "set-config-epoch": 3, "setslot": -4,
+    },
+}  # fmt: skip
+
+
+@command("asking", "", 1, "fast @connection", about=_REFUSED)
+@command("readonly", "", 1, "loading stale fast @connection", about=_REFUSED)
+@command("readwrite", "", 1, "loading stale fast @connection", about=_REFUSED)
+def no_cluster(call: Call, args: list[bytes]) -> Reply:
+    raise CommandError("ERR This instance has cluster support disabled")
+
+
+@command("module|list", "", 2, "admin noscript", about="List the modules, of which there are none.")
+def module_list(call: Call, args: list[bytes]) -> Reply:
+    return []
+
+
+@command("module|load", "path [arg ...]", -3, _CHANGES_MODULES, about="Refused.")
+@command("module|loadex", "path [arg ...]", -3, _CHANGES_MODULES, about="Refused.")
+@command("module|unload", "name", 3, _CHANGES_MODULES, about="Refused.")
+def no_modules(call: Call, args: list[bytes]) -> Reply:
+    raise CommandError("ERR MODULE command not allowed. This server cannot load modules.")
+
+
+def _declare_cluster() -> None:
+    for traits, arities in _CLUSTER_SUBCOMMANDS.items():
+        for word, arity in arities.items():
+            command(f"cluster|{word}", "", arity, traits, about=_REFUSED)(no_cluster)
+
+
+_declare_cluster()

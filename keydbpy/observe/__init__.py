@@ -1,0 +1,1 @@
+"""Seeing into a running server, and steering its clients."""

@@ -1,0 +1,39 @@
+"""Lays the sections of `INFO` out as text."""
+
+from collections.abc import Mapping
+
+from keydbpy.protocol.replies import one_line, to_bytes, to_text
+from keydbpy.runtime.info import Info
+
+# A section that is not named here comes after these.
+_ORDER = (
+    "server", "clients", "memory", "persistence", "stats", "replication", "cpu", "modules",
+    "workers", "cron", "commandstats", "errorstats", "latencystats", "cluster", "keyspace",
+)  # fmt: skip
+_ONLY_ON_REQUEST = {"commandstats", "latencystats"}
+
+
+def report(info: Info, asked: set[str]) -> bytes:
+    """`asked` holds sections' names in lower case, `default`, `all` or `everything`."""
+    known = [name for name in dict.fromkeys([*_ORDER, *info.providers]) if name in info.providers]
+    if asked & {"all", "everything"}:
+        asked = set(known)
+    elif "default" in asked:
+        asked = asked | (set(known) - _ONLY_ON_REQUEST)
+    return b"\r\n".join(_section(info, name) for name in known if name in asked)
+
+
+def _section(info: Info, name: str) -> bytes:
+    lines = ["# CPU" if name == "cpu" else f"# {name.capitalize()}"]
+    lines += [f"{field}:{_spell(value)}" for field, value in info.fields(name).items()]
+    return b"".join(one_line(to_bytes(line)) + b"\r\n" for line in lines)
+
+
+def _spell(value: object) -> str:
+    if isinstance(value, Mapping):
+        return ",".join(f"{name}={_spell(part)}" for name, part in value.items())
+    if isinstance(value, bool):
+        return str(int(value))
+    if isinstance(value, float):
+        return f"{value:.2f}"
+    return to_text(value) if isinstance(value, bytes) else str(value)

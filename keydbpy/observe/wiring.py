@@ -1,0 +1,62 @@
+"""Connects the means of observation to a server."""
+
+from functools import partial
+
+from keydbpy.config.settings.observation import SLOWLOG_MAX_LEN, TRACKING_TABLE_MAX_KEYS
+from keydbpy.observe import clients, counters
+from keydbpy.observe.latency import Spikes, watch_slow_commands
+from keydbpy.observe.monitor import Monitors
+from keydbpy.observe.pause import Pauses
+from keydbpy.observe.process import Process, cpu
+from keydbpy.observe.slowlog import SlowLog
+from keydbpy.observe.tracking import Tracking
+from keydbpy.runtime.node import Node
+
+
+def install(node: Node) -> None:
+    engine = node.engine
+    pauses, tracking, monitors = Pauses(engine), Tracking(engine), Monitors(engine)
+    slow_log, spikes = SlowLog(), Spikes(engine)
+    for service in (pauses, tracking, monitors, slow_log, spikes):
+        engine.provide(service)
+    for hook in (engine.hooks.client_reset, engine.hooks.client_closed):
+        hook.listen(tracking.stop)
+        hook.listen(monitors.remove)
+    node.config.watch(TRACKING_TABLE_MAX_KEYS, tracking.set_limit)
+    node.config.watch(SLOWLOG_MAX_LEN, slow_log.set_length)
+    watch_slow_commands(engine, slow_log, spikes)
+    node.on_tick += [pauses.end_those_due, tracking.shrink]
+    node.info.add("stats", tracking.info)
+    _add_sections(node)
+
+
+def _add_sections(node: Node) -> None:
+    engine, info = node.engine, node.info
+    process = Process(engine)
+    rates = counters.Rates(engine)
+    node.on_tick.append(rates.sample)
+    info.add("server", process.server)
+    info.add("clients", partial(clients.summary, engine))
+    info.add("memory", process.memory)
+    info.add("stats", partial(counters.totals, engine))
+    info.add("stats", rates.info)
+    info.add("cpu", cpu)
+    info.add("modules", dict)
+    info.add("workers", partial(_workers, node))
+    info.add("commandstats", partial(counters.command_stats, engine))
+    info.add("errorstats", partial(counters.error_stats, engine))
+    info.add("latencystats", partial(counters.latency_stats, engine))
+    info.add("cluster", lambda: {"cluster_enabled": 0})
+    info.add("keyspace", partial(counters.keyspace_sizes, engine))
+
+
+def _workers(node: Node) -> dict[str, object]:
+    shards = node.engine.keyspace.shards
+    counted = [worker.dispatcher.stats for worker in node.workers]
+    return {
+        f"worker{shard.index}": {
+            "commands": stats.commands,
+            "keys": sum(table.size for table in shard.tables),
+        }
+        for shard, stats in zip(shards, counted, strict=True)
+    }

@@ -1,0 +1,1 @@
+"""Channels, their subscribers, and keyspace notifications."""

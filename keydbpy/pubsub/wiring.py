@@ -1,0 +1,23 @@
+"""Connects pub/sub to a server."""
+
+from keydbpy.config.settings.observation import NOTIFY_KEYSPACE_EVENTS
+from keydbpy.pubsub.broker import CHANNEL, PATTERN, SHARD, Broker
+from keydbpy.pubsub.notifications import Notifications
+from keydbpy.runtime.node import Node
+
+
+def install(node: Node) -> None:
+    hooks = node.engine.hooks
+    broker = Broker()
+    node.engine.provide(broker)
+    hooks.client_reset.listen(broker.forget)
+    hooks.client_closed.listen(broker.forget)
+    node.config.watch(NOTIFY_KEYSPACE_EVENTS, Notifications(hooks, broker).choose)
+    node.info.add(
+        "stats",
+        lambda: {
+            "pubsub_channels": broker.name_count(CHANNEL),
+            "pubsub_patterns": broker.name_count(PATTERN),
+            "pubsubshard_channels": broker.name_count(SHARD),
+        },
+    )
