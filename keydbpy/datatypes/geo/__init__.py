@@ -1,0 +1,1 @@
+"""Places on Earth, kept as the scores of a sorted set."""
