@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from typing import Final
 
-from librt.strings import BytesWriter
-from librt.threading import Lock
-
 from keydbpy.engine.position import Position
-from keydbpy.protocol.encoder import encode_command, write_command
+from keydbpy.protocol.encoder import encode_command
 from keydbpy.protocol.numbers import format_integer
+from keydbpy.protocol.wire import Buffer
+from shards.native import Lock
 
 _NO_DATABASE: Final = -1
 # Replicas want these, but they change no data, so on their own they are not stored.
@@ -39,15 +38,15 @@ class Journal:
         self.appended = 0
         self.storing = 0
         self.committed = 0
-        # Set by the store's owner: the offset that a power cut cannot undo.
-        self.synced = 0
         # Told, with every lock held, where the data that was loaded at start stands.
         self.on_recovery: Callable[[Position | None], None] | None = None
         self._store: Callable[[bytes], bool] | None = None
         self._follower: Callable[[bytes], None] | None = None
+        # Whether there is a follower, for those who hold neither lock.
+        self._streaming = False
         self._append_lock: Final = Lock()
         self._commit_lock: Final = Lock()
-        self._buffer = BytesWriter()
+        self._buffer: Final = Buffer()
         self._selected = _NO_DATABASE
         # What came before `_buffer`, once the two readers' bytes have differed.
         self._for_store: Final[list[bytes]] = []
@@ -73,46 +72,48 @@ class Journal:
             self._store = store
         self._readers_changed()
 
-    def set_follower(self, follower: Callable[[bytes], None] | None) -> None:
-        """Set who gets the stream once it is stored, with every lock held."""
+    def set_follower(self, follower: Callable[[bytes], None] | None, start: Position) -> None:
+        """Set who gets the stream from `start` on, once it is stored. With every lock held."""
         self.commit()
         with self._commit_lock, self._append_lock:
-            self._split_buffer()
+            self._move_to(start)
             self._for_follower.clear()
             self._unsent = b""
             self._follower = follower
+            self._streaming = follower is not None
         self._readers_changed()
 
-    def has_store(self) -> bool:
-        return self._store is not None
-
     def has_follower(self) -> bool:
-        return self._follower is not None
+        return self._streaming
 
     def append(self, databases: list[int], effects: list[list[bytes]]) -> int:
         """Add one unit's effects as one record. Returns the offset after it."""
-        if self._follower is not None and len(effects) == 1 and effects[0][0] in _MESSAGES:
+        count = len(effects)
+        if self._streaming and count == 1 and effects[0][0] in _MESSAGES:
             return self.announce(effects[0])
-        with self._append_lock:
+        self._append_lock.acquire()
+        try:
             buffer = self._buffer
-            before = len(buffer)
+            before = buffer.size()
             self._select(databases[0])
-            if len(effects) == 1:
-                write_command(buffer, effects[0])
+            if count == 1:
+                buffer.command(effects[0])
             else:
-                write_command(buffer, [b"MULTI"])
-                for index in range(len(effects)):
+                buffer.command([b"MULTI"])
+                for index in range(count):
                     self._select(databases[index])
-                    write_command(buffer, effects[index])
-                write_command(buffer, [b"EXEC"])
-            self.appended += len(buffer) - before
+                    buffer.command(effects[index])
+                buffer.command([b"EXEC"])
+            self.appended += buffer.size() - before
             return self.appended
+        finally:
+            self._append_lock.release()
 
     def announce(self, args: list[bytes]) -> int:
         """Add a command to a primary's stream alone. It needs no lock and no database."""
         data = encode_command(args)
         with self._append_lock:
-            if self._follower is not None and not self._relaying:
+            if self._streaming and not self._relaying:
                 self._add_to_stream(data)
             return self.appended
 
@@ -166,25 +167,16 @@ class Journal:
         """Where one of the journal's offsets falls in a primary's stream."""
         return offset + self._shift
 
-    def set_stream(self, start: Position, relaying: bool) -> None:
-        """Go on from `start`, with every lock held. An empty history is never recorded."""
+    def rename_history(self, history: bytes) -> None:
+        """With every lock held. An empty id keeps positions from being recorded."""
         with self._append_lock:
-            self._split_buffer()
-            self._history = start.history
-            self._relaying = relaying
-            self._shift = start.offset - self.appended
-            self._relayed_offset = start.offset
-            self._relayed_db = start.db
-            self._between_units = True
-            self._selected = _NO_DATABASE
+            self._history = history
 
-    def start_relaying(self) -> None:
-        """Freeze a primary's stream where it is, with every lock held."""
+    def set_relaying(self, relaying: bool) -> None:
+        """Whether the stream is another server's from here on. With every lock held."""
         with self._append_lock:
-            self._split_buffer()
-            self._relayed_offset = self._stream_offset()
-            self._relayed_db = self.stream_db()
-            self._relaying = True
+            self._move_to(Position(self._history, self._stream_offset(), self.stream_db()))
+            self._relaying = relaying
 
     def begin_relay(self) -> None:
         """A replica is about to apply records: until `relay`, its data is at no position."""
@@ -203,10 +195,8 @@ class Journal:
         """Returns the store's bytes, and leaves the follower's in `_unsent`."""
         with self._append_lock:
             self.storing = self.appended
-            if self._follower is None and not self._for_store:
-                data = self._buffer.getvalue()
-                self._buffer = BytesWriter()
-                return self._refused + data
+            if not self._streaming and not self._for_store:
+                return self._refused + self._buffer.take()
             self._split_buffer()
             position = None if self._store is None else self._position()
             # A refused batch is offered again and again, and must not grow by a mark each time.
@@ -224,26 +214,34 @@ class Journal:
         self.appended += len(data)
 
     def _split_buffer(self) -> None:
-        if len(self._buffer):
-            data = self._buffer.getvalue()
-            self._buffer = BytesWriter()
+        if self._buffer.size():
+            data = self._buffer.take()
             self._for_store.append(data)
-            if self._follower is not None and not self._relaying:
+            if self._streaming and not self._relaying:
                 self._for_follower.append(data)
+
+    def _move_to(self, start: Position) -> None:
+        self._split_buffer()
+        self._history = start.history
+        self._shift = start.offset - self.appended
+        self._relayed_offset = start.offset
+        self._relayed_db = start.db
+        self._between_units = True
+        self._selected = _NO_DATABASE
 
     def _stream_offset(self) -> int:
         return self._relayed_offset if self._relaying else self.appended + self._shift
 
     def _position(self) -> Position | None:
-        if self._follower is None or not self._history or not self._between_units:
+        if not self._streaming or not self._history or not self._between_units:
             return None
         return Position(self._history, self._stream_offset(), self.stream_db())
 
     def _select(self, db: int) -> None:
         if db != self._selected:
             self._selected = db
-            write_command(self._buffer, [b"SELECT", format_integer(db)])
+            self._buffer.command([b"SELECT", format_integer(db)])
 
     def _readers_changed(self) -> None:
-        self.active = self._store is not None or self._follower is not None
+        self.active = self._store is not None or self._streaming
         self.forget_selection()
