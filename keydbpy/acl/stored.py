@@ -2,7 +2,7 @@
 
 from keydbpy.acl.rights import Rights
 from keydbpy.acl.selector import RuleError
-from keydbpy.acl.users import AclUser, Users
+from keydbpy.acl.users import DEFAULT, AclUser, Users
 from keydbpy.config.files import ConfigError, Directive, read_lines, replace_file
 from keydbpy.log import shown
 
@@ -11,8 +11,28 @@ def line_of(user: AclUser) -> list[bytes]:
     return [b"user", user.name, *user.rights.rules()]
 
 
+def lines_for_config(users: Users, included: list[Directive]) -> list[list[bytes]]:
+    """What a config file must say besides requirepass and its included files' `user` lines."""
+    implied = {DEFAULT: users.stock_default()} | (elsewhere := _rights_of(users, included))
+    for name, rights in elsewhere.items():
+        user = users.find(name)
+        if user is None or user.rights.rules() != rights.rules():
+            raise ConfigError(
+                f"the user {shown(name)} has changed, and an included file defines it"
+            )
+    return [
+        line_of(user)
+        for user in users.all()
+        if user.name not in implied or user.rights.rules() != implied[user.name].rules()
+    ]
+
+
 def load_lines(users: Users, lines: list[Directive]) -> None:
     """Replace every user, or raise `ConfigError` and change none."""
+    users.replace_all(_rights_of(users, lines))
+
+
+def _rights_of(users: Users, lines: list[Directive]) -> dict[bytes, Rights]:
     rights_by_name: dict[bytes, Rights] = {}
     for line in lines:
         if line.name != "user" or not line.words:
@@ -26,7 +46,7 @@ def load_lines(users: Users, lines: list[Directive]) -> None:
             # Any other word could be a password, or a piece of one.
             rule = f" {shown(error.rule)}" if error.rule.startswith((b"+", b"-")) else ""
             raise line.error(f"bad ACL rule{rule}: {error}") from None
-    users.replace_all(rights_by_name)
+    return rights_by_name
 
 
 def load_file(users: Users, path: str) -> None:
@@ -41,7 +61,4 @@ def load_file(users: Users, path: str) -> None:
 
 
 def save_file(users: Users, path: str) -> None:
-    try:
-        replace_file(path, [b" ".join(line_of(user)) for user in users.all()])
-    except OSError as error:
-        raise ConfigError(f"cannot write {path!r}: {error.strerror}") from None
+    replace_file(path, [b" ".join(line_of(user)) for user in users.all()])

@@ -2,12 +2,16 @@
 
 from typing import Any
 
-from keydbpy.config.config import RefusedValueError
+from keydbpy.acl.stored import lines_for_config
+from keydbpy.acl.users import Users
+from keydbpy.config.config import ConfigError, RefusedValueError
+from keydbpy.config.rewrite import rewrite
 from keydbpy.config.setting import Setting
-from keydbpy.config.settings.security import ENABLE_PROTECTED_CONFIGS
+from keydbpy.config.settings.security import ACLFILE, ENABLE_PROTECTED_CONFIGS
 from keydbpy.connections.addresses import is_local
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
+from keydbpy.log import log
 from keydbpy.protocol.glob import matcher
 from keydbpy.protocol.replies import OK, SYNTAX_ERROR, CommandError, Reply, to_bytes, to_text
 from keydbpy.runtime.info import Info
@@ -80,6 +84,28 @@ def config_resetstat(call: Call, args: list[bytes]) -> Reply:
         stats.reset()
     for reset in call.service(Info).resetters:
         reset()
+    return OK
+
+
+@command(
+    "config|rewrite",
+    "",
+    2,
+    f"{_ADMIN} exclusive",
+    about="Make the config file match the settings and users in effect.",
+)
+def config_rewrite(call: Call, args: list[bytes]) -> Reply:
+    config = call.engine.config
+    if not config.file:
+        raise CommandError("ERR The server is running without a config file")
+    users = call.service(Users)
+    try:
+        rewrite(
+            config, lambda included: [] if config[ACLFILE] else lines_for_config(users, included)
+        )
+    except ConfigError as error:
+        log.warning("CONFIG REWRITE failed: %s", error)
+        raise CommandError(f"ERR Rewriting config file: {error}") from None
     return OK
 
 

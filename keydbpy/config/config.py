@@ -38,6 +38,8 @@ class Config:
         # Lines that are not settings: `user` and `rename-command`.
         self.user_lines: list[Directive] = []
         self.rename_lines: list[Directive] = []
+        # Those that a file or flag named although they have no effect, for the log.
+        self.inert_named: list[Setting[Any]] = []
         self._values: dict[Setting[Any], Any] = {}
         self._watchers: dict[Setting[Any], list[Callable[[Any], None]]] = {}
 
@@ -56,6 +58,12 @@ class Config:
         """Call `apply` now and at every change. It may refuse one by raising `ValueError`."""
         self._watchers.setdefault(setting, []).append(apply)
         apply(self[setting])
+
+    def watch_together(self, group: list[Setting[Any]], apply: Callable[[], None]) -> None:
+        """Like `watch`, for one thing that is made from several settings."""
+        for setting in group:
+            self._watchers.setdefault(setting, []).append(lambda _: apply())
+        apply()
 
     def set(self, setting: Setting[T], value: T) -> None:
         self.set_all({setting: value})

@@ -49,7 +49,13 @@ def read_lines(path: str) -> list[bytes]:
 
 def replace_file(path: str, lines: list[bytes]) -> None:
     """A crash leaves the old file or the new. Its mode stays; a new one is its owner's alone."""
-    target = Path(path).resolve()
+    try:
+        _replace(Path(path).resolve(), lines)
+    except OSError as error:
+        raise ConfigError(f"cannot write {path!r}: {error.strerror}") from None
+
+
+def _replace(target: Path, lines: list[bytes]) -> None:
     descriptor, temporary = tempfile.mkstemp(prefix=f".{target.name}.", dir=target.parent)
     try:
         with open(descriptor, "wb") as file:

@@ -48,6 +48,10 @@ _BY_REASON: dict[str, dict[str, bool | int | str]] = {
         "lazyfree-lazy-user-flush": False,
         "replica-lazy-flush/slave-lazy-flush": False,
         "maxmemory-eviction-tenacity": 10,
+        "scratch-file-path": "",
+    },
+    "clients are limited one by one, by their query and output buffer limits": {
+        "maxmemory-clients": "0",
     },
     "threads and timers are arranged differently": {
         "hz": 10,
@@ -79,6 +83,7 @@ _BY_REASON: dict[str, dict[str, bool | int | str]] = {
         "crash-log-enabled": True,
         "crash-memcheck-enabled": True,
         "socket-mark-id": 0,
+        "bind-source-addr": "",
     },
     "the log has one plain form": {
         "always-show-logo": False,
@@ -114,7 +119,6 @@ _BY_REASON: dict[str, dict[str, bool | int | str]] = {
     },
     "a full sync works in one way": {
         "dual-channel-replication-enabled": False,
-        "repl-backlog-ttl": 3600,
         "repl-disable-tcp-nodelay": False,
         "repl-diskless-load": "disabled",
         "repl-diskless-sync": True,

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Final
 
 from keydbpy.connections.limits import (
+    GUEST_MAX_INPUT,
     MAX_READ_SIZE,
     OUTPUT_PAUSE,
     READ_SIZE,
@@ -17,7 +18,6 @@ from keydbpy.connections.transport import Transport
 from keydbpy.engine.client import Client, Link
 from keydbpy.engine.gates import PARKED, NotYet
 from keydbpy.engine.pending import Pending
-from keydbpy.log import log
 from keydbpy.protocol.encoder import write_reply
 from keydbpy.protocol.parser import ProtocolError, RequestParser
 from keydbpy.protocol.replies import ErrorReply, Push, Reply, Several
@@ -54,6 +54,7 @@ class Connection(Endpoint):
         self._input_ended = False
         self._will_write = False
         self._timer = 0
+        self._soft_limit_timer = 0
         self._on_drained: Callable[[], None] | None = None
         client.link = ConnectionLink(self)
 
@@ -67,6 +68,7 @@ class Connection(Endpoint):
                 return
 
     def on_ready(self, events: int) -> None:
+        self.client.last_active = self.worker.turn_started
         if events != WRITABLE and not self._input_ended:
             self._read()
         self._write_at_turn_end()
@@ -87,15 +89,18 @@ class Connection(Endpoint):
         stats.bytes_in += len(data)
         if self.hanging_up:
             return
-        self.client.last_active = self.worker.turn_started
         parser.max_bulk = self._limits.max_bulk
         parser.feed(data)
         if not self._suspended:
             self._serve()
         transaction = self.client.transaction
         queued = 0 if transaction is None else transaction.size
-        if parser.buffered() + queued > self._limits.max_input:
-            log.warning("Closing %s: over client-query-buffer-limit", self.client.address)
+        if parser.buffered() + queued > GUEST_MAX_INPUT:
+            self._limit_input(parser.buffered() + queued)
+
+    def _limit_input(self, size: int) -> None:
+        if size > self._limits.max_input or not self.client.authenticated:
+            self._limits.report(self.client, "query")
             self._fail("ERR Protocol error: unserved input is over client-query-buffer-limit")
 
     def _serve(self) -> None:
@@ -171,6 +176,7 @@ class Connection(Endpoint):
     def go_on(self) -> None:
         if not self.closed:
             self.client.postponed = False
+            self.client.last_active = self.worker.turn_started
             try:
                 self._serve()
             except Exception:
@@ -239,6 +245,8 @@ class Connection(Endpoint):
         if finished and (self.dropped or not unsent):
             self.close()
             return
+        if (unsent or self._soft_limit_timer) and self._limit_output(unsent):
+            return
         interest = 0 if self._input_ended else READABLE
         self.worker.watch(self, interest | WRITABLE if unsent else interest)
         if self._output_full and unsent < OUTPUT_PAUSE // 2:
@@ -249,6 +257,41 @@ class Connection(Endpoint):
             self._on_drained = None
             self.worker.post(task)
 
+    def _limit_output(self, unsent: int) -> bool:
+        """Returns whether the connection was closed."""
+        limit = self._limits.output_limit(self.client)
+        if 0 < limit.hard <= unsent:
+            self._drop_for_output()
+            return True
+        if not 0 < limit.soft <= unsent:
+            self._cancel_soft_limit_timer()
+        elif not self._soft_limit_timer:
+            self._soft_limit_timer = self.worker.call_later(limit.seconds, self._soft_limit_passed)
+        return False
+
+    def _soft_limit_passed(self) -> None:
+        self._soft_limit_timer = 0
+        if 0 < self._limits.output_limit(self.client).soft <= self.outbox.size():
+            self._drop_for_output()
+
+    def _drop_for_output(self) -> None:
+        self._limits.report(self.client, "output")
+        self.client.link.hang_up()
+        if not self.worker.is_inside_command_of(self.client):
+            self.close()
+
+    def _cancel_soft_limit_timer(self) -> None:
+        if self._soft_limit_timer:
+            self.worker.timers.cancel(self._soft_limit_timer)
+            self._soft_limit_timer = 0
+
+    def close_if_idle(self, since: float) -> None:
+        """Waiting for the server is not idling, but waiting to be read is."""
+        if self._suspended and not self._output_full:
+            self.client.last_active = self.worker.turn_started
+        elif self.client.last_active < since:
+            self.close()
+
     def on_fault(self) -> None:
         self.close()
 
@@ -258,6 +301,7 @@ class Connection(Endpoint):
         self.closed = self.hanging_up = True
         self._on_drained = None
         self._cancel_timer()
+        self._cancel_soft_limit_timer()
         self.worker.watch(self, 0)
         self.worker.engine.gates.forget(self)
         self.worker.engine.retire(self.client)
@@ -296,6 +340,9 @@ class ConnectionLink(Link):
 
     def when_drained(self, task: Callable[[], None]) -> None:
         self._connection.worker.post(lambda: self._connection.when_drained(task))
+
+    def close_if_idle(self, since: float) -> None:
+        self._connection.worker.post(lambda: self._connection.close_if_idle(since))
 
     def has_left(self) -> bool:
         return self._connection.hanging_up or self._connection.transport.has_ended()

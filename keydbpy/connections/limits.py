@@ -2,23 +2,67 @@
 
 from typing import Final
 
-from keydbpy.config.config import Config
-from keydbpy.config.settings.network import CLIENT_QUERY_BUFFER_LIMIT, PROTO_MAX_BULK_LEN
+from librt.threading import Lock
 
+from keydbpy.config.config import Config
+from keydbpy.config.settings.network import (
+    CLIENT_OUTPUT_BUFFER_LIMIT,
+    CLIENT_QUERY_BUFFER_LIMIT,
+    PROTO_MAX_BULK_LEN,
+    OutputLimit,
+)
+from keydbpy.engine.client import Client
+from keydbpy.log import Throttle, log
+
+# No less than a TLS record, so that a read leaves nothing hidden from the poller.
 READ_SIZE: Final = 16 * 1024
 MAX_READ_SIZE: Final = 1024 * 1024
 # One connection's share of a turn.
 REQUESTS_PER_TURN: Final = 1024
 # With this much unsent, a client's further requests wait until it has read some.
 OUTPUT_PAUSE: Final = 16 * 1024 * 1024
+# Before authentication. The first is also the lowest client-query-buffer-limit.
+GUEST_MAX_INPUT: Final = 1024 * 1024
+GUEST_OUTPUT: Final = OutputLimit(64 * 1024, 0, 0)
 
 
 class Limits:
+    """`_mutex` guards `_closed_over`, and nothing else is taken while it is held."""
+
     def __init__(self, config: Config) -> None:
         self.max_bulk = 0
         self.max_input = 0
+        self._config: Final = config
+        self._mutex: Final = Lock()
+        self._closed_over = {"query": 0, "output": 0}
+        self._log_lines: Final = Throttle(10, 60.0)
         config.watch(PROTO_MAX_BULK_LEN, self._set_max_bulk)
         config.watch(CLIENT_QUERY_BUFFER_LIMIT, self._set_max_input)
+
+    def output_limit(self, client: Client) -> OutputLimit:
+        if not client.authenticated:
+            return GUEST_OUTPUT
+        by_class = self._config[CLIENT_OUTPUT_BUFFER_LIMIT]
+        if client.kind == "replica":
+            return by_class["replica"]
+        return by_class["pubsub" if client.subscriptions else "normal"]
+
+    def report(self, client: Client, buffer: str) -> None:
+        """The client is being closed over its "query" or "output" buffer."""
+        with self._mutex:
+            self._closed_over[buffer] += 1
+        if self._log_lines.allows(client.last_active):
+            log.warning("Closing %s: over client-%s-buffer-limit", client.address, buffer)
+
+    def counters(self) -> dict[str, int]:
+        return {
+            f"client_{buffer}_buffer_limit_disconnections": count
+            for buffer, count in self._closed_over.items()
+        }
+
+    def reset_counters(self) -> None:
+        with self._mutex:
+            self._closed_over = {"query": 0, "output": 0}
 
     def _set_max_bulk(self, size: int) -> None:
         self.max_bulk = size

@@ -1,89 +1,176 @@
 """Listens, accepts, and deals connections out to the workers."""
 
-import errno
 import itertools
 import os
 import socket
+import ssl
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 import trio
 
 from keydbpy.config.config import ConfigError
-from keydbpy.config.settings.network import BIND, PORT
+from keydbpy.config.settings import network
+from keydbpy.config.settings.tls import TLS_PORT, TLS_REPLICATION
+from keydbpy.connections import sockets, tls
+from keydbpy.connections.addresses import spell
 from keydbpy.connections.connection import Connection
+from keydbpy.connections.idling import IdlePatrol
 from keydbpy.connections.limits import Limits
 from keydbpy.connections.transport import Transport
-from keydbpy.log import log
+from keydbpy.log import LEVELS, Throttle, log
 from keydbpy.runtime.node import Node
 
-BACKLOG = 511
-_UNAVAILABLE = (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT, errno.EPROTONOSUPPORT)
+_ACCEPTS_PER_TURN = 256
 _ACCEPT_RETRY_SECONDS = 0.1
+_FULL = b"-ERR max number of clients reached\r\n"
 
 
 class Acceptor:
-    def __init__(self, node: Node) -> None:
-        self.accepted = 0
-        self._engine = node.engine
-        self._limits = Limits(node.config)
-        self._workers = itertools.cycle(node.workers)
+    """Used on the control thread."""
 
-    async def accept_for_ever(self, listener: socket.socket) -> None:
+    def __init__(self, node: Node, limits: Limits) -> None:
+        self._node = node
+        self._engine = node.engine
+        self._config = node.config
+        self._limits = limits
+        self._workers = itertools.cycle(node.workers)
+        self._tls_context: ssl.SSLContext | None = None
+        self._handshakes = 0
+        self._accepted = self._rejected = 0
+        self._log_lines = Throttle(5, 60.0)
+
+    def counters(self) -> dict[str, int]:
+        return {
+            "total_connections_received": self._accepted,
+            "rejected_connections": self._rejected,
+        }
+
+    def reset_counters(self) -> None:
+        self._accepted = self._rejected = 0
+
+    def load_certificates(self) -> None:
+        """New connections use them. Raises `ValueError`, and then the old ones stay."""
+        if self._config[TLS_REPLICATION]:
+            tls.client_context(self._config)
+        if self._config[TLS_PORT]:
+            self._tls_context = tls.server_context(self._config)
+
+    async def accept_for_ever(self, listener: socket.socket, encrypted: bool) -> None:
         while True:
             await trio.lowlevel.wait_readable(listener)
             try:
-                for _ in range(BACKLOG):
-                    self._adopt(listener.accept()[0])
-            except BlockingIOError:
+                for _ in range(_ACCEPTS_PER_TURN):
+                    self._admit(listener.accept()[0], encrypted)
+            except (BlockingIOError, ConnectionAbortedError):
                 continue
             except OSError as error:
-                log.warning("Accepting a connection: %s", error.strerror)
+                if self._log_lines.allows(self._engine.clock.monotonic()):
+                    log.warning("Accepting a connection: %s", error.strerror)
                 await trio.sleep(_ACCEPT_RETRY_SECONDS)
 
-    def _adopt(self, sock: socket.socket) -> None:
+    def _admit(self, sock: socket.socket, encrypted: bool) -> None:
+        sock.setblocking(False)
+        if self._engine.client_count() + self._handshakes >= self._config[network.MAXCLIENTS]:
+            self._rejected += 1
+            with sock, suppress(OSError):
+                if not encrypted:
+                    sock.send(_FULL)
+        elif encrypted:
+            self._handshakes += 1
+            self._node.spawn(partial(self._shake_hands, sock))
+        else:
+            self._adopt(sock, Transport(sock))
+
+    async def _shake_hands(self, sock: socket.socket) -> None:
+        assert self._tls_context is not None
+        try:
+            sock = self._tls_context.wrap_socket(sock, True, do_handshake_on_connect=False)
+            await tls.shake_hands(sock)
+        except OSError as error:
+            log.log(LEVELS["verbose"], "A TLS handshake failed: %s", str(error))
+            sock.close()
+        else:
+            self._adopt(sock, tls.TlsTransport(sock))
+        finally:
+            self._handshakes -= 1
+
+    def _adopt(self, sock: socket.socket, transport: Transport) -> None:
         client = self._engine.new_client()
         try:
-            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            client.address = _spell(sock.getpeername())
-            client.local_address = _spell(sock.getsockname())
+            if sock.family == socket.AF_UNIX:
+                path = os.path.abspath(sock.getsockname())
+                client.address = client.local_address = spell(path, 0)
+            else:
+                sockets.tune(sock, self._config[network.TCP_KEEPALIVE])
+                client.address = spell(*sock.getpeername()[:2])
+                client.local_address = spell(*sock.getsockname()[:2])
         except OSError:
             sock.close()
             return
         client.fd = sock.fileno()
-        self.accepted += 1
+        self._accepted += 1
         worker = next(self._workers)
-        connection = Connection(worker, Transport(sock), client, self._limits)
+        connection = Connection(worker, transport, client, self._limits)
         self._engine.register(client)
         worker.post(connection.open)
 
 
 def install(node: Node) -> None:
-    acceptor = Acceptor(node)
-    port = node.config[PORT]
-    if not port:
-        raise ConfigError("there is nothing to listen on: the port is 0")
-    for address in node.config[BIND].split():
-        listener = _listen(address, port)
-        if listener is not None:
-            node.spawn(partial(acceptor.accept_for_ever, listener))
-    node.info.add("stats", lambda: {"total_connections_received": acceptor.accepted})
+    limits = Limits(node.config)
+    acceptor = Acceptor(node, limits)
+    _fit_maxclients(node)
+    _follow_tls_settings(node, acceptor)
+    listeners = _open_listeners(node)
+    if not listeners:
+        raise ConfigError("there is nothing to listen on: set port, tls-port or unixsocket")
+    for listener, encrypted in listeners:
+        node.spawn(partial(acceptor.accept_for_ever, listener, encrypted))
+    node.on_tick.append(IdlePatrol(node.engine).tick)
+    node.info.add("stats", lambda: acceptor.counters() | limits.counters())
+    node.info.add("clients", lambda: {"maxclients": node.config[network.MAXCLIENTS]})
+    node.info.resetters += [acceptor.reset_counters, limits.reset_counters]
 
 
-def _listen(address: str, port: int) -> socket.socket | None:
-    host = address.removeprefix("-")
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    host = {"*": "0.0.0.0", "::*": "::"}.get(host, host)
+def _open_listeners(node: Node) -> list[tuple[socket.socket, bool]]:
+    """Each with whether it speaks TLS."""
+    config = node.config
+    backlog = config[network.TCP_BACKLOG]
+    listeners = [
+        (listener, port is TLS_PORT)
+        for port in (network.PORT, TLS_PORT)
+        if config[port]
+        for listener in sockets.listen_on_port(config[network.BIND], config[port], backlog)
+    ]
+    if path := config[network.UNIXSOCKET]:
+        mode = config[network.UNIXSOCKETPERM]
+        listeners.append((sockets.listen_on_path(path, mode, backlog), False))
+        node.on_stop.append(partial(Path(path).unlink, missing_ok=True))
+    return listeners
+
+
+def _fit_maxclients(node: Node) -> None:
+    workers = len(node.workers)
+
+    def insist(clients: int) -> None:
+        if (room := sockets.make_room(clients, workers)) < clients:
+            raise ValueError(f"the limit on open files leaves room for {room} clients")
+
+    wanted = node.config[network.MAXCLIENTS]
+    room = sockets.make_room(wanted, workers)
+    if room < 1:
+        raise ConfigError("the limit on open files leaves no room for clients; see ulimit -n")
+    if room < wanted:
+        log.warning("maxclients is %d, not %d, to fit the limit on open files", room, wanted)
+        node.config.set(network.MAXCLIENTS, room)
+    node.config.watch(network.MAXCLIENTS, insist)
+
+
+def _follow_tls_settings(node: Node, acceptor: Acceptor) -> None:
+    config = node.config
+    settings = [setting for name, setting in config.settings.items() if name.startswith("tls-")]
     try:
-        listener = socket.create_server((host, port), family=family, backlog=BACKLOG)
-    except OSError as error:
-        if address.startswith("-") and error.errno in _UNAVAILABLE:
-            return None
-        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such address"
-        raise ConfigError(f"cannot listen on {host} port {port}: {reason}") from None
-    listener.setblocking(False)
-    return listener
-
-
-def _spell(address: tuple[str, int]) -> str:
-    host, port = address[:2]
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+        config.watch_together(settings, acceptor.load_certificates)
+    except ValueError as error:
+        raise ConfigError(str(error)) from None

@@ -4,18 +4,33 @@ import os
 
 import trio
 
+from keydbpy import __version__
 from keydbpy.config.config import Config, ConfigError
-from keydbpy.config.flags import apply_flags
+from keydbpy.config.files import Directive
+from keydbpy.config.loading import load_arguments
 from keydbpy.config.settings.general import DIR, LOGFILE, LOGLEVEL
-from keydbpy.log import open_log, set_log_level
+from keydbpy.engine.catalog import Catalog
+from keydbpy.log import log, open_log, set_log_level, shown
+from keydbpy.server import supervision
 from keydbpy.server.assembly import assemble
 from keydbpy.server.directory import enter_directory
 from keydbpy.server.lifecycle import serve
+from keydbpy.server.usage import usage
 
 
 def start(arguments: list[str]) -> None:
     config = Config()
-    apply_flags(config, arguments)
+    if "--help" in arguments or arguments == ["-h"]:
+        print(usage(config))
+    elif "--version" in arguments or arguments == ["-v"]:
+        print(f"keydbpy-server {__version__}")
+    else:
+        load_arguments(config, arguments)
+        _run(config)
+
+
+def _run(config: Config) -> None:
+    detach = supervision.daemonize_if_asked(config)
     enter_directory(config[DIR])
     config.set(DIR, os.getcwd())
     try:
@@ -23,4 +38,23 @@ def start(arguments: list[str]) -> None:
     except OSError as error:
         raise ConfigError(f"cannot open the log {config[LOGFILE]!r}: {error.strerror}") from None
     config.watch(LOGLEVEL, set_log_level)
-    trio.run(serve, assemble(config))
+    node = assemble(config)
+    for line in config.rename_lines:
+        _rename(node.engine.catalog, line)
+    for setting in config.inert_named:
+        log.info("%s has no effect here: %s", setting.name, setting.about)
+    supervision.install(node, detach)
+    trio.run(serve, node)
+
+
+def _rename(catalog: Catalog, line: Directive) -> None:
+    if len(line.words) != 2:
+        raise line.error('rename-command takes a command and its new name, or ""')
+    old, new = line.words
+    if old.lower() not in catalog.commands():
+        raise line.error(f"rename-command: there is no command {shown(old)}")
+    if catalog.named(new) is not None:
+        raise line.error("rename-command: the new name is taken")
+    catalog.rename(old, new)
+    if new and catalog.named(new) is None:
+        raise line.error("rename-command: the new name is too long")

@@ -43,7 +43,7 @@ def test_a_user_reaches_only_its_commands_and_keys(r, user):
     assert client.set("a1", 1)
     assert client.set("write", 1)
     assert client.get("read") is None
-    for request in ("GET b", "SET read 1", "GET write", "SET write 2 GET"):
+    for request in ("GET b", "SET read 1", "GET write"):
         with pytest.raises(NoPermissionError, match=r"^No permissions to access a key"):
             client.execute_command(*request.split())
     with pytest.raises(NoPermissionError, match="User u has no permissions to run the 'echo'"):

@@ -30,6 +30,17 @@ LOGFILE = text("logfile", "", "The log's file. Empty means standard output.", mu
 LOGLEVEL = choice(
     "loglevel", "notice", "How much to log.", ("debug", "verbose", "notice", "warning", "nothing")
 )
+PIDFILE = text("pidfile", "", "A file to hold the process id while it runs.", mutable=False)
+DAEMONIZE = boolean(
+    "daemonize", False, "Go into the background once ready, unless supervised.", mutable=False
+)
+SUPERVISED = choice(
+    "supervised",
+    "no",
+    "Tell systemd when the server is ready. `auto` does so if systemd asks.",
+    ("no", "systemd", "auto"),
+    mutable=False,
+)
 ACTIVE_EXPIRE = boolean(
     "active-expire-enabled", True, "Delete expired keys even when no one asks for them."
 )

@@ -1,0 +1,118 @@
+"""Reads the command line, and config files in the syntax of `redis.conf`."""
+
+import glob
+import os
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from keydbpy.config.config import Config
+from keydbpy.config.files import ConfigError, Directive, read_lines
+from keydbpy.config.setting import Setting
+from keydbpy.protocol.replies import to_text
+from keydbpy.protocol.words import split_words
+
+MAX_INCLUDED_FILES = 100
+_MAX_SHOWN = 60
+# The server moves to its data directory, and CONFIG REWRITE must find the same includes.
+_FIRST_DIRECTORY = os.getcwd()
+
+
+def load_arguments(config: Config, arguments: list[str]) -> None:
+    """An optional file, then flags, which count as further lines of it."""
+    directives: list[Directive] = []
+    if arguments and not arguments[0].startswith("-"):
+        path, *arguments = arguments
+        config.file = os.path.abspath(path)
+        directives += parse_lines(path, read_lines(path))
+    apply(config, with_includes([*directives, *_parse_flags(arguments)], config.file))
+
+
+def parse_lines(path: str, lines: list[bytes]) -> Iterator[Directive]:
+    for number, line in enumerate(lines, 1):
+        directive = parse_line(f"{path!r}, line {number}", line)
+        if directive is not None:
+            yield directive
+
+
+def parse_line(origin: str, line: bytes) -> Directive | None:
+    """None for a comment or a blank line."""
+    words = [] if line.lstrip().startswith(b"#") else split_words(line)
+    if words is None:
+        raise ConfigError(f"{origin}: a quote is not closed, or is closed inside a word")
+    return Directive.of(origin, words) if words else None
+
+
+def with_includes(directives: Iterable[Directive], beside: str) -> Iterator[Directive]:
+    """Each `include` gives way to its files' lines."""
+    waiting = [(directive, beside) for directive in directives][::-1]
+    files_read = 0
+    while waiting:
+        directive, source = waiting.pop()
+        if directive.name != "include":
+            yield directive
+            continue
+        for path in reversed(_included_paths(directive, source)):
+            files_read += 1
+            if files_read > MAX_INCLUDED_FILES:
+                raise directive.error(f"over {MAX_INCLUDED_FILES} includes; is there a loop?")
+            try:
+                lines = read_lines(path)
+            except ConfigError as error:
+                raise directive.error(str(error)) from None
+            waiting += [(included, path) for included in parse_lines(path, lines)][::-1]
+
+
+def apply(config: Config, directives: Iterable[Directive]) -> None:
+    repeated: dict[Setting[Any], str] = {}
+    for directive in directives:
+        if directive.name == "user":
+            config.user_lines.append(directive)
+        elif directive.name == "rename-command":
+            config.rename_lines.append(directive)
+        else:
+            _apply_setting(config, directive, repeated)
+
+
+def _apply_setting(config: Config, directive: Directive, repeated: dict[Setting[Any], str]) -> None:
+    setting = config.settings.get(directive.name)
+    if setting is None:
+        raise directive.error(f"unknown setting {directive.name[:_MAX_SHOWN]!r}")
+    if len(directive.words) != 1 and not setting.many_words:
+        raise directive.error(f"{directive.name} takes one value")
+    text = to_text(b" ".join(directive.words))
+    if setting.repeatable:
+        text = repeated[setting] = f"{repeated.get(setting, '')} {text}".strip() if text else ""
+    try:
+        config.set(setting, config.parsed(setting, text))
+    except ValueError as error:
+        raise directive.error(f"{directive.name}: {error}") from None
+    if setting.inert and setting not in config.inert_named:
+        config.inert_named.append(setting)
+
+
+def _included_paths(directive: Directive, source: str) -> list[str]:
+    """A relative path is tried beside the including file, then in the first working directory."""
+    if len(directive.words) != 1 or b"\0" in directive.words[0]:
+        raise directive.error("include takes one path")
+    name = to_text(directive.words[0])
+    for base in (os.path.dirname(source), _FIRST_DIRECTORY):
+        if found := sorted(glob.glob(os.path.join(glob.escape(base), name))):
+            return found
+    return [] if any(wildcard in name for wildcard in "*?[") else [name]
+
+
+def _parse_flags(arguments: list[str]) -> Iterator[Directive]:
+    groups: list[list[str]] = []
+    for argument in arguments:
+        if argument.startswith("--"):
+            groups.append(re.split("[= ]", argument[2:], maxsplit=1))
+        elif groups:
+            groups[-1].append(argument)
+        else:
+            raise ConfigError(f"expected a flag such as --port, not {argument[:_MAX_SHOWN]!r}")
+    for name, *values in groups:
+        words = [os.fsencode(word) for word in (name, *values)]
+        if name.lower() == "user" and len(values) == 1:
+            words[1:] = words[1].split()
+        yield Directive.of(f"the flag {'--' + name[:_MAX_SHOWN]!r}", words)
