@@ -1,19 +1,303 @@
-"""Strings."""
+"""Strings. One that is edited in place becomes a `bytearray`, so that edits cost their size."""
 
+from typing import Final
+
+from keydbpy.commands.expiry import expire_at, parse_deadline
+from keydbpy.config.settings.network import PROTO_MAX_BULK_LEN
+from keydbpy.datatypes.value import NO_DEADLINE
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
+from keydbpy.engine.catalog import wrong_arity
 from keydbpy.engine.command import command
-from keydbpy.engine.keyspec import OVERWRITE, READ, Keys
-from keydbpy.protocol.replies import OK, Reply
+from keydbpy.engine.keyspec import (
+    INSERT,
+    INSPECT,
+    OVERWRITE,
+    READ,
+    READ_DELETE,
+    READ_UPDATE,
+    UPDATE,
+    Keys,
+)
+from keydbpy.protocol.numbers import format_integer, integer
+from keydbpy.protocol.replies import OK, SYNTAX_ERROR, WRONG_TYPE, CommandError, Reply
+
+_READ: Final = "readonly @string"
+_FAST_READ: Final = "readonly fast @string"
+_WRITE: Final = "write denyoom @string"
+_FAST_WRITE: Final = "write denyoom fast @string"
+_TIMES: Final = (b"EX", b"PX", b"EXAT", b"PXAT")
+_TIME_SYNTAX: Final = "EX seconds|PX milliseconds|EXAT unix-seconds|PXAT unix-milliseconds"
 
 
-@command("get", "key", 2, "readonly fast @string", Keys(READ), about="Return a string.")
+class _Options:
+    """Of `SET` or `GETEX`. `lifetime` is one of `_TIMES`, KEEPTTL, PERSIST or nothing."""
+
+    def __init__(self, args: list[bytes], storing: bool) -> None:
+        self.condition = b""
+        self.get = False
+        self.lifetime = b""
+        self.time = b""
+        position = 3 if storing else 2
+        while position < len(args):
+            word = args[position].upper()
+            position += 1
+            if storing and word in (b"NX", b"XX") and self.condition in (b"", word):
+                self.condition = word
+            elif storing and word == b"GET":
+                self.get = True
+            elif self.lifetime not in (b"", word):
+                raise CommandError(SYNTAX_ERROR)
+            elif word == (b"KEEPTTL" if storing else b"PERSIST"):
+                self.lifetime = word
+            elif word in _TIMES and position < len(args):
+                self.lifetime = word
+                self.time = args[position]
+                position += 1
+            else:
+                raise CommandError(SYNTAX_ERROR)
+
+    def deadline(self, call: Call, name: str) -> int:
+        if self.lifetime not in _TIMES:
+            return NO_DEADLINE
+        unit = 1000 if self.lifetime.startswith(b"E") else 1
+        base = 0 if self.lifetime.endswith(b"AT") else call.now()
+        return parse_deadline(self.time, unit, base, name, positive=True)
+
+
+@command("get", "key", 2, _FAST_READ, Keys(READ), about="Return a string.")
 def get(call: Call, args: list[bytes]) -> Reply:
     return call.string(args[1])
 
 
-@command("set", "key value", 3, "write denyoom @string", Keys(OVERWRITE), about="Store a string.")
+@command(
+    "set", f"key value [NX|XX] [GET] [{_TIME_SYNTAX}|KEEPTTL]", -3, _WRITE,
+    Keys("RW access update variable_flags"), about="Store a string, in place of any value.",
+)  # fmt: skip
 def set_(call: Call, args: list[bytes]) -> Reply:
-    call.put(args[1], args[2])
-    call.changed(args[1], events.STRING, b"set")
+    if len(args) > 3:
+        return _set_with_options(call, args)
+    key = args[1]
+    call.put(key, args[2])
+    call.changed(key, events.STRING, b"set")
     return OK
+
+
+@command(
+    "setnx", "key value", 3, _FAST_WRITE, Keys("OW insert"),
+    about="Store a string if the key does not exist.",
+)  # fmt: skip
+def setnx(call: Call, args: list[bytes]) -> Reply:
+    if call.get(args[1]) is not None:
+        return 0
+    _store(call, args[1], args[2])
+    return 1
+
+
+@command(
+    "setex", "key seconds value", 4, _WRITE, Keys(OVERWRITE),
+    about="Store a string for some seconds.",
+)  # fmt: skip
+def setex(call: Call, args: list[bytes]) -> Reply:
+    when = parse_deadline(args[2], 1000, call.now(), "setex", positive=True)
+    _store_until(call, args[1], args[3], when)
+    return OK
+
+
+@command(
+    "psetex", "key milliseconds value", 4, _WRITE, Keys(OVERWRITE),
+    about="Store a string for some milliseconds.",
+)  # fmt: skip
+def psetex(call: Call, args: list[bytes]) -> Reply:
+    when = parse_deadline(args[2], 1, call.now(), "psetex", positive=True)
+    _store_until(call, args[1], args[3], when)
+    return OK
+
+
+@command(
+    "getset", "key value", 3, _FAST_WRITE, Keys(READ_UPDATE),
+    about="Store a string and return the one before.",
+)  # fmt: skip
+def getset(call: Call, args: list[bytes]) -> Reply:
+    old = call.string(args[1])
+    _store(call, args[1], args[2])
+    call.record([b"SET", args[1], args[2]])
+    return old
+
+
+@command(
+    "getdel", "key", 2, "write fast @string", Keys(READ_DELETE),
+    about="Return a string and delete its key.",
+)  # fmt: skip
+def getdel(call: Call, args: list[bytes]) -> Reply:
+    key = args[1]
+    value = call.string(key)
+    if value is not None:
+        call.remove(key)
+        call.changed(key, events.GENERIC, b"del")
+        call.record([b"DEL", key])
+    return value
+
+
+@command(
+    "getex", f"key [{_TIME_SYNTAX}|PERSIST]", -2, "write fast @string", Keys(READ_UPDATE),
+    about="Return a string and change its deadline.",
+)  # fmt: skip
+def getex(call: Call, args: list[bytes]) -> Reply:
+    key = args[1]
+    options = _Options(args, False)
+    value = call.string(key)
+    if value is None:
+        return None
+    when = options.deadline(call, "getex")
+    if when != NO_DEADLINE:
+        expire_at(call, key, when)
+    elif options.lifetime == b"PERSIST" and call.clear_deadline(key):
+        call.changed(key, events.GENERIC, b"persist")
+        call.record([b"PERSIST", key])
+    return value
+
+
+@command(
+    "mget", "key [key ...]", -2, _FAST_READ, Keys(READ, 1, -1), about="Return several strings."
+)
+def mget(call: Call, args: list[bytes]) -> Reply:
+    values: list[Reply] = []
+    for position in range(1, len(args)):
+        value = call.get(args[position])
+        if isinstance(value, bytes):
+            values.append(value)
+        else:
+            values.append(bytes(value) if isinstance(value, bytearray) else None)
+    return values
+
+
+@command(
+    "mset", "key value [key value ...]", -3, _WRITE, Keys(OVERWRITE, 1, -1, 2),
+    about="Store several strings at once.",
+)  # fmt: skip
+def mset(call: Call, args: list[bytes]) -> Reply:
+    if len(args) % 2 == 0:
+        raise CommandError(wrong_arity("mset"))
+    _store_pairs(call, args)
+    return OK
+
+
+@command(
+    "msetnx", "key value [key value ...]", -3, _WRITE, Keys("OW insert", 1, -1, 2),
+    about="Store several strings if none of the keys exists.",
+)  # fmt: skip
+def msetnx(call: Call, args: list[bytes]) -> Reply:
+    if len(args) % 2 == 0:
+        raise CommandError(wrong_arity("msetnx"))
+    for key in args[1::2]:
+        if call.get(key) is not None:
+            return 0
+    _store_pairs(call, args)
+    return 1
+
+
+@command("strlen", "key", 2, _FAST_READ, Keys(INSPECT), about="Return a string's length.")
+def strlen(call: Call, args: list[bytes]) -> Reply:
+    return len(_uncopied(call, args[1]) or b"")
+
+
+@command("substr", "key start end", 4, _READ, Keys(READ), about="An old name for GETRANGE.")
+@command("getrange", "key start end", 4, _READ, Keys(READ), about="Return part of a string.")
+def getrange(call: Call, args: list[bytes]) -> Reply:
+    start = integer(args[2])
+    end = integer(args[3])
+    value = _uncopied(call, args[1])
+    if value is None or end < start < 0:
+        return b""
+    if start < 0:
+        start = max(start + len(value), 0)
+    if end < 0:
+        end = max(end + len(value), 0)
+    return bytes(value[min(start, len(value)) : min(end + 1, len(value))])
+
+
+@command("append", "key value", 3, _FAST_WRITE, Keys(INSERT), about="Add to the end of a string.")
+def append(call: Call, args: list[bytes]) -> Reply:
+    key = args[1]
+    value = _uncopied(call, key)
+    if value is None:
+        call.put(key, args[2])
+        length = len(args[2])
+    else:
+        length = _overwrite(call, key, value, len(value), args[2])
+    call.changed(key, events.STRING, b"append")
+    return length
+
+
+@command(
+    "setrange", "key offset value", 4, _WRITE, Keys(UPDATE),
+    about="Overwrite part of a string, padding it with zeros if need be.",
+)  # fmt: skip
+def setrange(call: Call, args: list[bytes]) -> Reply:
+    key = args[1]
+    offset = integer(args[2])
+    if offset < 0:
+        raise CommandError("ERR offset is out of range")
+    value = _uncopied(call, key) or b""
+    if not args[3]:
+        return len(value)
+    length = _overwrite(call, key, value, offset, args[3])
+    call.changed(key, events.STRING, b"setrange")
+    return length
+
+
+def _set_with_options(call: Call, args: list[bytes]) -> Reply:
+    key = args[1]
+    options = _Options(args, True)
+    when = options.deadline(call, "set")
+    old = call.string(key) if options.get else None
+    if options.condition and (call.get(key) is None) == (options.condition == b"XX"):
+        return old
+    if when != NO_DEADLINE:
+        _store_until(call, key, args[2], when)
+    else:
+        keep = options.lifetime == b"KEEPTTL"
+        call.put(key, args[2], keep)
+        call.changed(key, events.STRING, b"set")
+        call.record([b"SET", key, args[2], b"KEEPTTL"] if keep else [b"SET", key, args[2]])
+    return old if options.get else OK
+
+
+def _store(call: Call, key: bytes, value: bytes) -> None:
+    call.put(key, value)
+    call.changed(key, events.STRING, b"set")
+
+
+def _store_pairs(call: Call, args: list[bytes]) -> None:
+    for position in range(1, len(args), 2):
+        _store(call, args[position], args[position + 1])
+
+
+def _store_until(call: Call, key: bytes, value: bytes, when: int) -> None:
+    call.put(key, value, True)
+    call.set_deadline(key, when)
+    call.changed(key, events.STRING, b"set")
+    call.notify(key, events.GENERIC, b"expire")
+    call.record([b"SET", key, value, b"PXAT", format_integer(when)])
+
+
+def _uncopied(call: Call, key: bytes) -> bytes | bytearray | None:
+    value = call.get(key)
+    if value is None or isinstance(value, (bytes, bytearray)):
+        return value
+    raise CommandError(WRONG_TYPE)
+
+
+def _overwrite(call: Call, key: bytes, value: bytes | bytearray, offset: int, part: bytes) -> int:
+    """Returns the string's new length."""
+    end = offset + len(part)
+    if end > call.engine.config[PROTO_MAX_BULK_LEN] and not call.client.replaying:
+        raise CommandError("ERR string exceeds maximum allowed size (proto-max-bulk-len)")
+    edited = value if isinstance(value, bytearray) else bytearray(value)
+    if offset > len(edited):
+        edited.extend(bytes(offset - len(edited)))
+    edited[offset:end] = part
+    if edited is not value:
+        call.put(key, edited, True)
+    return len(edited)

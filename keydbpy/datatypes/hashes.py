@@ -9,6 +9,8 @@ from typing import Final
 from keydbpy.datatypes import packing
 from keydbpy.datatypes.roster import Roster
 
+SMALL_HASH: Final = 512
+
 
 class Hash(Roster):
     """The fields are the members, and `values` holds the value for each place."""
@@ -34,6 +36,9 @@ class Hash(Roster):
         if self._may_pack() and packing.all_short(self.values):
             return packing.pack(self.as_dict())
         return None
+
+    def is_small(self) -> bool:
+        return len(self.names) <= SMALL_HASH
 
     def get(self, field: bytes) -> bytes | None:
         place = self.places.get(field, -1)

@@ -103,6 +103,10 @@ class SortedSet(Roster):
         start = self.ranking.count_below_score(low, False)
         return self.ranking.names(start, self.ranking.count_below_score(high, False))
 
+    def scores_of(self, members: list[bytes]) -> dict[bytes, float]:
+        """For some members that are present."""
+        return {member: self.scores[self.places[member]] for member in members}
+
     def with_scores(self, members: list[bytes]) -> list[object]:
         """Member, score, member, score, for some members that are present."""
         flat: list[object] = []

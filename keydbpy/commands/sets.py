@@ -1,0 +1,226 @@
+"""Sets."""
+
+from typing import Final
+
+from keydbpy.commands import containers
+from keydbpy.commands.popping import key_count
+from keydbpy.datatypes.roster import Roster
+from keydbpy.datatypes.sets import Set, in_listing_order
+from keydbpy.engine import events
+from keydbpy.engine.call import Call
+from keydbpy.engine.command import command
+from keydbpy.engine.keyspec import (
+    DELETE,
+    INSERT,
+    INSPECT,
+    OVERWRITE,
+    READ,
+    READ_DELETE,
+    UPDATE,
+    CountedKeys,
+    Keys,
+)
+from keydbpy.protocol.numbers import non_negative
+from keydbpy.protocol.replies import SYNTAX_ERROR, CommandError, Reply, SetReply
+
+_READ: Final = "readonly @set"
+_FAST_READ: Final = "readonly fast @set"
+_REMOVE: Final = "write fast @set"
+_STORE: Final = "write denyoom @set"
+_MEMBERS: Final = "key member [member ...]"
+_KEYS: Final = "key [key ...]"
+_ALL_KEYS: Final = Keys(READ, 1, -1)
+_SOURCES: Final = Keys(READ, 2, -1)
+_MEMBERS_PER_EFFECT: Final = 1024
+# Stands for a missing key. Never changed.
+_EMPTY: Final = Set()
+
+
+@command("sadd", _MEMBERS, -3, "write denyoom fast @set", Keys(INSERT), about="Add members.")
+def sadd(call: Call, args: list[bytes]) -> Reply:
+    return _add(call, call.typed(args[1], Set), args)
+
+
+@command("srem", _MEMBERS, -3, _REMOVE, Keys(DELETE), about="Remove members from a set.")
+def srem(call: Call, args: list[bytes]) -> Reply:
+    return containers.remove_members(call, args, call.typed(args[1], Set), events.SET, b"srem")
+
+
+@command(
+    "smove", "source destination member", 4, _REMOVE, Keys(READ_DELETE), Keys(INSERT, 2),
+    about="Move a member from one set to another.",
+)  # fmt: skip
+def smove(call: Call, args: list[bytes]) -> Reply:
+    giver = call.typed(args[1], Set)
+    if giver is None:
+        return 0
+    taker = call.typed(args[2], Set)
+    if not giver.contains(args[3]):
+        return 0
+    if taker is not giver:
+        giver.remove(args[3])
+        call.shrunk(args[1], giver, events.SET, b"srem")
+        _add(call, taker, [b"SADD", args[2], args[3]])
+    return 1
+
+
+@command("scard", "key", 2, _FAST_READ, Keys(INSPECT), about="Count a set's members.")
+def scard(call: Call, args: list[bytes]) -> Reply:
+    return _to_read(call, args[1]).length()
+
+
+@command("sismember", "key member", 3, _FAST_READ, Keys(INSPECT), about="Test for a member.")
+def sismember(call: Call, args: list[bytes]) -> Reply:
+    return 1 if _to_read(call, args[1]).contains(args[2]) else 0
+
+
+@command("smismember", _MEMBERS, -3, _FAST_READ, Keys(READ), about="Test for several members.")
+def smismember(call: Call, args: list[bytes]) -> Reply:
+    value = _to_read(call, args[1])
+    return [1 if value.contains(member) else 0 for member in args[2:]]
+
+
+@command("smembers", "key", 2, _READ, Keys(READ), about="Return a set's members.")
+def smembers(call: Call, args: list[bytes]) -> Reply:
+    return SetReply(_to_read(call, args[1]).members())
+
+
+@command("spop", "key [count]", -2, _REMOVE, Keys(READ_DELETE), about="Take random members.")
+def spop(call: Call, args: list[bytes]) -> Reply:
+    if len(args) > 2:
+        return SetReply(_pop_many(call, args))
+    key = args[1]
+    value = call.typed(key, Set)
+    if value is None:
+        return None
+    member = value.random_member()
+    value.remove(member)
+    call.shrunk(key, value, events.SET, b"spop")
+    call.record([b"SREM", key, member])
+    return member
+
+
+@command(
+    "srandmember", "key [count]", -2, _READ, Keys(READ),
+    about="Return random members, which may repeat if the count is negative.",
+)  # fmt: skip
+def srandmember(call: Call, args: list[bytes]) -> Reply:
+    if len(args) > 3:
+        raise CommandError(SYNTAX_ERROR)
+    count = containers.signed_count(args[2]) if len(args) == 3 else 1
+    value = call.typed(args[1], Set)
+    if len(args) == 2:
+        return None if value is None else value.random_member()
+    return [] if value is None else containers.pick(call, value, count)
+
+
+@command("sinter", _KEYS, -2, _READ, _ALL_KEYS, about="Return the members that all sets have.")
+def sinter(call: Call, args: list[bytes]) -> Reply:
+    return SetReply(in_listing_order(containers.common_members(_sources(call, args[1:]))))
+
+
+@command("sunion", _KEYS, -2, _READ, _ALL_KEYS, about="Return the members that any set has.")
+def sunion(call: Call, args: list[bytes]) -> Reply:
+    return SetReply(in_listing_order(_union(_sources(call, args[1:]))))
+
+
+@command("sdiff", _KEYS, -2, _READ, _ALL_KEYS, about="Return what only the first set has.")
+def sdiff(call: Call, args: list[bytes]) -> Reply:
+    return SetReply(in_listing_order(containers.own_members(_sources(call, args[1:]))))
+
+
+@command(
+    "sinterstore", f"destination {_KEYS}", -3, _STORE, Keys(UPDATE), _SOURCES,
+    about="Store the result of SINTER.",
+)  # fmt: skip
+def sinterstore(call: Call, args: list[bytes]) -> Reply:
+    result = Set(containers.common_members(_sources(call, args[2:])))
+    return containers.store_result(call, args[1], result, events.SET, b"sinterstore")
+
+
+@command(
+    "sunionstore", f"destination {_KEYS}", -3, _STORE, Keys(OVERWRITE), _SOURCES,
+    about="Store the result of SUNION.",
+)  # fmt: skip
+def sunionstore(call: Call, args: list[bytes]) -> Reply:
+    result = Set(_union(_sources(call, args[2:])))
+    return containers.store_result(call, args[1], result, events.SET, b"sunionstore")
+
+
+@command(
+    "sdiffstore", f"destination {_KEYS}", -3, _STORE, Keys(OVERWRITE), _SOURCES,
+    about="Store the result of SDIFF.",
+)  # fmt: skip
+def sdiffstore(call: Call, args: list[bytes]) -> Reply:
+    result = Set(containers.own_members(_sources(call, args[2:])))
+    return containers.store_result(call, args[1], result, events.SET, b"sdiffstore")
+
+
+@command(
+    "sintercard", f"numkeys {_KEYS} [LIMIT limit]", -3, _READ, CountedKeys(READ, 1),
+    about="Count the members that all sets have.",
+)  # fmt: skip
+def sintercard(call: Call, args: list[bytes]) -> Reply:
+    after_keys = key_count(args[1]) + 2
+    if after_keys > len(args):
+        raise CommandError("ERR Number of keys can't be greater than number of args")
+    limit = 0
+    for position in range(after_keys, len(args), 2):
+        if args[position].upper() != b"LIMIT" or position + 1 == len(args):
+            raise CommandError(SYNTAX_ERROR)
+        limit = containers.cardinality_limit(args[position + 1])
+    return containers.count_common(_sources(call, args[2:after_keys]), limit)
+
+
+def _to_read(call: Call, key: bytes) -> Set:
+    value = call.typed(key, Set)
+    return _EMPTY if value is None else value
+
+
+def _sources(call: Call, keys: list[bytes]) -> list[Roster]:
+    return [_to_read(call, key) for key in keys]
+
+
+def _union(sources: list[Roster]) -> list[bytes]:
+    united: dict[bytes, int] = {}
+    for source in sources:
+        united.update(source.places)
+    return list(united)
+
+
+def _add(call: Call, value: Set | None, args: list[bytes]) -> int:
+    """`args` are those of SADD, and `value` is what their key holds."""
+    key = args[1]
+    if value is None:
+        value = Set()
+        call.put(key, value)
+    added = 0
+    for position in range(2, len(args)):
+        if value.add(args[position]):
+            added += 1
+    if added:
+        call.changed(key, events.SET, b"sadd")
+        call.count_change(added - 1)
+    return added
+
+
+def _pop_many(call: Call, args: list[bytes]) -> list[bytes]:
+    if len(args) > 3:
+        raise CommandError(SYNTAX_ERROR)
+    key = args[1]
+    count = non_negative(args[2])
+    value = call.typed(key, Set)
+    if value is None or count == 0:
+        return []
+    members = value.random_members(count)
+    call.count_change(len(members) - 1)
+    if len(members) == value.length():
+        call.shrunk(key, _EMPTY, events.SET, b"spop")
+        call.record([b"DEL", key])
+        return members
+    for member in members:
+        value.remove(member)
+    call.changed(key, events.SET, b"spop")
+    for start in range(0, len(members), _MEMBERS_PER_EFFECT):
+        call.record([b"SREM", key] + members[start : start + _MEMBERS_PER_EFFECT])
+    return members

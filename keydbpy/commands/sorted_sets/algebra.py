@@ -1,0 +1,184 @@
+"""Unions, intersections and differences. A plain set counts as one whose scores are all 1."""
+
+import math
+from typing import Final
+
+from keydbpy.commands import containers
+from keydbpy.commands.sorted_sets.members import listing
+from keydbpy.datatypes.roster import Roster
+from keydbpy.datatypes.sets import Set
+from keydbpy.datatypes.sorted_sets import SortedSet
+from keydbpy.engine import events
+from keydbpy.engine.call import Call
+from keydbpy.engine.command import command
+from keydbpy.engine.keyspec import OVERWRITE, READ, CountedKeys, Keys
+from keydbpy.protocol.numbers import double, integer
+from keydbpy.protocol.replies import SYNTAX_ERROR, WRONG_TYPE, CommandError, Reply
+
+_READ: Final = "readonly @sortedset"
+_STORE: Final = "write denyoom @sortedset"
+_KEYS: Final = "numkeys key [key ...]"
+_WEIGHTED: Final = f"{_KEYS} [WEIGHTS weight [weight ...]] [AGGREGATE SUM|MIN|MAX]"
+_DESTINATION: Final = Keys(OVERWRITE)
+
+
+class _Operands:
+    """`numkeys key [key ...] [options]`, where `allowed` lists the command's options."""
+
+    def __init__(self, call: Call, name: str, words: list[bytes], allowed: bytes) -> None:
+        count = integer(words[0])
+        if count < 1:
+            raise CommandError(f"ERR at least 1 input key is needed for '{name}' command")
+        if count >= len(words):
+            raise CommandError(SYNTAX_ERROR)
+        self.sources: Final = [_source(call, key) for key in words[1 : count + 1]]
+        self.with_scores = False
+        self.limit = 0
+        self._weights = [1.0] * count
+        self._aggregate = b"SUM"
+        keywords = allowed.split()
+        position = count + 1
+        while position < len(words):
+            if words[position].upper() not in keywords:
+                raise CommandError(SYNTAX_ERROR)
+            position = self._read_option(words, position)
+
+    def union(self) -> SortedSet:
+        scores: dict[bytes, float] = {}
+        for index in self._order():
+            source = self.sources[index]
+            for member in source.names:
+                score = _or_zero(_score(source, member) * self._weights[index])
+                earlier = scores.get(member)
+                scores[member] = score if earlier is None else self._combine(earlier, score)
+        return SortedSet(scores)
+
+    def intersection(self) -> SortedSet:
+        order = self._order()
+        scores: dict[bytes, float] = {}
+        for member in containers.common_members(self.sources):
+            total = 0.0
+            for index in order:
+                score = _score(self.sources[index], member) * self._weights[index]
+                total = _or_zero(score) if index == order[0] else self._combine(total, score)
+            scores[member] = total
+        return SortedSet(scores)
+
+    def difference(self) -> SortedSet:
+        first = self.sources[0]
+        members = containers.own_members(self.sources)
+        return SortedSet({member: _score(first, member) for member in members})
+
+    def reply(self, result: SortedSet) -> Reply:
+        return listing(result, result.members(), self.with_scores)
+
+    def _read_option(self, words: list[bytes], position: int) -> int:
+        """Returns the position of the next."""
+        word = words[position].upper()
+        if word == b"WITHSCORES":
+            self.with_scores = True
+            return position + 1
+        end = position + 1 + (len(self.sources) if word == b"WEIGHTS" else 1)
+        if end > len(words):
+            raise CommandError(SYNTAX_ERROR)
+        values = words[position + 1 : end]
+        if word == b"WEIGHTS":
+            self._weights = [double(text, "ERR weight value is not a float") for text in values]
+        elif word == b"LIMIT":
+            self.limit = containers.cardinality_limit(values[0])
+        elif values[0].upper() in (b"SUM", b"MIN", b"MAX"):
+            self._aggregate = values[0].upper()
+        else:
+            raise CommandError(SYNTAX_ERROR)
+        return end
+
+    def _order(self) -> list[int]:
+        """Smallest source first. The order of a sum decides its last digits."""
+        sizes = [source.length() for source in self.sources]
+        return sorted(range(len(sizes)), key=lambda index: sizes[index])
+
+    def _combine(self, earlier: float, score: float) -> float:
+        if self._aggregate == b"SUM":
+            return _or_zero(earlier + score)
+        better = score < earlier if self._aggregate == b"MIN" else score > earlier
+        return score if better else earlier
+
+
+@command(
+    "zunion", f"{_WEIGHTED} [WITHSCORES]", -3, _READ, CountedKeys(READ, 1),
+    about="Return the members that any sorted set has, with their scores combined.",
+)  # fmt: skip
+def zunion(call: Call, args: list[bytes]) -> Reply:
+    operands = _Operands(call, "zunion", args[1:], b"WEIGHTS AGGREGATE WITHSCORES")
+    return operands.reply(operands.union())
+
+
+@command(
+    "zinter", f"{_WEIGHTED} [WITHSCORES]", -3, _READ, CountedKeys(READ, 1),
+    about="Return the members that all sorted sets have, with their scores combined.",
+)  # fmt: skip
+def zinter(call: Call, args: list[bytes]) -> Reply:
+    operands = _Operands(call, "zinter", args[1:], b"WEIGHTS AGGREGATE WITHSCORES")
+    return operands.reply(operands.intersection())
+
+
+@command(
+    "zdiff", f"{_KEYS} [WITHSCORES]", -3, _READ, CountedKeys(READ, 1),
+    about="Return the members that only the first sorted set has.",
+)  # fmt: skip
+def zdiff(call: Call, args: list[bytes]) -> Reply:
+    operands = _Operands(call, "zdiff", args[1:], b"WITHSCORES")
+    return operands.reply(operands.difference())
+
+
+@command(
+    "zunionstore", f"destination {_WEIGHTED}", -4, _STORE, _DESTINATION, CountedKeys(READ, 2),
+    about="Store the result of ZUNION.",
+)  # fmt: skip
+def zunionstore(call: Call, args: list[bytes]) -> Reply:
+    result = _Operands(call, "zunionstore", args[2:], b"WEIGHTS AGGREGATE").union()
+    return containers.store_result(call, args[1], result, events.ZSET, b"zunionstore")
+
+
+@command(
+    "zinterstore", f"destination {_WEIGHTED}", -4, _STORE, _DESTINATION, CountedKeys(READ, 2),
+    about="Store the result of ZINTER.",
+)  # fmt: skip
+def zinterstore(call: Call, args: list[bytes]) -> Reply:
+    result = _Operands(call, "zinterstore", args[2:], b"WEIGHTS AGGREGATE").intersection()
+    return containers.store_result(call, args[1], result, events.ZSET, b"zinterstore")
+
+
+@command(
+    "zdiffstore", f"destination {_KEYS}", -4, _STORE, _DESTINATION, CountedKeys(READ, 2),
+    about="Store the result of ZDIFF.",
+)  # fmt: skip
+def zdiffstore(call: Call, args: list[bytes]) -> Reply:
+    result = _Operands(call, "zdiffstore", args[2:], b"").difference()
+    return containers.store_result(call, args[1], result, events.ZSET, b"zdiffstore")
+
+
+@command(
+    "zintercard", f"{_KEYS} [LIMIT limit]", -3, _READ, CountedKeys(READ, 1),
+    about="Count the members that all sorted sets have.",
+)  # fmt: skip
+def zintercard(call: Call, args: list[bytes]) -> Reply:
+    operands = _Operands(call, "zintercard", args[1:], b"LIMIT")
+    return containers.count_common(operands.sources, operands.limit)
+
+
+def _source(call: Call, key: bytes) -> Roster:
+    value = call.get(key)
+    if value is None:
+        return Set()
+    if isinstance(value, (Set, SortedSet)):
+        return value
+    raise CommandError(WRONG_TYPE)
+
+
+def _score(source: Roster, member: bytes) -> float:
+    return source.scores[source.places[member]] if isinstance(source, SortedSet) else 1.0
+
+
+def _or_zero(score: float) -> float:
+    return 0.0 if math.isnan(score) else score

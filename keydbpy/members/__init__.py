@@ -1,0 +1,1 @@
+"""Deadlines on single members of sets, hashes and sorted sets."""

@@ -1,0 +1,104 @@
+"""Sets, clears and enforces the deadlines of a stored collection's members."""
+
+from typing import Final
+
+from keydbpy.datatypes.hashes import Hash
+from keydbpy.datatypes.roster import Roster
+from keydbpy.datatypes.sets import Set
+from keydbpy.datatypes.value import Value
+from keydbpy.engine import events
+from keydbpy.engine.call import Call
+from keydbpy.keyspace.table import bucket_of
+from keydbpy.protocol.numbers import format_integer
+
+# The most members in one effect, and the most that the sweep removes at one visit to a key.
+BATCH: Final = 512
+
+
+def set_deadline(call: Call, key: bytes, value: Roster, member: bytes, when: int) -> None:
+    value.set_member_deadline(member, when)
+    _reindex(call, key, value)
+    call.changed(key, events.GENERIC, b"expiremember")
+    call.record([b"PEXPIREMEMBERAT", key, member, format_integer(when)])
+
+
+def clear_deadline(call: Call, key: bytes, value: Roster, member: bytes) -> bool:
+    cleared = value.clear_member_deadline(member)
+    _reindex(call, key, value)
+    return cleared
+
+
+def remove_now(call: Call, key: bytes, value: Roster, member: bytes) -> None:
+    """For a command that brings a deadline which has already come."""
+    event_class, removal = _removal(value)
+    value.remove(member)
+    call.shrunk(key, value, event_class, removal)
+    call.record([removal.upper(), key, member])
+
+
+def drop_due(call: Call, key: bytes, value: Value) -> Value | None:
+    """The engine's `members_due`. A command sees no due member; the sweep may leave some."""
+    assert isinstance(value, Roster)
+    table = call.table(key)
+    table.before_change(bucket_of(key), key)
+    due: dict[bytes, int] = {}
+    if value.deadlines is not None:
+        due = value.deadlines.take_due(call.now(), value.length() if call.depth else BATCH)
+    if call.engine.expiry_holds and not call.writing:
+        _hide(call, key, value, due)
+    else:
+        _expire(call, key, value, list(due))
+    return value if value.length() else None
+
+
+def _expire(call: Call, key: bytes, value: Roster, due: list[bytes]) -> None:
+    for member in due:
+        value.remove(member)
+    _reindex(call, key, value)
+    if not due:
+        return
+    empty = value.length() == 0
+    if empty:
+        call.table(key).remove(bucket_of(key), key)
+    event_class, removal = _removal(value)
+    for start in range(0, len(due), BATCH):
+        call.add_effect(call.db, [removal.upper(), key] + due[start : start + BATCH])
+    call.stats.changes += len(due)
+    call.signal(key)
+    call.notify(key, event_class, removal)
+    if empty:
+        call.notify(key, events.GENERIC, b"del")
+
+
+def _hide(call: Call, key: bytes, value: Roster, due: dict[bytes, int]) -> None:
+    """Take members out until the unit ends, on a server that may not delete them itself.
+
+    That costs a read as much as there are due members. A filtered copy would cost them all.
+    """
+    held = {member: value.held_by(member) for member in due}
+    for member in due:
+        value.remove(member)
+    table = call.table(key)
+
+    def put_back() -> None:
+        table.before_change(bucket_of(key), key)
+        for member, when in due.items():
+            if not value.contains(member):
+                value.restore(member, held[member])
+                value.set_member_deadline(member, when)
+        table.index_members(bucket_of(key), key, table.get(bucket_of(key), key))
+
+    if due:
+        call.after_commit(put_back)
+
+
+def _reindex(call: Call, key: bytes, value: Roster) -> None:
+    value.settle_deadlines()
+    call.table(key).index_members(bucket_of(key), key, value)
+
+
+def _removal(value: Roster) -> tuple[int, bytes]:
+    """The class of event, and the command that removes a member, which names the event too."""
+    if isinstance(value, Set):
+        return events.SET, b"srem"
+    return (events.HASH, b"hdel") if isinstance(value, Hash) else (events.ZSET, b"zrem")
