@@ -1,8 +1,6 @@
 """Time, as an object that a test can replace."""
 
-import time as system_time
-
-from librt.time import time
+import time
 
 
 class Clock:
@@ -10,14 +8,14 @@ class Clock:
 
     def now_ms(self) -> int:
         """Unix time. It may step either way."""
-        return int(time() * 1000.0)
+        return time.time_ns() // 1_000_000
 
     def now_us(self) -> int:
-        return int(time() * 1000000.0)
+        return time.time_ns() // 1000
 
     def monotonic(self) -> float:
         """Seconds that never step."""
-        return system_time.monotonic()
+        return time.monotonic()
 
 
 class ManualClock(Clock):

@@ -16,18 +16,14 @@ from collections.abc import Callable
 from queue import Empty, SimpleQueue
 from typing import Final
 
-from librt.threading import Lock
-
-# A shard is normally held for about a microsecond. Whoever has not got it after this many
-# tries queues for the script lock instead, which is the fair way to wait.
-SHARD_TRIES: Final = 200
+from shards.native import Lock
 
 
 class Locks:
     """One server's locks. Threads use them through a `Holder` each."""
 
     def __init__(self, shard_count: int) -> None:
-        self.shards: Final = [Lock() for _ in range(shard_count)]
+        self.shards: Final = tuple([Lock() for _ in range(shard_count)])
         # Guards _owner and _queue. Nothing else is taken while it is held.
         self._mutex: Final = Lock()
         self._owner: Holder | None = None
@@ -37,7 +33,8 @@ class Locks:
 
     def request(self, holder: Holder, queue: bool) -> bool:
         """Whether `holder` has the script lock now. If not, it can queue to be woken with it."""
-        with self._mutex:
+        self._mutex.acquire()
+        try:
             if self._owner is None:
                 self._owner = holder
             if self._owner is holder:
@@ -46,11 +43,14 @@ class Locks:
                 self._queue.append(holder)
                 self._queued += 1
             return False
+        finally:
+            self._mutex.release()
 
     def release(self, holder: Holder) -> None:
         """Pass the script lock on if `holder` has it, and take `holder` out of the queue."""
         heir: Holder | None = None
-        with self._mutex:
+        self._mutex.acquire()
+        try:
             if self._owner is holder:
                 if self._queued:
                     heir = self._queue.popleft()
@@ -59,6 +59,8 @@ class Locks:
             elif holder in self._queue:
                 self._queue.remove(holder)
                 self._queued -= 1
+        finally:
+            self._mutex.release()
         if heir is not None:
             heir.granted()
 
@@ -76,19 +78,23 @@ class Holder:
         self._wake: Final = wake
         self._handovers: Final[SimpleQueue[None]] = SimpleQueue()
         self._only = -1
-        self._taken: Final = [False] * len(locks.shards)
+        # A bit for each shard that is held under the script lock.
+        self._taken = 0
         self.exclusive = False
         # While set, `release` keeps the script lock, so that one turn serves a whole batch.
         self.keeps_turn = False
 
     def try_shard(self, index: int) -> bool:
-        """Take one shard, without the script lock, if that is possible promptly."""
+        """Take one shard, without the script lock, if that is possible promptly.
+
+        A shard is normally held for under a microsecond. Whoever does not get it queues for
+        the script lock instead, which is the fair way to wait.
+        """
         lock = self._shards[index]
-        for _ in range(SHARD_TRIES):
-            if lock.acquire(False):
-                self._only = index
-                return True
-        return False
+        if not lock.acquire_promptly():
+            return False
+        self._only = index
+        return True
 
     def try_script_lock(self) -> bool:
         self.exclusive = self._locks.request(self, self._wake is not None)
@@ -107,22 +113,29 @@ class Holder:
 
     def take_shard(self, index: int) -> None:
         """Make sure that a shard is held, until `release`."""
-        if index == self._only or self._taken[index]:
+        bit = 1
+        bit <<= index
+        if index == self._only or self._taken & bit:
             return
         if not self.exclusive:
             raise RuntimeError(f"shard {index} was touched without its lock")
-        self._shards[index].acquire()
-        self._taken[index] = True
+        lock = self._shards[index]
+        lock.acquire()
+        self._taken |= bit
 
     def release(self) -> None:
         if self._only >= 0:
-            self._shards[self._only].release()
+            lock = self._shards[self._only]
+            lock.release()
             self._only = -1
         if self.exclusive:
-            for index in range(len(self._taken)):
-                if self._taken[index]:
-                    self._taken[index] = False
-                    self._shards[index].release()
+            index = 0
+            while self._taken:
+                if self._taken & 1:
+                    lock = self._shards[index]
+                    lock.release()
+                self._taken >>= 1
+                index += 1
             self.exclusive = False
             if not self.keeps_turn:
                 self._locks.release(self)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from typing import Final
 
-from librt.threading import Lock
+from shards.native import Lock
 
 
 class Mailbox:

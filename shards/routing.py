@@ -1,19 +1,22 @@
 """Which shard a key belongs to."""
 
-from binascii import crc_hqx
 from typing import Final
 
-SLOTS: Final = 16384
+from shards.native import crc16, find_byte
+
+_SLOTS: Final = 16384
+_OPEN: Final = ord("{")
+_CLOSE: Final = ord("}")
 
 
 def key_slot(key: bytes) -> int:
     """The CRC16 slot of a key, or of its `{tag}` when it has one that is not empty."""
-    start = key.find(b"{")
-    if start >= 0:
-        end = key.find(b"}", start + 1)
-        if end > start + 1:
-            key = key[start + 1 : end]
-    return crc_hqx(key, 0) & (SLOTS - 1)
+    start = find_byte(key, _OPEN, 0) + 1
+    end = find_byte(key, _CLOSE, start) if start else 0
+    if end <= start:
+        start = 0
+        end = len(key)
+    return crc16(key, start, end) & (_SLOTS - 1)
 
 
 def shard_of(key: bytes, shard_count: int) -> int:

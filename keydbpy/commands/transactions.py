@@ -21,7 +21,7 @@ _FROM_ALL: Final = flag.LOADING | flag.STALE
 def multi(call: Call, args: list[bytes]) -> Reply:
     if call.client.transaction is not None:
         raise CommandError("ERR MULTI calls can not be nested")
-    call.client.transaction = Transaction()
+    call.client.begin_transaction()
     return OK
 
 
@@ -29,7 +29,7 @@ def multi(call: Call, args: list[bytes]) -> Reply:
 def discard(call: Call, args: list[bytes]) -> Reply:
     if call.client.transaction is None:
         raise CommandError("ERR DISCARD without MULTI")
-    call.client.transaction = None
+    call.client.end_transaction()
     call.engine.watches.clear(call.client)
     return OK
 
@@ -85,7 +85,7 @@ def exec_(call: Call, args: list[bytes]) -> Reply:
             return NULL_ARRAY
         return _run_queued(call, client, transaction)
     finally:
-        client.transaction = None
+        client.end_transaction()
         call.engine.watches.clear(client)
 
 

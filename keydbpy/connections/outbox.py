@@ -3,13 +3,10 @@
 from collections import deque
 from typing import Final
 
-from librt.strings import BytesWriter
-from librt.threading import Lock
+from shards.native import Lock
 
 from keydbpy.connections.transport import Transport
-
-# A writer keeps its capacity, so one that has grown past this is replaced.
-_KEPT_CAPACITY: Final = 16 * 1024
+from keydbpy.protocol.wire import Buffer
 
 
 class Outbox:
@@ -20,7 +17,7 @@ class Outbox:
     """
 
     def __init__(self) -> None:
-        self.fresh = BytesWriter()
+        self.fresh: Final = Buffer()
         self.has_mail = False
         self.backlog_bytes = 0
         self._backlog: deque[memoryview] | None = None
@@ -51,15 +48,11 @@ class Outbox:
             self.fresh.write(data)
 
     def drop_fresh(self) -> None:
-        self.fresh = BytesWriter()
+        self.fresh.take()
 
     def send(self, transport: Transport) -> int:
         """Write what the socket will take. Returns how many bytes that was."""
-        data = self.fresh.getvalue()
-        if len(data) > _KEPT_CAPACITY:
-            self.drop_fresh()
-        else:
-            self.fresh.truncate(0)
+        data = self.fresh.take()
         if self.backlog_bytes:
             self._keep(data, 0)
             return self._send_backlog(transport)

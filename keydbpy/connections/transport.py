@@ -1,13 +1,11 @@
 """A non-blocking byte stream."""
 
-import os
 import socket
 from typing import Final
 
-from mypy_extensions import mypyc_attr
+from shards.native import read_some, write_some
 
 
-@mypyc_attr(allow_interpreted_subclasses=True)
 class Transport:
     """A plain socket. Reads and writes raise `OSError` when the peer is gone."""
 
@@ -18,16 +16,10 @@ class Transport:
 
     def read(self, size: int) -> bytes | None:
         """None when there is nothing yet, and empty at the end of the stream."""
-        try:
-            return os.read(self.fd, size)
-        except BlockingIOError:
-            return None
+        return read_some(self.fd, size)
 
     def write(self, data: bytes | memoryview) -> int:
-        try:
-            return os.write(self.fd, data)
-        except BlockingIOError:
-            return 0
+        return write_some(self.fd, data)
 
     def has_ended(self) -> bool:
         """Whether the next read would find the end. Safe from any thread."""

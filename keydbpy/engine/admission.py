@@ -26,7 +26,8 @@ def admit(call: Call, client: Client, command: Command, args: list[bytes]) -> Re
                 return reject(call, client, command, error)
         if engine.hooks.before_request.active:
             for listener in engine.hooks.before_request.listeners:
-                if (not_yet := listener(call, command)) is not None:
+                not_yet = listener(call, command)
+                if not_yet is not None:
                     return not_yet
         if engine.gates.any_closed:
             verdict = _gates_verdict(call, client, command, args)
@@ -34,7 +35,7 @@ def admit(call: Call, client: Client, command: Command, args: list[bytes]) -> Re
                 return reject(call, client, command, verdict)
             if verdict is not None:
                 return verdict
-    transaction = client.transaction
+    transaction = client.transaction if client.in_transaction else None
     if transaction is None or command.flags & flag.UNQUEUED:
         return None
     if command.flags & flag.NO_MULTI:
@@ -64,7 +65,7 @@ def reject(call: Call, client: Client, command: Command | None, error: ErrorRepl
     if transaction is not None:
         transaction.doomed = True
     if command is not None and command.name == "exec":
-        client.transaction = None
+        client.end_transaction()
         call.engine.watches.clear(client)
         reason = error.text.removeprefix(b"ERR ")
         error = ErrorReply(b"EXECABORT Transaction discarded because of: " + reason)

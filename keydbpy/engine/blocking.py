@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from librt.threading import Lock
+from shards.native import Lock
 
 from keydbpy.engine.command import Command
 from keydbpy.engine.pending import Pending

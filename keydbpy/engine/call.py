@@ -8,15 +8,12 @@ from typing import TYPE_CHECKING, Final, TypeVar
 from keydbpy.datatypes.value import NO_DEADLINE, Stored, Value
 from keydbpy.engine import events
 from keydbpy.engine.blocking import Waiter
-from keydbpy.engine.client import Client
 from keydbpy.engine.command import Command
-from keydbpy.engine.engine import Engine
 from keydbpy.engine.pending import Pending
-from keydbpy.engine.stats import Stats
 from keydbpy.keyspace.keyspace import Shard
 from keydbpy.keyspace.table import Table, bucket_of
 from keydbpy.protocol.replies import WRONG_TYPE, CommandError, Reply
-from shards.locks import Holder
+from shards.native import item
 from shards.routing import shard_of
 
 if TYPE_CHECKING:
@@ -40,12 +37,13 @@ class Call:
     run. The dispatcher fills this object in and reuses it, so a handler must not keep it.
     """
 
-    dispatcher: Dispatcher
-
-    def __init__(self, engine: Engine, holder: Holder, stats: Stats, client: Client) -> None:
+    def __init__(self, dispatcher: Dispatcher) -> None:
+        engine = dispatcher.engine
+        client = dispatcher.own_client
+        self.dispatcher: Final = dispatcher
         self.engine: Final = engine
-        self.holder: Final = holder
-        self.stats: Final = stats
+        self.holder: Final = dispatcher.holder
+        self.stats: Final = dispatcher.stats
         self._shards: Final = engine.keyspace.shards
         self._shard_count: Final = engine.keyspace.shard_count
         self._hooks: Final = engine.hooks
@@ -63,7 +61,7 @@ class Call:
         self.retrying = False
         self.changes = 0
         self.recorded = False
-        self.started = 0.0
+        self.unix_second = 0
         # The key whose shard the dispatcher has locked, which need not be routed again.
         self.locked_key = b""
         self.locked_shard = -1
@@ -90,9 +88,11 @@ class Call:
     def get(self, key: bytes) -> Stored | None:
         """In a write command the value may be changed in place, followed by `changed`."""
         shard = self.shard(key)
-        value = self._look_up(shard.tables[self.db], key)
-        if value is not None:
-            self._touch(shard, key)
+        # Before the look-up, so that the two cache misses overlap.
+        self._touch(shard, key)
+        value = self._look_up(item(shard.tables, self.db), key)
+        if value is not None and self._hooks.key_used.active:
+            self._report_use(key)
         if not self.writing:
             self._count_read(key, value)
         return value
@@ -130,13 +130,15 @@ class Call:
 
     def put(self, key: bytes, value: Stored, keep_deadline: bool = False) -> None:
         shard = self.shard(key)
-        table = shard.tables[self.db]
+        self._touch(shard, key)
+        table = item(shard.tables, self.db)
         bucket = bucket_of(key)
         if table.deadlines.count and self._look_up(table, key) is not None and not keep_deadline:
             table.clear_deadline(bucket, key)
-        if table.put(bucket, key, value):
+        if table.put(bucket, key, value) and self._hooks.key_event.active:
             self.notify(key, events.NEW_KEY, b"new")
-        self._touch(shard, key)
+        if self._hooks.key_used.active:
+            self._report_use(key)
 
     def remove(self, key: bytes) -> bool:
         table = self.table(key)
@@ -157,7 +159,7 @@ class Call:
 
     def changed(self, key: bytes, event_class: int, event: bytes) -> None:
         """Report a change: to the journal, watchers, waiters, caches and subscribers."""
-        self.count_change()
+        self.changes += 1
         self.signal(key)
         self.notify(key, event_class, event)
 
@@ -243,7 +245,7 @@ class Call:
         return self._shards[index]
 
     def table(self, key: bytes) -> Table:
-        return self.shard(key).tables[self.db]
+        return item(self.shard(key).tables, self.db)
 
     def table_in(self, shard_index: int) -> Table:
         self.holder.take_shard(shard_index)
@@ -288,17 +290,19 @@ class Call:
         return True
 
     def _touch(self, shard: Shard, key: bytes) -> None:
-        if self.origin.no_touch:
-            return
-        shard.recency.touch(key, int(self.started))
-        if self._hooks.key_used.active:
+        if not self.origin.no_touch:
+            shard.recency.touch(key, self.unix_second)
+
+    def _report_use(self, key: bytes) -> None:
+        if not self.origin.no_touch:
             for listener in self._hooks.key_used.listeners:
                 listener(self, key)
 
     def _count_read(self, key: bytes, value: Stored | None) -> None:
         if value is None:
             self.stats.misses += 1
-            self.notify(key, events.KEY_MISS, b"keymiss")
+            if self._hooks.key_event.active:
+                self.notify(key, events.KEY_MISS, b"keymiss")
         else:
             self.stats.hits += 1
 

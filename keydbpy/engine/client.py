@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Final, TypeVar, cast
 
-from mypy_extensions import mypyc_attr
-
 from keydbpy.protocol.encoder import encode_reply
 from keydbpy.protocol.replies import ErrorReply, Reply
 
@@ -19,7 +17,6 @@ T = TypeVar("T")
 MUTED: Final = -1
 
 
-@mypyc_attr(allow_interpreted_subclasses=True)
 class User:
     """Whose rights a client has. This base may do anything."""
 
@@ -32,7 +29,6 @@ class User:
         return None
 
 
-@mypyc_attr(allow_interpreted_subclasses=True)
 class Link:
     """The way back to a client, usable from any thread. This base leads nowhere."""
 
@@ -92,6 +88,8 @@ class Client:
         self.created = 0.0
         self.last_active = 0.0
         self.last_command = -1
+        # Set and cleared together.
+        self.in_transaction = False
         self.transaction: Transaction | None = None
         # By (database, key): whether the key existed when it was watched.
         self.watched: dict[tuple[int, bytes], bool] = {}
@@ -105,6 +103,14 @@ class Client:
         # The journal's offset after this client's latest write.
         self.write_offset = 0
         self._extensions: Final[dict[type, object]] = {}
+
+    def begin_transaction(self) -> None:
+        self.transaction = Transaction()
+        self.in_transaction = True
+
+    def end_transaction(self) -> None:
+        self.in_transaction = False
+        self.transaction = None
 
     def push(self, reply: Reply) -> None:
         self.link.push(encode_reply(reply, self.protocol))

@@ -26,9 +26,11 @@ class Command:
         self.categories.update([word[1:] for word in words if word.startswith("@")])
         if self.flags & flag.WRITE and not keys:
             self.flags |= flag.EXCLUSIVE
+        self.writes: Final = self.flags & flag.WRITE != 0
+        self.exclusive: Final = self.flags & flag.EXCLUSIVE != 0
         self.key_specs: Final = keys
         # The position of its one key, where that is all there is to lock; otherwise 0.
-        self.sole_key: Final = 0 if self.flags & flag.EXCLUSIVE else _sole_key(keys, arity)
+        self.sole_key: Final = 0 if self.exclusive else _sole_key(keys, arity)
         self.syntax = ""
         self.about = ""
         self.handler: Handler | None = None

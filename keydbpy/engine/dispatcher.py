@@ -5,9 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Final, TypeVar
 
-from librt.time import time
-
-from keydbpy.engine import flags as flag
 from keydbpy.engine.admission import admit, reject
 from keydbpy.engine.blocking import Waiter
 from keydbpy.engine.call import STILL_BLOCKED, Call
@@ -21,6 +18,7 @@ from keydbpy.engine.stats import Stats
 from keydbpy.log import Throttle, log
 from keydbpy.protocol.replies import CommandError, ErrorReply, Reply
 from shards.locks import Holder
+from shards.native import item, unix_seconds
 from shards.routing import shard_of
 
 T = TypeVar("T")
@@ -39,7 +37,7 @@ class Dispatcher:
         self.holder: Final = Holder(engine.locks, wake)
         self.stats: Final = Stats()
         self.own_client: Final = engine.new_client()
-        self.call: Final = Call(engine, self.holder, self.stats, self.own_client)
+        self.call: Final = Call(self)
         self.commands: Final = list(DECLARED.values())
         self.waits = wake is None
         # A worker sets these. The first serves its other connections from inside a long
@@ -48,23 +46,22 @@ class Dispatcher:
         self.ask_for_turn: Callable[[], None] | None = None
         self._catalog: Final = engine.catalog
         self._full_catalog: Final = Catalog()
+        self._last_name: bytes | None = None
+        self._last_found: Command | None = None
         self._gates: Final = engine.gates
         self._hooks: Final = engine.hooks
         self._blocking: Final = engine.blocking
         self._journal: Final = engine.journal
         self._shard_count: Final = engine.keyspace.shard_count
         self._fault_lines: Final = Throttle(5, 60.0)
-        self.call.dispatcher = self
         engine.stats.append(self.stats)
 
     def dispatch(self, client: Client, args: list[bytes]) -> Reply:
         """Run one request as a unit of work. Besides a reply: a `Pending`, or a `NotYet`."""
         call = self.call
-        # Records keep a command's own name, whatever it was renamed to.
-        catalog = self._full_catalog if client.replaying else self._catalog
-        command = catalog.find(args)
+        command = self.find(client, args)
         if command is None:
-            return reject(call, client, None, catalog.unknown(args))
+            return reject(call, client, None, self._catalog.unknown(args))
         client.last_command = command.index
         if not command.accepts(len(args)):
             return reject(call, client, command, ErrorReply(wrong_arity(command.name)))
@@ -84,14 +81,28 @@ class Dispatcher:
         finally:
             self.finish()
 
+    def find(self, client: Client, args: list[bytes]) -> Command | None:
+        if client.replaying:
+            # Records keep a command's own name, whatever it was renamed to.
+            return self._full_catalog.find(args)
+        name = item(args, 0)
+        if name is self._last_name:
+            return self._last_found
+        command = self._catalog.find(args)
+        if command is not None and command.parent is None and not command.has_subcommands:
+            self._last_name = name
+            self._last_found = command
+        return command
+
     def run(self, client: Client, command: Command, args: list[bytes]) -> Reply:
         """Run an admitted command in the current unit. Transactions and scripts nest here."""
         call = self.call
-        outer = (call.client, call.db, call.writing, call.changes, call.recorded)
+        outer_client, outer_db, outer_writing = call.client, call.db, call.writing
+        outer_changes, outer_recorded = call.changes, call.recorded
         db = client.db
         call.client = client
         call.db = db
-        call.writing = command.flags & flag.WRITE != 0
+        call.writing = command.writes
         call.changes = 0
         call.recorded = False
         call.depth += 1
@@ -99,10 +110,10 @@ class Dispatcher:
             for before in self._hooks.before_command.listeners:
                 before(call, command, args)
 
-        started = time()
-        call.started = started
+        started = unix_seconds()
+        call.unix_second = int(started)
         reply = self._invoke(command, args)
-        microseconds = max(int((time() - started) * 1e6 + 0.5), 0)
+        microseconds = max(int((unix_seconds() - started) * 1e6 + 0.5), 0)
 
         if call.changes:
             call.unit_changes += call.changes
@@ -112,7 +123,8 @@ class Dispatcher:
         call.db = db
         self._account(command, args, reply, microseconds)
         call.depth -= 1
-        call.client, call.db, call.writing, call.changes, call.recorded = outer
+        call.client, call.db, call.writing = outer_client, outer_db, outer_writing
+        call.changes, call.recorded = outer_changes, outer_recorded
         return reply
 
     def commit(self) -> None:
@@ -122,8 +134,8 @@ class Dispatcher:
             call.owes = False
             if call.effects:
                 call.origin.write_offset = self._journal.append(call.effect_databases, call.effects)
-                call.effects.clear()
-                call.effect_databases.clear()
+                del call.effects[:]
+                del call.effect_databases[:]
             if call.held_back:
                 tasks = call.held_back.copy()
                 call.held_back.clear()
@@ -157,7 +169,7 @@ class Dispatcher:
         call.db = db
         call.writing = writing
         call.depth = 0
-        call.started = time()
+        call.unix_second = int(unix_seconds())
         return call
 
     def exclusively(self, work: Callable[[Call], T]) -> T:
@@ -171,7 +183,7 @@ class Dispatcher:
 
     def _lock(self, client: Client, command: Command, args: list[bytes]) -> bool:
         if command.sole_key:
-            key = args[command.sole_key]
+            key = item(args, command.sole_key)
             index = shard_of(key, self._shard_count)
             if self.holder.try_shard(index):
                 if not (self._blocking.count and self._unblocks(client, command, [key])):
@@ -179,7 +191,7 @@ class Dispatcher:
                     self.call.locked_shard = index
                     return True
                 self.holder.release()
-        elif not command.flags & flag.EXCLUSIVE:
+        elif not command.exclusive:
             keys = command.keys(args)
             if not keys:
                 return True
@@ -197,9 +209,11 @@ class Dispatcher:
         return self.holder.try_shard(index)
 
     def _unblocks(self, client: Client, command: Command, keys: list[bytes]) -> bool:
-        if not command.flags & flag.WRITE:
-            return False
-        return any(self._blocking.is_awaited(client.db, key) for key in keys)
+        if command.writes:
+            for key in keys:
+                if self._blocking.is_awaited(client.db, key):
+                    return True
+        return False
 
     def _unlock(self) -> None:
         self.call.locked_shard = -1

@@ -2,7 +2,7 @@
 
 from typing import Final, TypeVar, cast
 
-from librt.threading import Lock
+from shards.native import Lock
 
 from keydbpy.config.config import Config
 from keydbpy.config.settings.general import DATABASES, SERVER_THREADS
@@ -90,7 +90,7 @@ class Engine:
         if pending is not None:
             pending.abandon()
         self.watches.clear(client)
-        client.transaction = None
+        client.end_transaction()
         for listener in self.hooks.client_closed.listeners:
             listener(client)
         # The cycle collector is off.

@@ -1,22 +1,32 @@
-"""Deletes expired keys and members that no one asks for."""
+"""A shard's housekeeping: deletes what has expired unasked, and packs what has gone cold."""
 
 from time import perf_counter
 from typing import Final
 
+from keydbpy.config.settings.general import ACTIVE_EXPIRE
 from keydbpy.engine.dispatcher import Dispatcher
+from keydbpy.engine.engine import Engine
 from keydbpy.keyspace.keyspace import Shard
-from keydbpy.keyspace.table import BUCKETS, FAR_FUTURE, Deadlines
+from keydbpy.keyspace.table import BUCKETS, FAR_FUTURE, Deadlines, bucket_of
 
 SLICE_SECONDS: Final = 0.001
 _KEYS_PER_VISIT: Final = 256
 # A sweep goes straight on while more than one in this many of the keys it sees have expired.
 _WORTHWHILE: Final = 50
+# A table leaves this many collections unpacked, which is the most that it takes for hot.
+_WARM_KEYS: Final = 2048
+
+
+def may_expire(engine: Engine) -> bool:
+    return engine.config[ACTIVE_EXPIRE] and not engine.expiry_holds
 
 
 def has_work(shard: Shard, now: int) -> bool:
     """Safe without the lock: a stale answer only moves a sweep by one tick."""
     for table in shard.tables:
         if table.deadlines.soonest < now or table.member_deadlines.soonest < now:
+            return True
+        if len(table.warm) > _WARM_KEYS:
             return True
     return False
 
@@ -27,13 +37,32 @@ class Sweeper:
     def __init__(self, shard: Shard) -> None:
         self._shard: Final = shard
         self._db = 0
+        self._cooling: Final[list[tuple[int, list[bytes]]]] = []
         self._seen = 0
         self._expired = 0
 
     def sweep(self, dispatcher: Dispatcher) -> bool:
         """Run one slice with the shard held. Returns whether another should follow at once."""
-        if dispatcher.engine.expiry_holds:
-            return False
+        more_to_pack = self._pack()
+        return (may_expire(dispatcher.engine) and self._expire(dispatcher)) or more_to_pack
+
+    def _pack(self) -> bool:
+        if not self._cooling:
+            for table in self._shard.tables:
+                if len(table.warm) > _WARM_KEYS:
+                    self._cooling.append((table.db, list(table.warm)))
+                    table.warm = {}
+        stop_at = perf_counter() + SLICE_SECONDS
+        while self._cooling and perf_counter() < stop_at:
+            db, keys = self._cooling[-1]
+            for key in keys[-_KEYS_PER_VISIT:]:
+                self._shard.tables[db].cool(bucket_of(key), key)
+            del keys[-_KEYS_PER_VISIT:]
+            if not keys:
+                self._cooling.pop()
+        return len(self._cooling) > 0
+
+    def _expire(self, dispatcher: Dispatcher) -> bool:
         self._seen = self._expired = 0
         stop_at = perf_counter() + SLICE_SECONDS
         tables = self._shard.tables

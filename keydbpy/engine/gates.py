@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Final
 
-from librt.threading import Lock
+from shards.native import Lock
 
 from keydbpy.engine.client import Client
 from keydbpy.protocol.replies import ErrorReply, Reply

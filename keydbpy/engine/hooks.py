@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Final, Generic, TypeVar
 
-from librt.threading import Lock
+from shards.native import Lock
 
 from keydbpy.datatypes.value import Value
 from keydbpy.engine.client import Client
@@ -18,11 +18,16 @@ if TYPE_CHECKING:
 F = TypeVar("F")
 
 
-class Hook(Generic[F]):
+class Switch:
+    def __init__(self) -> None:
+        self.active = False
+
+
+class Hook(Switch, Generic[F]):
     """`listeners` is replaced, never changed, so it is read without `_mutex`."""
 
     def __init__(self) -> None:
-        self.active = False
+        super().__init__()
         self.listeners: list[F] = []
         self._mutex: Final = Lock()
 

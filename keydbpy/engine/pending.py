@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Final
 
-from librt.threading import Lock
+from shards.native import Lock
 
 from keydbpy.engine.client import Client
 from keydbpy.protocol.replies import Reply

@@ -2,11 +2,9 @@
 
 from typing import Final
 
-from librt.vecs import vec
-from mypy_extensions import i64
-
 from keydbpy.engine.command import DECLARED
 from keydbpy.protocol.replies import ErrorReply
+from shards.native import Counters
 
 # Bucket n of a histogram counts calls of at most 2**n microseconds.
 LATENCY_BUCKETS: Final = 32
@@ -14,41 +12,43 @@ LATENCY_BUCKETS: Final = 32
 MAX_ERROR_CODES: Final = 128
 _MAX_CODE: Final = 32
 
+# The columns of `Stats.row`.
 CALLS: Final = 0
 MICROSECONDS: Final = 1
 REJECTED: Final = 2
 FAILED: Final = 3
 HISTOGRAM: Final = 4
-_ROW: Final = HISTOGRAM + LATENCY_BUCKETS
 
 
 class Stats:
     """Written by one thread, read by any."""
 
     def __init__(self) -> None:
-        self._by_command = vec[i64]([0] * (_ROW * len(DECLARED)))
-        self.commands: i64 = 0
-        self.hits: i64 = 0
-        self.misses: i64 = 0
-        self.expired: i64 = 0
-        self.bytes_in: i64 = 0
-        self.bytes_out: i64 = 0
-        self.reads: i64 = 0
-        self.writes: i64 = 0
-        self.errors: i64 = 0
+        self._buckets: Final = LATENCY_BUCKETS
+        self._histograms: Final = Counters(len(DECLARED) * LATENCY_BUCKETS)
+        self._microseconds: Final = Counters(len(DECLARED))
+        self._errors: Final = {REJECTED: Counters(len(DECLARED)), FAILED: Counters(len(DECLARED))}
+        self.commands = 0
+        self.hits = 0
+        self.misses = 0
+        self.expired = 0
+        self.bytes_in = 0
+        self.bytes_out = 0
+        self.reads = 0
+        self.writes = 0
+        self.errors = 0
         self.error_codes: dict[bytes, int] = {}
         # Changes to the data since the server started. `reset` leaves it.
-        self.changes: i64 = 0
+        self.changes = 0
 
-    def count_call(self, command_index: i64, microseconds: i64) -> None:
-        row = command_index * _ROW
-        bucket: i64 = 0
-        while bucket < LATENCY_BUCKETS - 1 and microseconds > i64(1) << bucket:
+    def count_call(self, command_index: int, microseconds: int) -> None:
+        bucket = 0
+        limit = 1
+        while microseconds > limit and bucket < self._buckets - 1:
             bucket += 1
-        counters = self._by_command
-        counters[row + CALLS] += 1
-        counters[row + MICROSECONDS] += microseconds
-        counters[row + HISTOGRAM + bucket] += 1
+            limit *= 2
+        self._histograms.add(command_index * self._buckets + bucket, 1)
+        self._microseconds.add(command_index, microseconds)
         self.commands += 1
 
     def count_error(self, error: ErrorReply, command_index: int = -1, column: int = FAILED) -> None:
@@ -58,16 +58,21 @@ class Stats:
         if code in self.error_codes or len(self.error_codes) < MAX_ERROR_CODES:
             self.error_codes[code] = self.error_codes.get(code, 0) + 1
         if command_index >= 0:
-            self._by_command[command_index * _ROW + column] += 1
+            self._errors[column].add(command_index, 1)
 
     def row(self, command_index: int) -> list[int]:
         """One command's counters: CALLS, MICROSECONDS, REJECTED, FAILED, then its histogram."""
-        start = command_index * _ROW
-        return [int(self._by_command[start + column]) for column in range(_ROW)]
+        start = command_index * LATENCY_BUCKETS
+        histogram = [self._histograms.get(start + bucket) for bucket in range(LATENCY_BUCKETS)]
+        errors = [self._errors[column].get(command_index) for column in (REJECTED, FAILED)]
+        return [sum(histogram), self._microseconds.get(command_index), *errors, *histogram]
 
     def reset(self) -> None:
-        for position in range(len(self._by_command)):
-            self._by_command[position] = 0
+        for index in range(len(DECLARED)):
+            for counters in (self._microseconds, *self._errors.values()):
+                counters.put(index, 0)
+        for index in range(len(DECLARED) * LATENCY_BUCKETS):
+            self._histograms.put(index, 0)
         self.commands = self.hits = self.misses = self.expired = self.errors = 0
         self.bytes_in = self.bytes_out = self.reads = self.writes = 0
         self.error_codes = {}

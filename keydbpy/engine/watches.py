@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from librt.threading import Lock
+from shards.native import Lock
 
 from keydbpy.engine.client import Client
 

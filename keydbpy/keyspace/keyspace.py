@@ -20,7 +20,7 @@ class Keyspace:
     def __init__(self, shard_count: int, databases: int) -> None:
         self.shard_count: Final = shard_count
         self.databases: Final = databases
-        self.shards: Final = [Shard(index, databases) for index in range(shard_count)]
+        self.shards: Final = tuple([Shard(index, databases) for index in range(shard_count)])
         self._on_job: JobListener | None = None
         self._on_replace: Callable[[Table, Table], None] | None = None
 

@@ -2,12 +2,9 @@
 
 from typing import Final
 
-from librt.vecs import vec
-from mypy_extensions import i32, i64
+from shards.native import Counters
 
-CELLS: Final = 1 << 20
-# Stamps count seconds from here, to fit 32 bits.
-_EPOCH: Final = 1_700_000_000
+_CELLS: Final = 1 << 19
 
 
 class Recency:
@@ -18,12 +15,11 @@ class Recency:
     """
 
     def __init__(self) -> None:
-        self._stamps = vec[i32]([0] * CELLS)
+        self._stamps: Final = Counters(_CELLS)
 
-    def touch(self, key: bytes, unix_seconds: i64) -> None:
-        self._stamps[hash(key) & (CELLS - 1)] = i32(max(unix_seconds - _EPOCH, -_EPOCH))
+    def touch(self, key: bytes, unix_seconds: int) -> None:
+        self._stamps.put(hash(key) & (_CELLS - 1), unix_seconds)
 
     def last_used(self, key: bytes) -> int:
         """Unix seconds, or 0 for a key that has not been used since the server started."""
-        stamp = int(self._stamps[hash(key) & (CELLS - 1)])
-        return stamp + _EPOCH if stamp else 0
+        return self._stamps.get(hash(key) & (_CELLS - 1))

@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Final
 
-from keydbpy.datatypes.value import NO_DEADLINE, Scheduled, Stored, Value
+from keydbpy.datatypes.value import NO_DEADLINE, Scheduled, Stored, Value, memory_usage
+from keydbpy.keyspace.cold import PACKABLE, Packed, packed_if_small, unpacked
+from shards.native import item
 
 # One big dict stalls for hundreds of milliseconds when it grows; 1,024 small ones do not.
 # A key never changes bucket, which gives SCAN its cursor and snapshots a unit of work.
 BUCKETS: Final = 1024
 FAR_FUTURE: Final = 2**62 - 1
+_BUCKET_MASK: Final = BUCKETS - 1
 
 # Stand in for every bucket that has no dict yet. Never written to.
 _NO_VALUES: Final[dict[bytes, Stored]] = {}
@@ -19,7 +22,7 @@ _NO_DEADLINES: Final[dict[bytes, int]] = {}
 
 def bucket_of(key: bytes) -> int:
     # High bits, because each dict spreads its keys by the low ones.
-    return (hash(key) >> 40) & (BUCKETS - 1)
+    return (hash(key) >> 40) & _BUCKET_MASK
 
 
 class Deadlines:
@@ -35,10 +38,11 @@ class Deadlines:
     def get(self, bucket: int, key: bytes) -> int:
         if self.count == 0:
             return NO_DEADLINE
-        return self.buckets[bucket].get(key, NO_DEADLINE)
+        entries = item(self.buckets, bucket)
+        return entries.get(key, NO_DEADLINE)
 
     def set(self, bucket: int, key: bytes, when: int) -> None:
-        entries = self.buckets[bucket]
+        entries = item(self.buckets, bucket)
         if entries is _NO_DEADLINES:
             entries = {}
             self.buckets[bucket] = entries
@@ -53,7 +57,7 @@ class Deadlines:
     def clear(self, bucket: int, key: bytes) -> bool:
         if self.count == 0:
             return False
-        entries = self.buckets[bucket]
+        entries = item(self.buckets, bucket)
         if key not in entries:
             return False
         del entries[key]
@@ -81,17 +85,37 @@ class Table:
         self.on_job: JobListener | None = None
         # Set by a snapshot: called with (table, bucket, key) before that key changes.
         self.guard: Callable[[Table, int, bytes], None] | None = None
+        # Keys of collections that may be worth packing: those made or unpacked lately.
+        self.warm: dict[bytes, None] = {}
         self._buckets: Final = [_NO_VALUES] * BUCKETS
         self._jobs: Final[dict[int, dict[bytes, Scheduled]]] = {}
 
     def get(self, bucket: int, key: bytes) -> Stored | None:
         """Whatever is stored, expired or not."""
-        return self._buckets[bucket].get(key)
+        entries = item(self._buckets, bucket)
+        value = entries.get(key)
+        if value is not None and type(value) is not bytes and type(value) is Packed:
+            value = entries[key] = unpacked(value)
+            self.warm[key] = None
+        return value
+
+    def cool(self, bucket: int, key: bytes) -> None:
+        """Pack the key's value if it is small. No handler may be holding the value."""
+        entries = item(self._buckets, bucket)
+        value = entries.get(key)
+        if value is not None:
+            entries[key] = packed_if_small(value)
+        self.warm.pop(key, None)
+
+    def memory_of(self, bucket: int, key: bytes) -> int:
+        """An estimate of the bytes that the key's value takes as it is stored, or 0."""
+        value = self._buckets[bucket].get(key)
+        return 0 if value is None else memory_usage(value)
 
     def put(self, bucket: int, key: bytes, value: Stored) -> bool:
         """Store a value and keep the key's deadline. Returns whether the key is new."""
         self.before_change(bucket, key)
-        entries = self._buckets[bucket]
+        entries = item(self._buckets, bucket)
         if entries is _NO_VALUES:
             entries = {}
             self._buckets[bucket] = entries
@@ -99,24 +123,25 @@ class Table:
         entries[key] = value
         if old is None:
             self.size += 1
-        if not isinstance(value, bytes) or not (old is None or isinstance(old, bytes)):
+        if type(value) is not bytes or not (old is None or type(old) is bytes):
             self._reindex(bucket, key, old, value)
         return old is None
 
-    def remove(self, bucket: int, key: bytes) -> Stored | None:
-        entries = self._buckets[bucket]
+    def remove(self, bucket: int, key: bytes) -> bool:
+        """Returns whether the key was there."""
+        entries = item(self._buckets, bucket)
         old = entries.get(key)
         if old is None:
-            return None
+            return False
         self.before_change(bucket, key)
         del entries[key]
         if not entries:
             self._buckets[bucket] = _NO_VALUES
         self.size -= 1
         self.deadlines.clear(bucket, key)
-        if not isinstance(old, bytes):
+        if type(old) is not bytes:
             self._reindex(bucket, key, old, None)
-        return old
+        return True
 
     def set_deadline(self, bucket: int, key: bytes, when: int) -> None:
         self.before_change(bucket, key)
@@ -147,8 +172,12 @@ class Table:
         return list(self._buckets[bucket])
 
     def entries_in(self, bucket: int) -> dict[bytes, Stored]:
-        """A new dict, of the stored values themselves."""
-        return self._buckets[bucket].copy()
+        """A new dict of the stored values themselves, or copies of those that are packed."""
+        entries = item(self._buckets, bucket).copy()
+        for key, value in entries.items():
+            if type(value) is not bytes and type(value) is Packed:
+                entries[key] = unpacked(value)
+        return entries
 
     def jobs_in(self, bucket: int) -> dict[bytes, Scheduled]:
         """The bucket's jobs alone. Read it under the lock and do not change it."""
@@ -162,6 +191,10 @@ class Table:
 
     def _reindex(self, bucket: int, key: bytes, old: Stored | None, new: Stored | None) -> None:
         self.index_members(bucket, key, new)
+        if isinstance(new, PACKABLE):
+            self.warm[key] = None
+        else:
+            self.warm.pop(key, None)
         old_job = old if isinstance(old, Scheduled) else None
         new_job = new if isinstance(new, Scheduled) else None
         if old_job is None and new_job is None:
