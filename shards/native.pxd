@@ -1,6 +1,7 @@
 cimport cython
+from libc.stdint cimport int64_t
 
-ctypedef long long i64
+ctypedef int64_t i64
 
 cdef extern from "<pthread.h>" nogil:
     ctypedef struct pthread_mutex_t:

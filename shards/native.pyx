@@ -134,7 +134,7 @@ cpdef Py_ssize_t find_byte(bytes data, int byte, Py_ssize_t start) noexcept:
 
 cpdef bytes read_some(int fd, Py_ssize_t size):
     cdef char[STACK_READ] small
-    cdef char* space = small if size <= STACK_READ else <char*>malloc(size)
+    cdef char* space = &small[0] if size <= STACK_READ else <char*>malloc(size)
     cdef Py_ssize_t count
     cdef int error
     if space == NULL:

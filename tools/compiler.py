@@ -1,21 +1,26 @@
-"""Compiles the hot modules with mypyc. Run as a program, it prints the directory of the result."""
+"""Compiles the hot modules. Run as a program, it prints the directory that holds the result.
+
+Object files are kept by the hash of their C source, so a small change is a small rebuild.
+"""
 
 import hashlib
 import os
+import re
 import shutil
 import subprocess
 import sys
 import sysconfig
-import tempfile
+import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = ROOT / ".deps" / "build" / sysconfig.get_config_var("SOABI")
-HOT_MODULES = Path(__file__).with_name("hot-modules.txt")
-LIBRARY = "keydbpy.hot"
-# The library exports one symbol, so calls inside it need not go through the dynamic linker.
-C_FLAGS = ["-O2", "-g0", "-w", "-fvisibility=hidden", "-fno-semantic-interposition", "-fno-plt"]
+HOT_MODULES = Path(__file__).with_name("hot-modules.toml")
+PACKAGES = ("keydbpy", "shards")
+# A library exports one symbol, so calls inside it need not go through the dynamic linker.
+C_FLAGS = ["-O2", "-g0", "-w", "-fvisibility=hidden", "-fno-plt"]
+CYTHON_DIRECTIVES = {"language_level": 3, "freethreading_compatible": True, "auto_pickle": False}
 
 
 def has_c_compiler():
@@ -24,79 +29,128 @@ def has_c_compiler():
     return shutil.which(compiler) is not None and headers.exists()
 
 
-def hot_modules():
-    patterns = [line.partition("#")[0].strip() for line in HOT_MODULES.read_text().splitlines()]
+def sources(*suffixes):
+    found = (path for package in PACKAGES for path in (ROOT / package).rglob("*"))
+    return sorted(path.relative_to(ROOT) for path in found if path.suffix in suffixes)
+
+
+def listed(kind):
     paths = []
-    for pattern in filter(None, patterns):
+    for pattern in tomllib.loads(HOT_MODULES.read_text())[kind]:
         matches = sorted(path for path in ROOT.glob(pattern) if path.name != "__init__.py")
         if not matches:
             raise FileNotFoundError(f"{HOT_MODULES.name}: nothing matches {pattern}")
-        paths += [str(path.relative_to(ROOT)) for path in matches]
+        paths += [path.relative_to(ROOT) for path in matches]
     return paths
 
 
-def digest(paths, extra=""):
-    total = hashlib.sha256(extra.encode())
-    for path in sorted(paths):
+def digest(paths):
+    total = hashlib.sha256()
+    for path in [*paths, Path(__file__)]:
         total.update(path.name.encode() + path.read_bytes())
     return total.hexdigest()[:24]
 
 
 def build():
     """Returns a directory of extension modules, laid out like the packages."""
-    sources = [*ROOT.glob("keydbpy/**/*.py"), *ROOT.glob("shards/*.py")]
-    output = CACHE / f"lib-{digest([*sources, HOT_MODULES, Path(__file__)])}"
+    os.chdir(ROOT)
+    output = CACHE / f"lib-{digest([*sources('.py', '.pyx', '.pxd'), HOT_MODULES])}"
     if not output.exists():
         for stale in CACHE.glob("lib-*"):
             shutil.rmtree(stale)
-        CACHE.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=CACHE) as work:
-            compile_into(Path(work))
-            Path(work, "lib").rename(output)
+        link_all([*mypyc_extensions(), *cython_extensions()], CACHE / "lib-unfinished")
+        (CACHE / "lib-unfinished").rename(output)
     return output
 
 
-def compile_into(work):
+def mypyc_extensions():
     from mypyc.build import mypycify
+
+    extensions = mypycify(
+        [f"--cache-dir={CACHE / 'mypy'}", "--follow-imports=silent", *map(str, listed("mypyc"))]
+        + [f"--config-file={os.devnull}", "--ignore-missing-imports"],
+        multi_file=True,
+        group_name="keydbpy.hot",
+        target_dir=str(CACHE / "mypyc"),
+    )
+    for extension in extensions:
+        extension.include_dirs.append(str(CACHE / "mypyc" / "keydbpy"))
+    return extensions
+
+
+def cython_extensions():
+    from Cython.Build import cythonize
+    from setuptools import Extension
+
+    extensions = []
+    annotated = listed("annotated")
+    for declarations in sources(".pxd"):
+        twin = declarations.with_suffix(".pyx")
+        source = twin if twin.exists() else declarations.with_suffix(".py")
+        extensions += cythonize(
+            Extension(".".join(source.with_suffix("").parts), [str(source)]),
+            build_dir=str(CACHE / "cython"),
+            compiler_directives=CYTHON_DIRECTIVES | {"annotation_typing": source in annotated},
+            quiet=True,
+        )
+    return extensions
+
+
+def link_all(extensions, output):
     from setuptools import Distribution
     from setuptools.command.build_ext import build_ext
 
-    class ParallelBuild(build_ext):
+    objects = ObjectCache(CACHE / "objects")
+
+    class CachedBuild(build_ext):
         def build_extensions(self):
-            self.compiler.compile = in_parallel(self.compiler.compile)
+            self.compiler.compile = objects.wrap(self.compiler.compile)
             super().build_extensions()
 
-    os.chdir(ROOT)
-    shutil.rmtree(CACHE / "c", ignore_errors=True)
-    extensions = mypycify(
-        [f"--cache-dir={CACHE / 'mypy'}", f"--config-file={os.devnull}", *hot_modules()],
-        multi_file=True,
-        group_name=LIBRARY,
-        target_dir=str(CACHE / "c"),
-    )
     for extension in extensions:
         extension.extra_compile_args = [*extension.extra_compile_args, *C_FLAGS]
-        extension.include_dirs.append(str(CACHE / "c" / "keydbpy"))
-    command = ParallelBuild(Distribution({"ext_modules": extensions}))
-    command.build_lib, command.build_temp = str(work / "lib"), str(work / "objects")
+    command = CachedBuild(Distribution({"ext_modules": extensions}))
+    command.build_lib, command.build_temp = str(output), str(CACHE / "temporary")
     command.parallel = os.cpu_count()
     command.ensure_finalized()
     command.run()
+    objects.drop_unused()
 
 
-def in_parallel(compile_serially):
-    """setuptools compiles the files of one extension one by one, and this one has many."""
+class ObjectCache:
+    """Also compiles one extension's files side by side, which setuptools does not."""
 
-    def compile_all(sources, **options):
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            batches = pool.map(lambda source: compile_serially([source], **options), sources)
-            return [path for batch in batches for path in batch]
+    def __init__(self, directory):
+        directory.mkdir(parents=True, exist_ok=True)
+        self._directory = directory
+        self._used = set()
+        self._pool = ThreadPoolExecutor(os.cpu_count())
 
-    return compile_all
+    def wrap(self, compile_files):
+        def compile_one(source, options):
+            kept = self._directory / f"{digest(with_headers(Path(source)))}.o"
+            if not kept.exists():
+                Path(*compile_files([source], **options)).rename(kept)
+            self._used.add(kept)
+            return str(kept)
+
+        return lambda files, **options: list(
+            self._pool.map(lambda source: compile_one(source, options), files)
+        )
+
+    def drop_unused(self):
+        for path in set(self._directory.iterdir()) - self._used:
+            path.unlink()
+
+
+def with_headers(source):
+    """A C file and the headers that mypyc generated for it."""
+    generated = re.search(rb'#include "__native', source.read_bytes())
+    return [source, *(sorted((CACHE / "mypyc").rglob("*.h")) if generated else [])]
 
 
 def build_in_subprocess():
-    """mypyc changes the directory and exits on errors, so a build backend keeps it apart."""
+    """The compilers change directory and exit on errors, so a build backend keeps them apart."""
     done = subprocess.run([sys.executable, __file__], stdout=subprocess.PIPE, text=True)
     if done.returncode:
         raise RuntimeError(f"compiling failed; KEYDBPY_COMPILE=0 skips it\n{done.stdout}")

@@ -3,10 +3,9 @@
 from collections import deque
 from typing import Final
 
-from shards.native import Lock
-
 from keydbpy.connections.transport import Transport
 from keydbpy.protocol.wire import Buffer
+from shards.native import Lock
 
 
 class Outbox:

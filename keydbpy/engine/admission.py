@@ -19,17 +19,16 @@ _ARGUMENT_OVERHEAD: Final = 64
 def admit(call: Call, client: Client, command: Command, args: list[bytes]) -> Reply:
     """None if the command is to run now; otherwise what the client gets instead."""
     if not client.replaying:
-        engine = call.engine
         if not client.authenticated or not client.user.unrestricted or client.subscriptions:
             error = _client_refusal(client, command, args)
             if error is not None:
                 return reject(call, client, command, error)
-        if engine.hooks.before_request.active:
-            for listener in engine.hooks.before_request.listeners:
+        if call.hooks.before_request.active:
+            for listener in call.hooks.before_request.listeners:
                 not_yet = listener(call, command)
                 if not_yet is not None:
                     return not_yet
-        if engine.gates.any_closed:
+        if call.gates.any_closed:
             verdict = _gates_verdict(call, client, command, args)
             if isinstance(verdict, ErrorReply):
                 return reject(call, client, command, verdict)
@@ -50,8 +49,8 @@ def nested_refusal(
     if client.replaying:
         return None
     error = None if client.user.unrestricted else client.user.refusal(client, command, args)
-    if error is None and call.engine.gates.any_closed:
-        verdict = call.engine.gates.verdict(call, client, flags | flag.ALLOW_BUSY)
+    if error is None and call.gates.any_closed:
+        verdict = call.gates.verdict(call, client, flags | flag.ALLOW_BUSY)
         if verdict is not POSTPONED and isinstance(verdict, ErrorReply):
             error = verdict
     if error is not None:
@@ -80,7 +79,7 @@ def flags_of_call(call: Call, command: Command, args: list[bytes]) -> int:
 
 def _gates_verdict(call: Call, client: Client, command: Command, args: list[bytes]) -> Reply:
     call.client = call.origin = client
-    return call.engine.gates.verdict(call, client, flags_of_call(call, command, args))
+    return call.gates.verdict(call, client, flags_of_call(call, command, args))
 
 
 def _client_refusal(client: Client, command: Command, args: list[bytes]) -> ErrorReply | None:

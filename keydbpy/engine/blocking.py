@@ -2,10 +2,9 @@
 
 from typing import Final
 
-from shards.native import Lock
-
 from keydbpy.engine.command import Command
 from keydbpy.engine.pending import Pending
+from shards.native import Lock
 
 
 class Waiter:

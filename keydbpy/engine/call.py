@@ -46,7 +46,8 @@ class Call:
         self.stats: Final = dispatcher.stats
         self._shards: Final = engine.keyspace.shards
         self._shard_count: Final = engine.keyspace.shard_count
-        self._hooks: Final = engine.hooks
+        self.hooks: Final = engine.hooks
+        self.gates: Final = engine.gates
         self._journal: Final = engine.journal
         self._watches: Final = engine.watches
         self._blocking: Final = engine.blocking
@@ -91,7 +92,7 @@ class Call:
         # Before the look-up, so that the two cache misses overlap.
         self._touch(shard, key)
         value = self._look_up(item(shard.tables, self.db), key)
-        if value is not None and self._hooks.key_used.active:
+        if value is not None and self.hooks.key_used.active:
             self._report_use(key)
         if not self.writing:
             self._count_read(key, value)
@@ -135,9 +136,9 @@ class Call:
         bucket = bucket_of(key)
         if table.deadlines.count and self._look_up(table, key) is not None and not keep_deadline:
             table.clear_deadline(bucket, key)
-        if table.put(bucket, key, value) and self._hooks.key_event.active:
+        if table.put(bucket, key, value) and self.hooks.key_event.active:
             self.notify(key, events.NEW_KEY, b"new")
-        if self._hooks.key_used.active:
+        if self.hooks.key_used.active:
             self._report_use(key)
 
     def remove(self, key: bytes) -> bool:
@@ -184,8 +185,8 @@ class Call:
 
     def notify(self, key: bytes, event_class: int, event: bytes) -> None:
         """The part of `changed` that sends a keyspace event."""
-        if self._hooks.key_event.active:
-            for listener in self._hooks.key_event.listeners:
+        if self.hooks.key_event.active:
+            for listener in self.hooks.key_event.listeners:
                 listener(self, event_class, event, key)
 
     # The journal. A command that changed something is recorded as it was sent, unless it
@@ -275,7 +276,7 @@ class Call:
         if self.writing:
             table.before_change(bucket, key)
         if isinstance(value, Value) and value.member_deadline != NO_DEADLINE:
-            members_due = self._hooks.members_due
+            members_due = self.hooks.members_due
             if members_due is not None and self.is_past(value.member_deadline):
                 return members_due(self, key, value)
         return value
@@ -295,13 +296,13 @@ class Call:
 
     def _report_use(self, key: bytes) -> None:
         if not self.origin.no_touch:
-            for listener in self._hooks.key_used.listeners:
+            for listener in self.hooks.key_used.listeners:
                 listener(self, key)
 
     def _count_read(self, key: bytes, value: Stored | None) -> None:
         if value is None:
             self.stats.misses += 1
-            if self._hooks.key_event.active:
+            if self.hooks.key_event.active:
                 self.notify(key, events.KEY_MISS, b"keymiss")
         else:
             self.stats.hits += 1
@@ -309,6 +310,6 @@ class Call:
     def _signal_gone_or_changed(self, key: bytes) -> None:
         if self._blocking.count:
             self._blocking.signal(self.db, key)
-        if self._hooks.key_changed.active:
-            for listener in self._hooks.key_changed.listeners:
+        if self.hooks.key_changed.active:
+            for listener in self.hooks.key_changed.listeners:
                 listener(self, key)

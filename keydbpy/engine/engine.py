@@ -2,8 +2,6 @@
 
 from typing import Final, TypeVar, cast
 
-from shards.native import Lock
-
 from keydbpy.config.config import Config
 from keydbpy.config.settings.general import DATABASES, SERVER_THREADS
 from keydbpy.engine.blocking import Blocking
@@ -17,6 +15,7 @@ from keydbpy.engine.watches import Watches
 from keydbpy.keyspace.keyspace import Keyspace
 from shards.clock import Clock
 from shards.locks import Locks
+from shards.native import Lock
 
 T = TypeVar("T")
 

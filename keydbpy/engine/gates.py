@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Final
 
-from shards.native import Lock
-
 from keydbpy.engine.client import Client
 from keydbpy.protocol.replies import ErrorReply, Reply
+from shards.native import Lock
 
 if TYPE_CHECKING:
     from keydbpy.engine.call import Call

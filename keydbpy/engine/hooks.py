@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Final, Generic, TypeVar
 
-from shards.native import Lock
-
 from keydbpy.datatypes.value import Value
 from keydbpy.engine.client import Client
 from keydbpy.engine.command import Command
 from keydbpy.protocol.replies import Reply
+from shards.native import Lock
 
 if TYPE_CHECKING:
     from keydbpy.engine.call import Call

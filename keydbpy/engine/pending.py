@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from typing import Final
 
-from shards.native import Lock
-
 from keydbpy.engine.client import Client
 from keydbpy.protocol.replies import Reply
+from shards.native import Lock
 
 
 class Pending:

@@ -2,9 +2,8 @@
 
 from typing import Final
 
-from shards.native import Lock
-
 from keydbpy.engine.client import Client
+from shards.native import Lock
 
 
 class Watches:

@@ -140,5 +140,3 @@ def _write_double(out: Buffer, digits: bytes, modern: bool) -> None:
         out.write(b"," + digits + b"\r\n")
     else:
         out.bulk(digits)
-
-

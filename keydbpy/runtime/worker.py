@@ -17,6 +17,7 @@ class Worker(Loop):
         super().__init__(engine.clock)
         self.engine: Final = engine
         self.index: Final = index
+        self._journal: Final = engine.journal
         self._main: Final = Dispatcher(engine, self.wake)
         # Answers the other connections while `_main` is inside a long script.
         self._standby: Final = Dispatcher(engine)
@@ -81,7 +82,7 @@ class Worker(Loop):
         if self._woken:
             self._woken = False
             self._take_turn()
-        self.engine.journal.commit()
+        self._journal.commit()
 
     def _note_woken(self) -> None:
         self._woken = True

@@ -1,0 +1,51 @@
+cimport cython
+from keydbpy.engine.blocking cimport Blocking
+from keydbpy.engine.client cimport Client
+from keydbpy.engine.gates cimport Gates
+from keydbpy.engine.hooks cimport Hooks
+from keydbpy.engine.journal cimport Journal
+from keydbpy.engine.stats cimport Stats
+from keydbpy.engine.watches cimport Watches
+from keydbpy.keyspace.keyspace cimport Shard
+from keydbpy.keyspace.table cimport Table, bucket_of
+from shards.locks cimport Holder
+from shards.native cimport i64, item
+from shards.routing cimport shard_of
+
+@cython.final
+cdef class Call:
+    cdef readonly object dispatcher, engine
+    cdef readonly Holder holder
+    cdef readonly Stats stats
+    cdef readonly Hooks hooks
+    cdef readonly Gates gates
+    cdef tuple _shards
+    cdef int _shard_count
+    cdef Journal _journal
+    cdef Watches _watches
+    cdef Blocking _blocking
+    cdef public Client client, origin
+    cdef public int db, depth, locked_shard
+    cdef public bint writing, retrying, recorded, owes
+    cdef public i64 changes, unit_changes, unix_second, frozen_now
+    cdef public bytes locked_key
+    cdef readonly list effects, effect_databases, held_back
+
+    cpdef i64 now(self) except? -1
+    cpdef get(self, bytes key)
+    cpdef bytes string(self, bytes key)
+    cpdef typed(self, bytes key, kind)
+    cpdef find(self, bytes key)
+    @cython.locals(table=Table)
+    cpdef put(self, bytes key, value, bint keep_deadline=*)
+    cpdef changed(self, bytes key, event_class, bytes event)
+    cpdef signal(self, bytes key)
+    cpdef notify(self, bytes key, event_class, bytes event)
+    cpdef add_effect(self, int db, list effect)
+    cpdef Shard shard(self, bytes key)
+    cpdef Table table(self, bytes key)
+    cdef _look_up(self, Table table, bytes key)
+    cdef bint _has_expired(self, Table table, int bucket, bytes key) except -1
+    cdef _touch(self, Shard shard, bytes key)
+    cdef _count_read(self, bytes key, value)
+    cdef _signal_gone_or_changed(self, bytes key)

@@ -1,0 +1,15 @@
+cimport cython
+from shards.native cimport i64
+
+cdef class User:
+    cdef dict __dict__
+    cdef public bint unrestricted
+
+@cython.final
+cdef class Client:
+    cdef dict __dict__
+    cdef public User user
+    cdef public bint authenticated, replaying, in_transaction, postponed, no_touch
+    cdef public int db, protocol, last_command, subscriptions, replies_skipped
+    cdef public i64 write_offset
+    cdef public double last_active

@@ -1,0 +1,13 @@
+cimport cython
+from shards.native cimport i64
+
+@cython.final
+cdef class Command:
+    cdef dict __dict__
+    cdef readonly int index, sole_key
+    cdef public int arity
+    cdef public i64 flags
+    cdef readonly bint writes, exclusive
+    cdef public bint has_subcommands
+    cdef public object handler, parent
+    cpdef bint accepts(self, Py_ssize_t count) noexcept

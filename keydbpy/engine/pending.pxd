@@ -1,0 +1,5 @@
+cimport cython
+
+@cython.final
+cdef class Pending:
+    cdef dict __dict__

@@ -1,0 +1,12 @@
+cimport cython
+from shards.native cimport Counters, i64
+
+@cython.final
+cdef class Stats:
+    cdef dict __dict__
+    cdef int _buckets
+    cdef Counters _histograms, _microseconds
+    cdef public i64 commands, hits, misses, expired, errors, changes
+    cdef public i64 bytes_in, bytes_out, reads, writes
+    @cython.locals(bucket=int, limit=i64)
+    cpdef count_call(self, int command_index, i64 microseconds)

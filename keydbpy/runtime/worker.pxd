@@ -1,0 +1,17 @@
+from keydbpy.engine.client cimport Client
+from keydbpy.engine.dispatcher cimport Dispatcher
+from keydbpy.engine.journal cimport Journal
+from shards.loop cimport Loop
+
+cdef class Worker(Loop):
+    cdef readonly object engine
+    cdef readonly int index
+    cdef readonly Dispatcher dispatcher
+    cdef public bint sweeping
+    cdef Dispatcher _main, _standby
+    cdef Journal _journal
+    cdef list _parked
+    cdef object _sweeper
+    cdef bint _turn_asked, _woken
+    cpdef bint is_inside_command_of(self, Client client) except -1
+    cpdef after_work(self)

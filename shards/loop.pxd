@@ -1,0 +1,22 @@
+cimport cython
+
+cdef class Endpoint:
+    cdef readonly int fd
+    cdef public int interest
+    cpdef on_ready(self, int events)
+    cpdef on_turn_end(self)
+
+cdef class Loop:
+    cdef readonly object clock, poller, timers
+    cdef readonly bint stopping
+    cdef readonly double turn_started
+    cdef object _mailbox
+    cdef dict _endpoints
+    cdef list _to_visit
+    cpdef watch(self, Endpoint endpoint, int interest)
+    cpdef visit_at_turn_end(self, Endpoint endpoint)
+    @cython.locals(ready=list, endpoint=Endpoint, events=int)
+    cpdef bint turn(self, timeout) except -1
+    cpdef after_work(self)
+    @cython.locals(endpoints=list, endpoint=Endpoint)
+    cdef _visit(self)
