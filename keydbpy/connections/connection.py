@@ -5,17 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Final
 
-from keydbpy.connections.limits import (
-    GUEST_MAX_INPUT,
-    MAX_READ_SIZE,
-    OUTPUT_PAUSE,
-    READ_SIZE,
-    REQUESTS_PER_TURN,
-    Limits,
-)
+from keydbpy.connections.limits import Limits
+from keydbpy.connections.link import ConnectionLink
 from keydbpy.connections.outbox import Outbox
 from keydbpy.connections.transport import Transport
-from keydbpy.engine.client import Client, Link
+from keydbpy.engine.client import Client
 from keydbpy.engine.gates import PARKED, NotYet
 from keydbpy.engine.pending import Pending
 from keydbpy.protocol.encoder import write_reply
@@ -24,6 +18,16 @@ from keydbpy.protocol.replies import ErrorReply, Push, Reply, Several
 from keydbpy.runtime.worker import Worker
 from shards.loop import Endpoint
 from shards.poller import READABLE, WRITABLE
+
+# No less than a TLS record, so that a read leaves nothing hidden from the poller.
+_READ_SIZE: Final = 16 * 1024
+_MAX_READ_SIZE: Final = 1024 * 1024
+# One connection's share of a turn.
+_REQUESTS_PER_TURN: Final = 1024
+# With this much unsent, a client's further requests wait until it has read some.
+_OUTPUT_PAUSE: Final = 16 * 1024 * 1024
+# Unserved input before authentication. It is also the lowest client-query-buffer-limit.
+_GUEST_MAX_INPUT: Final = 1024 * 1024
 
 _UNSTORED: Final = ErrorReply(
     "MISCONF Errors writing to the AOF file: the latest writes on this connection are not stored"
@@ -53,6 +57,8 @@ class Connection(Endpoint):
         self._output_full = False
         self._input_ended = False
         self._will_write = False
+        # From a command's `Pending` until its reply is written.
+        self._pending: Pending | None = None
         self._timer = 0
         self._soft_limit_timer = 0
         self._on_drained: Callable[[], None] | None = None
@@ -76,7 +82,7 @@ class Connection(Endpoint):
     def _read(self) -> None:
         parser = self.parser
         try:
-            data = self.transport.read(min(max(parser.wanted(), READ_SIZE), MAX_READ_SIZE))
+            data = self.transport.read(min(max(parser.wanted(), _READ_SIZE), _MAX_READ_SIZE))
         except OSError:
             data = b""
         if data is None:
@@ -93,10 +99,11 @@ class Connection(Endpoint):
         parser.feed(data)
         if not self._suspended:
             self._serve()
-        transaction = self.client.transaction
-        queued = 0 if transaction is None else transaction.size
-        if parser.buffered() + queued > GUEST_MAX_INPUT:
-            self._limit_input(parser.buffered() + queued)
+        unserved = parser.buffered()
+        if self.client.in_transaction and self.client.transaction is not None:
+            unserved += self.client.transaction.size
+        if unserved > _GUEST_MAX_INPUT:
+            self._limit_input(unserved)
 
     def _limit_input(self, size: int) -> None:
         if size > self._limits.max_input or not self.client.authenticated:
@@ -108,10 +115,13 @@ class Connection(Endpoint):
         client = self.client
         outbox = self.outbox
         dispatcher = self.worker.dispatcher
-        gates = dispatcher.engine.gates
+        gates = dispatcher.call.gates
         self._suspended = True
-        for _ in range(REQUESTS_PER_TURN):
-            if len(outbox.fresh) + outbox.backlog_bytes > OUTPUT_PAUSE and client.kind != "replica":
+        for _ in range(_REQUESTS_PER_TURN):
+            if (
+                outbox.fresh.size() + outbox.backlog_bytes > _OUTPUT_PAUSE
+                and client.kind != "replica"
+            ):
                 self._output_full = True
                 return
             args = None if self.hanging_up else self._next_request()
@@ -126,8 +136,7 @@ class Connection(Endpoint):
                 self._hold(args, reply, gates_version)
                 return
             if isinstance(reply, Pending):
-                if reply.timeout_ms:
-                    self._timer = self.worker.call_later(reply.timeout_ms / 1000, self._time_out)
+                self._await(reply)
                 return
             self._reply(reply)
         self.worker.post(self.go_on)
@@ -161,11 +170,15 @@ class Connection(Endpoint):
             self.client.postponed = True
             self.worker.engine.gates.hold(self, gates_version, self.client.link.retry)
 
+    def _await(self, pending: Pending) -> None:
+        self._pending = pending
+        if pending.timeout_ms:
+            self._timer = self.worker.call_later(pending.timeout_ms / 1000, self._time_out)
+
     def _time_out(self) -> None:
         self._timer = 0
-        pending = self.client.pending
-        if pending is not None:
-            pending.time_out()
+        if self._pending is not None:
+            self._pending.time_out()
 
     def _fail(self, message: str) -> None:
         error = ErrorReply(message)
@@ -186,6 +199,7 @@ class Connection(Endpoint):
 
     def resume(self, reply: Reply) -> None:
         if not self.closed:
+            self._pending = None
             self._cancel_timer()
             self._reply(reply)
             self.go_on()
@@ -216,8 +230,7 @@ class Connection(Endpoint):
             return
         outbox = self.outbox
         if outbox.has_mail:
-            outbox.collect_mail()
-            self._journal.commit()
+            self._collect_mail()
         if self.client.write_offset > self._journal.committed and not self._journal.commit():
             outbox.drop_fresh()
             write_reply(outbox.fresh, _UNSTORED, self.client.protocol)
@@ -234,14 +247,24 @@ class Connection(Endpoint):
             stats.bytes_out += sent
         self._after_write()
 
+    def _collect_mail(self) -> None:
+        pending = self._pending
+        if pending is None:
+            self.outbox.collect_mail()
+        else:
+            # Mail that a late reply caused, such as an invalidation, must follow that reply.
+            with pending.lock:
+                if not pending.done:
+                    self.outbox.collect_mail()
+        self._journal.commit()
+
     def _pause_input_while_inside_command(self) -> None:
         if self._input_ended and not self.closed:
             self.worker.watch(self, 0)
 
     def _after_write(self) -> None:
         unsent = self.outbox.backlog_bytes
-        waiting = self.client.pending is not None or self.client.postponed
-        finished = self.hanging_up or (self._input_ended and (waiting or not self._suspended))
+        finished = self.hanging_up or (self._input_ended and self._has_nothing_left_to_run())
         if finished and (self.dropped or not unsent):
             self.close()
             return
@@ -249,13 +272,17 @@ class Connection(Endpoint):
             return
         interest = 0 if self._input_ended else READABLE
         self.worker.watch(self, interest | WRITABLE if unsent else interest)
-        if self._output_full and unsent < OUTPUT_PAUSE // 2:
+        if self._output_full and unsent < _OUTPUT_PAUSE // 2:
             self._output_full = False
             self.worker.post(self.go_on)
         task = self._on_drained
         if task is not None and not unsent:
             self._on_drained = None
             self.worker.post(task)
+
+    def _has_nothing_left_to_run(self) -> bool:
+        """A client that has stopped sending is not kept waiting for a key or a gate."""
+        return not self._suspended or self.client.pending is not None or self.client.postponed
 
     def _limit_output(self, unsent: int) -> bool:
         """Returns whether the connection was closed."""
@@ -299,7 +326,7 @@ class Connection(Endpoint):
         if self.closed:
             return
         self.closed = self.hanging_up = True
-        self._on_drained = None
+        self._on_drained = self._pending = None
         self._cancel_timer()
         self._cancel_soft_limit_timer()
         self.worker.watch(self, 0)
@@ -311,44 +338,3 @@ class Connection(Endpoint):
         if self._timer:
             self.worker.timers.cancel(self._timer)
             self._timer = 0
-
-
-class ConnectionLink(Link):
-    """Passes what other threads want of a connection to its worker."""
-
-    def __init__(self, connection: Connection) -> None:
-        self._connection: Final = connection
-
-    def push(self, data: bytes) -> None:
-        connection = self._connection
-        if not connection.hanging_up and connection.outbox.leave_mail(data):
-            connection.worker.post(connection.deliver_mail)
-
-    def resume(self, reply: Reply) -> None:
-        self._connection.worker.post(lambda: self._connection.resume(reply))
-
-    def retry(self) -> None:
-        self._connection.worker.post(self._connection.go_on)
-
-    def hang_up(self, drain: bool = False) -> None:
-        connection = self._connection
-        connection.hanging_up = True
-        if not drain:
-            connection.dropped = True
-            connection.worker.engine.unregister(connection.client)
-        connection.worker.post(connection.hang_up)
-
-    def when_drained(self, task: Callable[[], None]) -> None:
-        self._connection.worker.post(lambda: self._connection.when_drained(task))
-
-    def close_if_idle(self, since: float) -> None:
-        self._connection.worker.post(lambda: self._connection.close_if_idle(since))
-
-    def has_left(self) -> bool:
-        return self._connection.hanging_up or self._connection.transport.has_ended()
-
-    def input_bytes(self) -> int:
-        return self._connection.parser.buffered()
-
-    def output_bytes(self) -> int:
-        return self._connection.outbox.size()

@@ -1,7 +1,7 @@
 """Closes clients that have been silent for longer than `timeout`."""
 
 from keydbpy.config.settings.network import TIMEOUT
-from keydbpy.connections.connection import ConnectionLink
+from keydbpy.connections.link import ConnectionLink
 from keydbpy.engine.engine import Engine
 
 _PATROL_SECONDS = 1.0

@@ -2,8 +2,6 @@
 
 from typing import Final
 
-from librt.threading import Lock
-
 from keydbpy.config.config import Config
 from keydbpy.config.settings.network import (
     CLIENT_OUTPUT_BUFFER_LIMIT,
@@ -13,16 +11,9 @@ from keydbpy.config.settings.network import (
 )
 from keydbpy.engine.client import Client
 from keydbpy.log import Throttle, log
+from shards.native import Lock
 
-# No less than a TLS record, so that a read leaves nothing hidden from the poller.
-READ_SIZE: Final = 16 * 1024
-MAX_READ_SIZE: Final = 1024 * 1024
-# One connection's share of a turn.
-REQUESTS_PER_TURN: Final = 1024
-# With this much unsent, a client's further requests wait until it has read some.
-OUTPUT_PAUSE: Final = 16 * 1024 * 1024
-# Before authentication. The first is also the lowest client-query-buffer-limit.
-GUEST_MAX_INPUT: Final = 1024 * 1024
+# Before authentication.
 GUEST_OUTPUT: Final = OutputLimit(64 * 1024, 0, 0)
 
 
