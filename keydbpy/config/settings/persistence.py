@@ -56,6 +56,7 @@ SAVE = declare(
     _parse_save_rules,
     _render_save_rules,
     many_words=True,
+    repeatable=True,
 )
 DBFILENAME = _file_name("dbfilename", "dump.rdb", "The snapshot's file, inside `dir`.", True)
 STOP_WRITES_ON_BGSAVE_ERROR = boolean(

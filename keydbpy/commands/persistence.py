@@ -1,0 +1,57 @@
+"""Snapshots and AOF rewrites, on request."""
+
+from keydbpy.engine.call import Call
+from keydbpy.engine.command import command
+from keydbpy.engine.pending import Pending
+from keydbpy.persistence.persistence import Persistence
+from keydbpy.protocol.replies import OK, SYNTAX_ERROR, CommandError, ErrorReply, Reply, Status
+
+_BACKGROUND = "admin noscript no_async_loading exclusive"
+_ALREADY_SAVING = "ERR Background save already in progress"
+
+
+@command("save", "", 1, f"{_BACKGROUND} no_multi", about="Save a snapshot, and wait for it.")
+def save(call: Call, args: list[bytes]) -> Reply:
+    saver = call.service(Persistence).saver
+    if saver.busy:
+        raise CommandError(_ALREADY_SAVING)
+    pending = Pending(call.client, 0, lambda: ErrorReply("ERR the save goes on in the background"))
+
+    def answer(problem: str | None) -> None:
+        pending.resolve(OK if problem is None else ErrorReply(f"ERR saving failed: {problem}"))
+
+    saver.request(call, answer)
+    return pending
+
+
+@command("bgsave", "[SCHEDULE]", -1, _BACKGROUND, about="Save a snapshot in the background.")
+def bgsave(call: Call, args: list[bytes]) -> Reply:
+    if [word.upper() for word in args[1:]] not in ([], [b"SCHEDULE"]):
+        raise CommandError(SYNTAX_ERROR)
+    if not call.service(Persistence).saver.request(call):
+        raise CommandError(_ALREADY_SAVING)
+    return Status(b"Background saving " + _outcome(call))
+
+
+@command("bgrewriteaof", "", 1, _BACKGROUND, about="Rewrite the AOF in the background.")
+def bgrewriteaof(call: Call, args: list[bytes]) -> Reply:
+    rewriter = call.service(Persistence).rewriter
+    if rewriter.is_busy():
+        raise CommandError("ERR Background append only file rewriting already in progress")
+    rewriter.request()
+    return Status(b"Background append only file rewriting " + _outcome(call))
+
+
+@command(
+    "lastsave",
+    "",
+    1,
+    "loading stale fast @admin @dangerous",
+    about="Give the Unix time of the last snapshot, or else of the server's start.",
+)
+def lastsave(call: Call, args: list[bytes]) -> Reply:
+    return call.service(Persistence).saver.last_save
+
+
+def _outcome(call: Call) -> bytes:
+    return b"scheduled" if call.depth > 1 else b"started"

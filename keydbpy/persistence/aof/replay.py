@@ -1,0 +1,73 @@
+"""Applies an AOF's records to the live data, whole units only."""
+
+from keydbpy.engine.catalog import Catalog
+from keydbpy.engine.dispatcher import Dispatcher
+from keydbpy.engine.position import Position, position_in_mark
+from keydbpy.log import Throttle, log, shown
+from keydbpy.persistence.aof.records import DamageError, RecordReader
+from keydbpy.protocol.replies import ErrorReply
+
+# These fail for want of a database, or of a newer server, and going on would lose data. Other
+# failures are only logged: older servers record a script even if it failed after a write.
+_MUST_WORK = ("select", "swapdb", "move", "copy", "restore", "function|load", "keydbpy.job")
+
+
+class RecordError(Exception):
+    """A well-formed record that this server cannot apply. Skipping it would lose data."""
+
+    def __init__(self, offset: int, reason: bytes) -> None:
+        super().__init__(f"the record at offset {offset} cannot be applied: {shown(reason)}")
+
+
+class Replay:
+    def __init__(self, dispatcher: Dispatcher) -> None:
+        # Where the data stands in the replication stream, if the AOF says so.
+        self.position: Position | None = None
+        self.records = 0
+        # The end of the last whole unit in the current file, and where its checksums end.
+        self.sound_to = 0
+        self.unchecked_from = 0
+        self._dispatcher = dispatcher
+        self._client = dispatcher.engine.new_client()
+        self._client.replaying = True
+        self._catalog = Catalog()
+        self._failure_lines = Throttle(10, 60.0)
+
+    def run(self, reader: RecordReader) -> None:
+        """One file's records. Raises `DamageError` or `RecordError`."""
+        self._client.db = 0
+        self.sound_to = self.unchecked_from = reader.offset()
+        unit: list[tuple[int, list[bytes]]] | None = None
+        while (args := reader.next()) is not None:
+            if reader.is_annotation:
+                if unit is None:
+                    self.position = position_in_mark(args[0]) or self.position
+            elif len(args) == 1 and args[0].upper() in (b"MULTI", b"EXEC"):
+                if (unit is None) != (args[0].upper() == b"MULTI"):
+                    raise DamageError(reader.record_start, "MULTI and EXEC do not pair up")
+                for offset, queued in unit or ():
+                    self._apply(offset, queued)
+                unit = [] if unit is None else None
+            elif unit is None:
+                self._apply(reader.record_start, args)
+            else:
+                unit.append((reader.record_start, args))
+            if unit is None:
+                self.sound_to = reader.offset()
+                self.unchecked_from = reader.unchecked_from
+
+    def _apply(self, offset: int, args: list[bytes]) -> None:
+        self.position = None
+        self.records += 1
+        reply = self._dispatcher.dispatch(self._client, args)
+        if isinstance(reply, ErrorReply):
+            self._failed(offset, args, reply)
+
+    def _failed(self, offset: int, args: list[bytes], error: ErrorReply) -> None:
+        command = self._catalog.find(args)
+        if command is None or not command.accepts(len(args)) or command.name in _MUST_WORK:
+            raise RecordError(offset, error.text)
+        if error.text.startswith(b"ERR syntax error"):
+            raise RecordError(offset, error.text)
+        if self._failure_lines.allows(self._dispatcher.engine.clock.monotonic()):
+            log.warning("The AOF's record at offset %d failed: %s", offset, shown(error.text))

@@ -1,0 +1,70 @@
+"""The numbers and names of the RDB format."""
+
+from typing import Final
+
+import anycrc  # type: ignore[import-untyped]
+
+# What we write: the newest that KeyDB, and Redis from 5 on, can read.
+VERSION: Final = 9
+# The first that holds all of a stream. Only a stream's `DUMP` payload uses it.
+STREAM_VERSION: Final = 11
+FIRST_WITH_CHECKSUM: Final = 5
+# Type numbers above 21 mean different things in Redis's files and in Valkey's.
+FIRST_VALKEY_VERSION: Final = 80
+
+STRING: Final = 0
+LIST: Final = 1
+SET: Final = 2
+ZSET_TEXT: Final = 3
+HASH: Final = 4
+ZSET: Final = 5
+HASH_ZIPMAP: Final = 9
+LIST_ZIPLIST: Final = 10
+SET_INTSET: Final = 11
+ZSET_ZIPLIST: Final = 12
+HASH_ZIPLIST: Final = 13
+LIST_QUICKLIST: Final = 14
+STREAM: Final = 15
+HASH_LISTPACK: Final = 16
+ZSET_LISTPACK: Final = 17
+LIST_QUICKLIST_2: Final = 18
+STREAM_2: Final = 19
+SET_LISTPACK: Final = 20
+STREAM_3: Final = 21
+VALKEY_HASH: Final = 22
+KEYDB_JOB: Final = 64
+# Ours, in `DUMP` payloads only. In a file a job is an aux field, which other servers skip.
+JOB: Final = 200
+
+SLOT_INFO: Final = 244
+FUNCTION: Final = 245
+FUNCTION_PRERELEASE: Final = 246
+MODULE_DATA: Final = 247
+IDLE: Final = 248
+FREQUENCY: Final = 249
+AUX: Final = 250
+SIZES: Final = 251
+DEADLINE_MS: Final = 252
+DEADLINE_SECONDS: Final = 253
+SELECT: Final = 254
+END: Final = 255
+
+# The version of our own aux fields.
+EXTENSIONS: Final = 1
+AUX_EXTENSIONS: Final = b"keydbpy-format"
+AUX_JOB: Final = b"keydbpy-job"
+AUX_FUNCTION: Final = b"keydbpy-function"
+# These three follow the value that they belong to.
+AUX_STREAM: Final = b"keydbpy-stream"
+AUX_MEMBER: Final = b"keydb-subexpire-key"
+AUX_MEMBER_DEADLINE: Final = b"keydb-subexpire-when"
+
+_CRC64: Final = anycrc.Model("CRC64-REDIS")
+
+
+class RdbError(Exception):
+    """The bytes are damaged, or hold something that this server has no type for."""
+
+
+def crc64(data: bytes, so_far: int = 0) -> int:
+    return int(_CRC64.calc(data, so_far))

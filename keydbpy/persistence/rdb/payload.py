@@ -1,0 +1,95 @@
+"""The payloads of `DUMP` and `FUNCTION DUMP`: a body, the RDB version and a checksum."""
+
+from typing import Final
+
+from librt.strings import BytesWriter
+
+from keydbpy.datatypes.value import Stored
+from keydbpy.persistence.rdb import format as rdb
+from keydbpy.persistence.rdb.decoding import Decoder
+from keydbpy.persistence.rdb.encoding import freeze, kind_of, write_value
+from keydbpy.persistence.rdb.format import RdbError, crc64
+from keydbpy.persistence.rdb.output import aux_prefix, write_string
+from keydbpy.persistence.rdb.source import Source
+from keydbpy.protocol.replies import CommandError
+
+# All the compressed strings of one payload may expand to this much.
+MAX_INFLATED: Final = 512 * 2**20
+_FOOTER: Final = 10
+_FUNCTIONS_VERSION: Final = 10
+_NEWEST_REDIS_VERSION: Final = 13
+_BAD_FOOTER: Final = "ERR DUMP payload version or checksum are wrong"
+_BAD_BODY: Final = "ERR Bad data format"
+
+
+def dump_value(value: Stored) -> bytes:
+    frozen = freeze(value)
+    kind = kind_of(frozen)
+    if kind == rdb.STREAM:
+        kind = rdb.STREAM_3
+    out = BytesWriter()
+    out.append(kind)
+    write_value(out, frozen, kind)
+    return _seal(out, rdb.STREAM_VERSION if kind == rdb.STREAM_3 else rdb.VERSION)
+
+
+def restore_value(payload: bytes, now: int, import_mode: str) -> Stored:
+    """Safe for any bytes: raises `CommandError`."""
+    source, version = _unseal(payload)
+    try:
+        value = Decoder(source, version, now, import_mode).value(source.byte())
+    except RdbError:
+        raise CommandError(_BAD_BODY) from None
+    if value is None:
+        raise CommandError(_BAD_BODY)
+    return value
+
+
+def is_beyond_redis(payload: bytes) -> bool:
+    """Whether it holds a job or may hold member deadlines, which Redis cannot restore."""
+    return payload[0] in (rdb.JOB, rdb.KEYDB_JOB, rdb.VALKEY_HASH) or (
+        payload[0] != rdb.STRING and aux_prefix(rdb.AUX_MEMBER) in payload
+    )
+
+
+def dump_functions(sources: list[bytes]) -> bytes:
+    out = BytesWriter()
+    for code in sources:
+        out.append(rdb.FUNCTION)
+        write_string(out, code)
+    return _seal(out, _FUNCTIONS_VERSION)
+
+
+def restore_functions(payload: bytes) -> list[bytes]:
+    """Each library's code. Safe for any bytes: raises `CommandError`."""
+    source, _ = _unseal(payload)
+    sources: list[bytes] = []
+    while source.has(1):
+        opcode = source.byte()
+        if opcode == rdb.FUNCTION_PRERELEASE:
+            raise CommandError("ERR Pre-GA function format not supported")
+        if opcode != rdb.FUNCTION:
+            raise CommandError("ERR given type is not a function")
+        try:
+            sources.append(source.string())
+        except RdbError:
+            raise CommandError("ERR Failed loading library payload") from None
+    return sources
+
+
+def _seal(out: BytesWriter, version: int) -> bytes:
+    out.write(version.to_bytes(2, "little"))
+    out.write(crc64(out.getvalue()).to_bytes(8, "little"))
+    return out.getvalue()
+
+
+def _unseal(payload: bytes) -> tuple[Source, int]:
+    version = int.from_bytes(payload[-_FOOTER:-8], "little")
+    known = version <= _NEWEST_REDIS_VERSION or version == rdb.FIRST_VALKEY_VERSION
+    if len(payload) < _FOOTER or not known:
+        raise CommandError(_BAD_FOOTER)
+    if crc64(payload[:-8]) != int.from_bytes(payload[-8:], "little"):
+        raise CommandError(_BAD_FOOTER)
+    source = Source(payload[:-_FOOTER])
+    source.inflatable = MAX_INFLATED
+    return source, version

@@ -1,0 +1,152 @@
+"""Reads a whole RDB into tables of its own, so that a failure leaves the live data alone."""
+
+import re
+from typing import Final
+
+from keydbpy.datatypes.job import Job
+from keydbpy.datatypes.value import NO_DEADLINE, Stored
+from keydbpy.keyspace.table import Table, bucket_of
+from keydbpy.log import shown
+from keydbpy.persistence.rdb import format as rdb
+from keydbpy.persistence.rdb.decoding import Decoder
+from keydbpy.persistence.rdb.format import RdbError
+from keydbpy.persistence.rdb.source import Source
+from shards.routing import shard_of
+
+HEADER_SIZE: Final = 9
+_HEADER: Final = re.compile(rb"REDIS([0-9]{4})|VALKEY([0-9]{3})")
+_MAX_AUX_FIELDS: Final = 256
+_FIRST_OPCODE: Final = 243
+
+
+class Contents:
+    """What an RDB holds. Keys that are past their deadline are here too."""
+
+    def __init__(self, shard_count: int, databases: int) -> None:
+        self.shard_count: Final = shard_count
+        self.databases: Final = databases
+        self.version = 0
+        # By database, one table for each shard.
+        self.tables: Final[dict[int, list[Table]]] = {}
+        self.aux: Final[dict[bytes, bytes]] = {}
+        self.functions: Final[list[bytes]] = []
+        # The jobs that were in KeyDB's format.
+        self.imported: Final[list[tuple[bytes, Job]]] = []
+
+    def tables_of(self, db: int) -> list[Table]:
+        if db >= self.databases:
+            raise RdbError(f"it has keys in database {db}, but `databases` is {self.databases}")
+        if db not in self.tables:
+            self.tables[db] = [Table(shard, db) for shard in range(self.shard_count)]
+        return self.tables[db]
+
+    def key_count(self) -> int:
+        return sum([table.size for tables in self.tables.values() for table in tables])
+
+
+def is_rdb(start: bytes) -> bool:
+    return _HEADER.match(start) is not None
+
+
+def read_rdb(source: Source, contents: Contents, now: int, import_mode: str) -> None:
+    """Leaves `source` just after the checksum."""
+    header = _HEADER.fullmatch(source.take(HEADER_SIZE)) if source.has(HEADER_SIZE) else None
+    if header is None:
+        raise RdbError("it does not start as an RDB file does")
+    contents.version = int(header[1] or header[2])
+    reader = _Reader(source, contents, Decoder(source, contents.version, now, import_mode))
+    try:
+        reader.read_entries()
+        if contents.version >= rdb.FIRST_WITH_CHECKSUM:
+            _verify_checksum(source)
+    except RdbError as error:
+        place = "" if reader.key is None else f", in the key {shown(reader.key)}"
+        raise RdbError(f"at offset {source.offset()}{place}: {error}") from None
+
+
+def _verify_checksum(source: Source) -> None:
+    actual = source.checksum()
+    # 0 is what a server with `rdbchecksum no` writes.
+    if int.from_bytes(source.take(8), "little") not in (0, actual):
+        raise RdbError("the checksum does not match")
+
+
+class _Reader:
+    def __init__(self, source: Source, contents: Contents, decoder: Decoder) -> None:
+        # The key being read, for messages.
+        self.key: bytes | None = None
+        self._source: Final = source
+        self._contents: Final = contents
+        self._decoder: Final = decoder
+        self._shard_count: Final = contents.shard_count
+        self._tables = contents.tables_of(0)
+
+    def read_entries(self) -> None:
+        source = self._source
+        deadline = NO_DEADLINE
+        while True:
+            kind = source.byte()
+            if kind < _FIRST_OPCODE:
+                key = source.string()
+                self.key = key
+                value = source.string() if kind == rdb.STRING else self._decoder.value(kind)
+                if kind == rdb.KEYDB_JOB and isinstance(value, Job):
+                    self._contents.imported.append((key, value))
+                if value is not None:
+                    self._store(key, value, deadline)
+                self.key = None
+                deadline = NO_DEADLINE
+            elif kind == rdb.DEADLINE_MS:
+                deadline = max(source.signed(8), 0)
+            elif kind == rdb.DEADLINE_SECONDS:
+                deadline = max(source.signed(4), 0) * 1000
+            elif kind == rdb.END:
+                return
+            else:
+                self._read_opcode(kind)
+
+    def _store(self, key: bytes, value: Stored, deadline: int) -> None:
+        table = self._tables[shard_of(key, self._shard_count)]
+        bucket = bucket_of(key)
+        if not table.put(bucket, key, value):
+            raise RdbError("the key is there twice")
+        if deadline != NO_DEADLINE:
+            table.set_deadline(bucket, key, deadline)
+
+    def _read_opcode(self, opcode: int) -> None:
+        source = self._source
+        if opcode == rdb.AUX:
+            name = source.string()
+            self._take_aux(name, source.string())
+        elif opcode == rdb.SELECT:
+            self._tables = self._contents.tables_of(source.length())
+        elif opcode == rdb.FUNCTION:
+            self._contents.functions.append(source.string())
+        elif opcode == rdb.FREQUENCY:
+            source.byte()
+        elif opcode == rdb.IDLE:
+            source.length()
+        elif opcode == rdb.SIZES or opcode == rdb.SLOT_INFO:
+            for _ in range(2 if opcode == rdb.SIZES else 3):
+                source.length()
+        elif opcode == rdb.MODULE_DATA:
+            raise RdbError("it holds a module's data, and this server has no modules")
+        else:
+            raise RdbError(f"this server does not know the opcode {opcode}")
+
+    def _take_aux(self, name: bytes, value: bytes) -> None:
+        if name == rdb.AUX_JOB:
+            field = Source(value)
+            key = field.string()
+            self.key = key
+            deadline = max(field.signed(8), NO_DEADLINE)
+            self._store(key, Decoder(field, rdb.VERSION, 0, "").value(rdb.JOB), deadline)
+            self.key = None
+        elif name == rdb.AUX_FUNCTION:
+            self._contents.functions.append(value)
+        elif name == rdb.AUX_EXTENSIONS and value != b"%d" % rdb.EXTENSIONS:
+            raise RdbError(
+                f"it is in keydbpy's format {shown(value)}; this server reads {rdb.EXTENSIONS}"
+            )
+        elif len(self._contents.aux) < _MAX_AUX_FIELDS:
+            self._contents.aux[name] = value

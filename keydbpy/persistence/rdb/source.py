@@ -1,0 +1,128 @@
+"""Reads RDB's lengths, strings and numbers from a stream of bytes."""
+
+import struct
+from collections.abc import Callable
+from typing import Final
+
+from mypy_extensions import i64
+
+from keydbpy.persistence.rdb.format import RdbError, crc64
+from keydbpy.persistence.rdb.lzf import decompress
+
+# Given a count: up to that many bytes, and none at the end.
+Read = Callable[[int], bytes]
+
+_CHUNK: Final = 256 * 1024
+_UNLIMITED: Final = 2**62 - 1
+_ENDS_EARLY: Final = "the data ends early"
+_COMPRESSED: Final = 0xC3
+
+
+class Source:
+    """It holds only bytes that have arrived, whatever lengths they claim."""
+
+    def __init__(self, data: bytes, read: Read | None = None) -> None:
+        # How many more bytes compressed strings may expand to.
+        self.inflatable = _UNLIMITED
+        self._read: Final = read
+        self._data = data
+        self._size: i64 = len(data)
+        self._position: i64 = 0
+        self._dropped = 0
+        self._dropped_checksum = 0
+
+    def offset(self) -> int:
+        return self._dropped + int(self._position)
+
+    def checksum(self) -> int:
+        """Of all that was taken so far."""
+        return crc64(self._data[: self._position], self._dropped_checksum)
+
+    def has(self, count: int) -> bool:
+        return count <= int(self._size - self._position) or self._fill(count)
+
+    def byte(self) -> i64:
+        if self._position == self._size and not self._fill(1):
+            raise RdbError(_ENDS_EARLY)
+        self._position += 1
+        return self._data[self._position - 1]
+
+    def take(self, count: int) -> bytes:
+        if not self.has(count):
+            raise RdbError(_ENDS_EARLY)
+        start = self._position
+        self._position += count
+        return self._data[start : self._position]
+
+    def accept(self, expected: bytes) -> bool:
+        """Take these bytes if they come next."""
+        if not self.has(len(expected)) or self._data[self._position] != expected[0]:
+            return False
+        if self._data[self._position : self._position + len(expected)] != expected:
+            return False
+        self._position += len(expected)
+        return True
+
+    def length(self) -> int:
+        return self._length_from(self.byte())
+
+    def string(self) -> bytes:
+        first = self.byte()
+        start = self._position
+        if first < 64 and start + first <= self._size:
+            self._position = start + first
+            return self._data[start : start + first]
+        if first < 0xC0:
+            return self.take(self._length_from(first))
+        if first < _COMPRESSED:
+            return b"%d" % self.signed(1 << (first & 3))
+        if first == _COMPRESSED:
+            return self._compressed_string()
+        raise RdbError(f"a string has the unknown encoding {first}")
+
+    def strings(self, count: int) -> list[bytes]:
+        found: list[bytes] = []
+        while len(found) < count:
+            found.append(self.string())
+        return found
+
+    def signed(self, width: int) -> int:
+        return int.from_bytes(self.take(width), "little", signed=True)
+
+    def double(self) -> float:
+        value: float = struct.unpack("<d", self.take(8))[0]
+        return value
+
+    def _length_from(self, first: i64) -> int:
+        if first < 64:
+            return first
+        if first < 128:
+            return (first & 63) << 8 | self.byte()
+        if first > 0x81:
+            raise RdbError(f"a length has the unknown encoding {first}")
+        return int.from_bytes(self.take(4 if first == 0x80 else 8), "big")
+
+    def _compressed_string(self) -> bytes:
+        stored = self.length()
+        size = self.length()
+        if size > self.inflatable:
+            raise RdbError(f"a compressed string claims {size} bytes, which is over the limit")
+        self.inflatable -= size
+        return decompress(self.take(stored), size)
+
+    def _fill(self, count: int) -> bool:
+        """Try to have `count` bytes ahead of the position."""
+        read = self._read
+        if read is None:
+            return False
+        self._dropped_checksum = self.checksum()
+        self._dropped += int(self._position)
+        chunks = [self._data[self._position :]]
+        held = len(chunks[0])
+        while held < count and (chunk := read(_CHUNK)):
+            chunks.append(chunk)
+            held += len(chunk)
+        self._data = b"".join(chunks)
+        self._size = held
+        self._position = 0
+        return held >= count

@@ -1,0 +1,74 @@
+"""Gets the data to disk before the server ends, or keeps it from ending."""
+
+import threading
+
+from keydbpy.config.settings.persistence import SAVE
+from keydbpy.engine import flags as flag
+from keydbpy.engine.call import Call
+from keydbpy.engine.client import Client
+from keydbpy.engine.dispatcher import Dispatcher
+from keydbpy.engine.gates import POSTPONED
+from keydbpy.log import log
+from keydbpy.persistence.disk import reason
+from keydbpy.persistence.persistence import Persistence
+from keydbpy.protocol.replies import CommandError, Reply
+
+_GATE = "pause:shutdown"
+_LOCK_SECONDS = 5.0
+
+
+class LastSave:
+    """`_mutex` lets one attempt at a time use the dispatcher. It comes before every other lock."""
+
+    def __init__(self, persistence: Persistence) -> None:
+        self._persistence = persistence
+        self._engine = persistence.engine
+        self._dispatcher = Dispatcher(persistence.engine)
+        self._mutex = threading.Lock()
+
+    def prepare(self, words: set[bytes]) -> None:
+        """On success writes stay held back, so that none is acknowledged after the save."""
+        if not self._persistence.loaded:
+            return
+        with self._mutex:
+            self._engine.gates.close(_GATE, _hold_writes)
+            problem = self._secure(words)
+            if problem is not None and b"FORCE" not in words:
+                self._engine.gates.open(_GATE)
+                raise CommandError(problem)
+            if problem is not None:
+                log.warning("Shutting down although %s", problem)
+
+    def _secure(self, words: set[bytes]) -> str | None:
+        persistence = self._persistence
+        if b"NOSAVE" in words:
+            return None
+        if persistence.rewriter.is_overdue():
+            return "the AOF was turned on and is not written yet"
+        if b"SAVE" not in words and not self._engine.config[SAVE]:
+            return None
+        problem = self._save()
+        if problem is not None and b"SAVE" not in words and persistence.aof_enabled():
+            log.warning("No snapshot at shutdown, as %s; the AOF holds the data", problem)
+            return None
+        return problem
+
+    def _save(self) -> str | None:
+        dispatcher, saver = self._dispatcher, self._persistence.saver
+        if not dispatcher.holder.wait_for_script_lock(_LOCK_SECONDS):
+            return "a script is still running"
+        try:
+            dispatcher.begin().lock_everything()
+            save = saver.mark()
+        finally:
+            dispatcher.finish()
+        try:
+            while saver.advance(save, dispatcher):
+                pass
+        except OSError as error:
+            return f"it could not be saved: {reason(error)}"
+        return None
+
+
+def _hold_writes(call: Call, client: Client, flags: int) -> Reply:
+    return POSTPONED if flags & (flag.WRITE | flag.MAY_REPLICATE) else None

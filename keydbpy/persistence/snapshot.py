@@ -1,0 +1,106 @@
+"""An RDB of the whole data set as it was at one point in the journal, made piece by piece."""
+
+from collections import deque
+from typing import Final
+
+from librt.strings import BytesWriter
+
+from keydbpy import __version__
+from keydbpy.engine.dispatcher import Dispatcher
+from keydbpy.engine.engine import Engine
+from keydbpy.keyspace.table import Table
+from keydbpy.persistence.capture import Bucket, Capture
+from keydbpy.persistence.rdb import format as rdb
+from keydbpy.persistence.rdb.encoding import write_bucket
+from keydbpy.persistence.rdb.output import write_aux, write_length
+
+_CHUNK: Final = 64 * 1024
+
+
+class Snapshot:
+    """Make it with every lock held and the unit committed. Then one thread at a time uses it."""
+
+    def __init__(self, engine: Engine, functions: list[bytes], aux: dict[bytes, bytes]) -> None:
+        self.offset: Final = engine.journal.appended
+        self.has_functions: Final = len(functions) > 0
+        self.keys_total = 0
+        self.keys_done = 0
+        self._out = BytesWriter()
+        self._checksum = 0
+        self._ended = False
+        # A flush replaces tables and SWAPDB renumbers them, so each part has its own header.
+        self._parts: Final[deque[tuple[bytes, Table, Capture]]] = deque()
+        self._started_part = False
+        self._write_header(engine, functions, aux)
+        for db in range(engine.keyspace.databases):
+            tables = [table for table in engine.keyspace.tables_of(db) if table.size]
+            for table in tables:
+                header = _database_header(db, tables) if table is tables[0] else b""
+                self._parts.append((header, table, Capture(table)))
+                self.keys_total += table.size
+
+    def read(self, dispatcher: Dispatcher) -> bytes:
+        """The next piece, or nothing at the end. Call it with no lock held."""
+        if self._ended:
+            return b""
+        while self._parts and len(self._out) < _CHUNK:
+            self._advance(dispatcher)
+        self._ended = not self._parts
+        if self._ended:
+            self._out.append(rdb.END)
+        chunk = self._out.getvalue()
+        self._out = BytesWriter()
+        self._checksum = rdb.crc64(chunk, self._checksum)
+        return chunk + self._checksum.to_bytes(8, "little") if self._ended else chunk
+
+    def close(self) -> None:
+        """Stop keeping keys for a snapshot that will not be read to its end."""
+        self._ended = True
+        while self._parts:
+            self._parts.pop()[2].abandon()
+
+    def _write_header(
+        self, engine: Engine, functions: list[bytes], aux: dict[bytes, bytes]
+    ) -> None:
+        out = self._out
+        out.write(b"REDIS%04d" % rdb.VERSION)
+        write_aux(out, b"keydbpy-ver", __version__.encode())
+        write_aux(out, rdb.AUX_EXTENSIONS, b"%d" % rdb.EXTENSIONS)
+        write_aux(out, b"ctime", b"%d" % (engine.clock.now_ms() // 1000))
+        position = engine.journal.position()
+        for name, value in (aux if position is None else position.aux_fields() | aux).items():
+            write_aux(out, name, value)
+        for code in functions:
+            write_aux(out, rdb.AUX_FUNCTION, code)
+
+    def _advance(self, dispatcher: Dispatcher) -> None:
+        header, table, capture = self._parts[0]
+        if not self._started_part:
+            self._out.write(header)
+        for bucket in _take(dispatcher, table, capture):
+            write_bucket(self._out, bucket.entries, bucket.deadlines)
+            self.keys_done = min(self.keys_done + len(bucket.entries), self.keys_total)
+        self._started_part = not capture.done
+        if capture.done:
+            self._parts.popleft()
+
+
+def _take(dispatcher: Dispatcher, table: Table, capture: Capture) -> list[Bucket]:
+    holder = dispatcher.holder
+    if not holder.try_shard(table.shard):
+        holder.wait_for_script_lock()
+    try:
+        holder.take_shard(table.shard)
+        return capture.take(table)
+    finally:
+        holder.release()
+
+
+def _database_header(db: int, tables: list[Table]) -> bytes:
+    out = BytesWriter()
+    out.append(rdb.SELECT)
+    write_length(out, db)
+    out.append(rdb.SIZES)
+    write_length(out, sum([table.size - table.job_count for table in tables]))
+    write_length(out, sum([table.deadlines.count for table in tables]))
+    return out.getvalue()
