@@ -113,9 +113,11 @@ def move(call: Call, args: list[bytes]) -> Reply:
         return 0
     call.db = source_db
     call.remove(key)
-    call.changed(key, events.GENERIC, b"move_from")
     call.db = target_db
     _place(call, key, value, deadline)
+    call.db = source_db
+    call.changed(key, events.GENERIC, b"move_from")
+    call.db = target_db
     call.signal(key)
     call.notify(key, events.GENERIC, b"move_to")
     return 1

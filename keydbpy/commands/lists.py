@@ -122,7 +122,7 @@ def linsert(call: Call, args: list[bytes]) -> Reply:
     about="Remove equal elements: from the left, from the right if negative, or all for 0.",
 )  # fmt: skip
 def lrem(call: Call, args: list[bytes]) -> Reply:
-    count = signed_count(args[2])
+    count = integer(args[2])
     value = call.typed(args[1], List)
     if value is None:
         return 0

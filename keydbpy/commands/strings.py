@@ -2,8 +2,8 @@
 
 from typing import Final
 
+from keydbpy.commands.bitmaps.access import editable, fits, stored_string
 from keydbpy.commands.expiry import expire_at, parse_deadline
-from keydbpy.config.settings.network import PROTO_MAX_BULK_LEN
 from keydbpy.datatypes.value import NO_DEADLINE
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
@@ -20,7 +20,7 @@ from keydbpy.engine.keyspec import (
     Keys,
 )
 from keydbpy.protocol.numbers import format_integer, integer
-from keydbpy.protocol.replies import OK, SYNTAX_ERROR, WRONG_TYPE, CommandError, Reply
+from keydbpy.protocol.replies import OK, SYNTAX_ERROR, CommandError, Reply
 
 _READ: Final = "readonly @string"
 _FAST_READ: Final = "readonly fast @string"
@@ -199,7 +199,7 @@ def msetnx(call: Call, args: list[bytes]) -> Reply:
 
 @command("strlen", "key", 2, _FAST_READ, Keys(INSPECT), about="Return a string's length.")
 def strlen(call: Call, args: list[bytes]) -> Reply:
-    return len(_uncopied(call, args[1]) or b"")
+    return len(stored_string(call, args[1]) or b"")
 
 
 @command("substr", "key start end", 4, _READ, Keys(READ), about="An old name for GETRANGE.")
@@ -207,7 +207,7 @@ def strlen(call: Call, args: list[bytes]) -> Reply:
 def getrange(call: Call, args: list[bytes]) -> Reply:
     start = integer(args[2])
     end = integer(args[3])
-    value = _uncopied(call, args[1])
+    value = stored_string(call, args[1])
     if value is None or end < start < 0:
         return b""
     if start < 0:
@@ -220,7 +220,7 @@ def getrange(call: Call, args: list[bytes]) -> Reply:
 @command("append", "key value", 3, _FAST_WRITE, Keys(INSERT), about="Add to the end of a string.")
 def append(call: Call, args: list[bytes]) -> Reply:
     key = args[1]
-    value = _uncopied(call, key)
+    value = stored_string(call, key)
     if value is None:
         call.put(key, args[2])
         length = len(args[2])
@@ -239,7 +239,7 @@ def setrange(call: Call, args: list[bytes]) -> Reply:
     offset = integer(args[2])
     if offset < 0:
         raise CommandError("ERR offset is out of range")
-    value = _uncopied(call, key) or b""
+    value = stored_string(call, key) or b""
     if not args[3]:
         return len(value)
     length = _overwrite(call, key, value, offset, args[3])
@@ -282,22 +282,11 @@ def _store_until(call: Call, key: bytes, value: bytes, when: int) -> None:
     call.record([b"SET", key, value, b"PXAT", format_integer(when)])
 
 
-def _uncopied(call: Call, key: bytes) -> bytes | bytearray | None:
-    value = call.get(key)
-    if value is None or isinstance(value, (bytes, bytearray)):
-        return value
-    raise CommandError(WRONG_TYPE)
-
-
 def _overwrite(call: Call, key: bytes, value: bytes | bytearray, offset: int, part: bytes) -> int:
     """Returns the string's new length."""
     end = offset + len(part)
-    if end > call.engine.config[PROTO_MAX_BULK_LEN] and not call.client.replaying:
+    if not fits(call, end):
         raise CommandError("ERR string exceeds maximum allowed size (proto-max-bulk-len)")
-    edited = value if isinstance(value, bytearray) else bytearray(value)
-    if offset > len(edited):
-        edited.extend(bytes(offset - len(edited)))
+    edited = editable(call, key, value, offset)
     edited[offset:end] = part
-    if edited is not value:
-        call.put(key, edited, True)
     return len(edited)

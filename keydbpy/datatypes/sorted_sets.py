@@ -16,7 +16,10 @@ _ENTRY_BYTES: Final = 28 + sys.getsizeof(0.0)
 
 
 class SortedSet(Roster):
-    """`scores` holds the score for each place, and `ranking` the order. No score is NaN."""
+    """`scores` holds the score for each place, and `ranking` the order.
+
+    No score is NaN, and adding 0.0 stores a negative zero as zero, as Redis does in a small set.
+    """
 
     def __init__(self, scores: dict[bytes, float] | None = None) -> None:
         names: list[bytes] = []
@@ -24,7 +27,7 @@ class SortedSet(Roster):
         if scores:
             entries = sorted(zip(scores.values(), scores, strict=True))
             names = [entry[1] for entry in entries]
-            ordered = [entry[0] for entry in entries]
+            ordered = [entry[0] + 0.0 for entry in entries]
         super().__init__(names)
         self.scores: Final = ordered
         self.ranking: Final = Ranking(ordered, names)
@@ -49,6 +52,7 @@ class SortedSet(Roster):
 
     def add(self, member: bytes, score: float) -> bool:
         """Add a member or change its score. Returns whether it is new."""
+        score += 0.0
         place = self.places.get(member, -1)
         if place < 0:
             self._enrol(member)

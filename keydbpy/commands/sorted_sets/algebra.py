@@ -4,7 +4,6 @@ import math
 from typing import Final
 
 from keydbpy.commands import containers
-from keydbpy.commands.sorted_sets.members import listing
 from keydbpy.datatypes.roster import Roster
 from keydbpy.datatypes.sets import Set
 from keydbpy.datatypes.sorted_sets import SortedSet
@@ -13,7 +12,7 @@ from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
 from keydbpy.engine.keyspec import OVERWRITE, READ, CountedKeys, Keys
 from keydbpy.protocol.numbers import double, integer
-from keydbpy.protocol.replies import SYNTAX_ERROR, WRONG_TYPE, CommandError, Reply
+from keydbpy.protocol.replies import SYNTAX_ERROR, WRONG_TYPE, CommandError, Pairs, Reply
 
 _READ: Final = "readonly @sortedset"
 _STORE: Final = "write denyoom @sortedset"
@@ -43,7 +42,7 @@ class _Operands:
                 raise CommandError(SYNTAX_ERROR)
             position = self._read_option(words, position)
 
-    def union(self) -> SortedSet:
+    def union(self) -> dict[bytes, float]:
         scores: dict[bytes, float] = {}
         for index in self._order():
             source = self.sources[index]
@@ -51,9 +50,9 @@ class _Operands:
                 score = _or_zero(_score(source, member) * self._weights[index])
                 earlier = scores.get(member)
                 scores[member] = score if earlier is None else self._combine(earlier, score)
-        return SortedSet(scores)
+        return scores
 
-    def intersection(self) -> SortedSet:
+    def intersection(self) -> dict[bytes, float]:
         order = self._order()
         scores: dict[bytes, float] = {}
         for member in containers.common_members(self.sources):
@@ -62,15 +61,18 @@ class _Operands:
                 score = _score(self.sources[index], member) * self._weights[index]
                 total = _or_zero(score) if index == order[0] else self._combine(total, score)
             scores[member] = total
-        return SortedSet(scores)
+        return scores
 
-    def difference(self) -> SortedSet:
+    def difference(self) -> dict[bytes, float]:
         first = self.sources[0]
         members = containers.own_members(self.sources)
-        return SortedSet({member: _score(first, member) for member in members})
+        return {member: _score(first, member) for member in members}
 
-    def reply(self, result: SortedSet) -> Reply:
-        return listing(result, result.members(), self.with_scores)
+    def reply(self, result: dict[bytes, float]) -> Reply:
+        entries = sorted(zip(result.values(), result, strict=True))
+        if not self.with_scores:
+            return [member for _, member in entries]
+        return Pairs([item for score, member in entries for item in (member, score)])
 
     def _read_option(self, words: list[bytes], position: int) -> int:
         """Returns the position of the next."""
@@ -137,7 +139,7 @@ def zdiff(call: Call, args: list[bytes]) -> Reply:
 )  # fmt: skip
 def zunionstore(call: Call, args: list[bytes]) -> Reply:
     result = _Operands(call, "zunionstore", args[2:], b"WEIGHTS AGGREGATE").union()
-    return containers.store_result(call, args[1], result, events.ZSET, b"zunionstore")
+    return containers.store_result(call, args[1], SortedSet(result), events.ZSET, b"zunionstore")
 
 
 @command(
@@ -146,7 +148,7 @@ def zunionstore(call: Call, args: list[bytes]) -> Reply:
 )  # fmt: skip
 def zinterstore(call: Call, args: list[bytes]) -> Reply:
     result = _Operands(call, "zinterstore", args[2:], b"WEIGHTS AGGREGATE").intersection()
-    return containers.store_result(call, args[1], result, events.ZSET, b"zinterstore")
+    return containers.store_result(call, args[1], SortedSet(result), events.ZSET, b"zinterstore")
 
 
 @command(
@@ -155,7 +157,7 @@ def zinterstore(call: Call, args: list[bytes]) -> Reply:
 )  # fmt: skip
 def zdiffstore(call: Call, args: list[bytes]) -> Reply:
     result = _Operands(call, "zdiffstore", args[2:], b"").difference()
-    return containers.store_result(call, args[1], result, events.ZSET, b"zdiffstore")
+    return containers.store_result(call, args[1], SortedSet(result), events.ZSET, b"zdiffstore")
 
 
 @command(

@@ -10,7 +10,7 @@ from keydbpy.engine import events
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
 from keydbpy.engine.keyspec import DELETE, OVERWRITE, READ, Keys
-from keydbpy.protocol.numbers import integer
+from keydbpy.protocol.numbers import format_integer, integer
 from keydbpy.protocol.replies import SYNTAX_ERROR, CommandError, Reply
 
 _READ: Final = "readonly @sortedset"
@@ -203,4 +203,7 @@ def _remove(call: Call, key: bytes, interval: Interval, event: bytes) -> int:
         value.remove_ranks(start, stop)
         call.shrunk(key, value, events.ZSET, event)
         call.count_change(stop - start - 1)
+        if isinstance(interval, ByName):
+            # Where scores differ, the result depends on how the set happens to be laid out.
+            call.record([b"ZREMRANGEBYRANK", key, format_integer(start), format_integer(stop - 1)])
     return stop - start
