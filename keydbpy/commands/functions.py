@@ -1,0 +1,133 @@
+"""FUNCTION."""
+
+from typing import Final
+
+from keydbpy.engine.call import Call
+from keydbpy.engine.command import command
+from keydbpy.protocol.glob import matcher
+from keydbpy.protocol.replies import OK, CommandError, Reply, SetReply, Status, to_text
+from keydbpy.scripting.libraries import Library
+from keydbpy.scripting.programs import FLAGS, Function
+from keydbpy.scripting.run import Run
+from keydbpy.scripting.service import Scripting
+
+_WRITES: Final = "write noscript @scripting"
+_READS: Final = "noscript exclusive @scripting"
+_WHILE_BUSY: Final = "noscript allow_busy @scripting"
+
+
+@command(
+    "function|load",
+    "[REPLACE] function-code",
+    -3,
+    f"{_WRITES} denyoom",
+    about="Add a library of functions, and return its name.",
+)
+def function_load(call: Call, args: list[bytes]) -> Reply:
+    options = args[2:-1]
+    for option in options:
+        if option.upper() != b"REPLACE":
+            raise CommandError(f"ERR Unknown option given: {to_text(option)}")
+    name = call.service(Scripting).libraries.load(call, args[-1], replace=bool(options))
+    call.count_change()
+    return name
+
+
+@command("function|delete", "library-name", 3, _WRITES, about="Remove a library.")
+def function_delete(call: Call, args: list[bytes]) -> Reply:
+    call.service(Scripting).libraries.delete(args[2])
+    call.count_change()
+    return OK
+
+
+@command("function|flush", "[ASYNC|SYNC]", -2, _WRITES, about="Remove all libraries.")
+def function_flush(call: Call, args: list[bytes]) -> Reply:
+    if _last_option(args, 2) not in (None, b"SYNC", b"ASYNC"):
+        raise CommandError("ERR FUNCTION FLUSH only supports SYNC|ASYNC option")
+    call.service(Scripting).libraries.clear()
+    call.count_change()
+    return OK
+
+
+@command(
+    "function|list",
+    "[LIBRARYNAME library-name-pattern] [WITHCODE]",
+    -2,
+    _READS,
+    about="Describe the libraries and their functions.",
+)
+def function_list(call: Call, args: list[bytes]) -> Reply:
+    with_code = False
+    pattern = None
+    words = iter(args[2:])
+    for word in words:
+        if word.upper() == b"WITHCODE" and not with_code:
+            with_code = True
+        elif word.upper() == b"LIBRARYNAME" and pattern is None:
+            pattern = next(words, None)
+            if pattern is None:
+                raise CommandError("ERR library name argument was not given")
+        else:
+            raise CommandError(f"ERR Unknown argument {to_text(word)}")
+    matches = matcher(b"*" if pattern is None else pattern, ignore_case=True)
+    libraries = call.service(Scripting).libraries.by_name.values()
+    return [_describe(library, with_code) for library in libraries if matches(library.name)]
+
+
+@command(
+    "function|kill", "", 2, _WHILE_BUSY, about="Stop the running function, unless it has written."
+)
+def function_kill(call: Call, args: list[bytes]) -> Reply:
+    call.service(Scripting).kill(as_function=True)
+    return OK
+
+
+@command(
+    "function|stats", "", 2, _WHILE_BUSY, about="Show the running function and count the libraries."
+)
+def function_stats(call: Call, args: list[bytes]) -> Reply:
+    scripting = call.service(Scripting)
+    counts = {
+        b"libraries_count": len(scripting.libraries.by_name),
+        b"functions_count": len(scripting.libraries.functions),
+    }
+    return {
+        b"running_script": _describe_run(scripting.running, call.engine.clock.monotonic()),
+        b"engines": {b"LUA": counts},
+    }
+
+
+def _last_option(args: list[bytes], position: int) -> bytes | None:
+    if len(args) > position + 1:
+        raise CommandError(
+            f"ERR unknown subcommand or wrong number of arguments for '{to_text(args[1])}'. "
+            "Try FUNCTION HELP."
+        )
+    return args[position].upper() if len(args) > position else None
+
+
+def _describe(library: Library, with_code: bool) -> Reply:
+    functions = [
+        {
+            b"name": function.name,
+            b"description": function.description,
+            b"flags": SetReply([Status(name) for name in FLAGS if function.flags & FLAGS[name]]),
+        }
+        for function in library.functions
+    ]
+    fields = {b"library_name": library.name, b"engine": b"LUA", b"functions": functions}
+    return fields | {b"library_code": library.code} if with_code else fields
+
+
+def _describe_run(run: Run | None, now: float) -> Reply:
+    if run is None:
+        return None
+    if not isinstance(run.program, Function):
+        if run.busy:
+            raise CommandError(run.busy_error())
+        return None
+    return {
+        b"name": run.program.name,
+        b"command": run.request or [],
+        b"duration_ms": int((now - run.started) * 1000),
+    }

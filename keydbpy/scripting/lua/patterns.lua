@@ -1,0 +1,1 @@
+return { find = string.find, match = string.match, gmatch = string.gmatch, gsub = string.gsub }

@@ -1,0 +1,32 @@
+"""Connects scripting to a server."""
+
+from keydbpy.runtime.info import Fields
+from keydbpy.runtime.node import Node
+from keydbpy.scripting.service import Scripting
+
+
+def install(node: Node) -> None:
+    scripting = Scripting(node.engine)
+    node.engine.provide(scripting)
+    scripting.watchdog.on_busy.extend(worker.wake for worker in node.workers)
+    node.info.add("memory", lambda: _memory_fields(scripting))
+    node.info.add("stats", lambda: {"evicted_scripts": scripting.cache.evictions})
+    node.info.resetters.append(lambda: setattr(scripting.cache, "evictions", 0))
+
+
+def _memory_fields(scripting: Scripting) -> Fields:
+    script_states = scripting.memory_of_scripts()
+    function_state = scripting.memory_of_functions()
+    library_code = sum(map(len, scripting.libraries.sources()))
+    return {
+        "used_memory_lua": script_states,
+        "used_memory_vm_eval": script_states,
+        "used_memory_scripts_eval": scripting.cache.size,
+        "number_of_cached_scripts": len(scripting.cache.scripts),
+        "number_of_functions": len(scripting.libraries.functions),
+        "number_of_libraries": len(scripting.libraries.by_name),
+        "used_memory_vm_functions": function_state,
+        "used_memory_vm_total": script_states + function_state,
+        "used_memory_functions": library_code,
+        "used_memory_scripts": scripting.cache.size + library_code,
+    }
