@@ -160,7 +160,7 @@ def _rows(call: Call, key: bytes, options: Options) -> list[bytes | None]:
 
 def _settle_order(call: Call, options: Options) -> None:
     """A set has no order of its own, so one that is stored or given to a script is sorted."""
-    if options.destination is not None or call.client.kind in ("script", "job"):
+    if options.destination is not None or call.client.kind == "script":
         options.sorts = options.alphabetic = True
         options.by = None
 

@@ -63,18 +63,23 @@ def bitfield(call: Call, args: list[bytes]) -> Reply:
         return _read_all(call, args[1], operations)
     length = (max(ends) + 7) >> 3
     found = stored_string(call, args[1])
-    changed = found is None or len(found) < length
+    grows = found is None or len(found) < length
     data = editable(call, args[1], found, length)
+    changed = False
     replies: list[int | None] = []
     for operation in operations:
         old = operation.read(data)
         new = old if operation.verb == b"GET" else operation.outcome(old)
-        if new is not None and new != old:
+        if new is not None and (new != old or (grows and operation.verb != b"GET")):
             write_field(data, operation.offset, operation.width, new)
             changed = True
         replies.append(old if operation.verb == b"SET" and new is not None else new)
     if changed:
         call.changed(args[1], events.STRING, b"setbit")
+    elif grows:
+        # Every write failed, but the string is longer for them.
+        call.count_change()
+        call.signal(args[1])
     return replies
 
 

@@ -16,6 +16,7 @@ from keydbpy.protocol.replies import (
     CommandError,
     MapReply,
     Reply,
+    to_text,
 )
 
 _NO_WAIT: Final = -1
@@ -55,6 +56,10 @@ class Request:
             count = integer(args[position + 1])
             self.count = count if count > 0 else INT64_MAX
         elif word == b"BLOCK":
+            if call.client.kind == "script":
+                raise CommandError(
+                    f"ERR {to_text(args[0])} command is not allowed with BLOCK option from scripts"
+                )
             self.timeout_ms = _timeout(call, args[position + 1])
         elif not grouped:
             raise CommandError(
