@@ -1,7 +1,12 @@
 import itertools
 import os
+import sys
+from pathlib import Path
 
 import pytest
+
+# Last, so that the installed, compiled package is found before the source.
+sys.path.append(str(Path(__file__).resolve().parent.parent))
 
 from tests.support.servers import Server, peer_program
 

@@ -17,9 +17,14 @@ FEATURES = (
 )  # fmt: skip
 
 
-def assemble(config: Config) -> Node:
+def assemble_engine(config: Config) -> Node:
+    """The engine and its workers alone, with no listener, file or feature."""
     commands.declare_all()
-    node = Node(Engine(config, Clock()))
+    return Node(Engine(config, Clock()))
+
+
+def assemble(config: Config) -> Node:
+    node = assemble_engine(config)
     node.engine.provide(Shutdown(node))
     listeners.install(node)
     housekeeping.install(node)

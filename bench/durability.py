@@ -1,0 +1,74 @@
+"""What a snapshot costs clients, how long a load takes, and whether a replica keeps up."""
+
+import time
+
+from bench import report
+from bench.contenders import fill, resident_bytes
+from bench.load import background_load, drive, probing
+from tests.support.servers import wait_for
+
+
+def add_options(parser):
+    pass
+
+
+def run(contenders, options):
+    count = int(1_000_000 * options.scale)
+    rows = []
+    for contender in contenders:
+        report.progress(contender.name)
+        with contender.running() as server:
+            fill(server, count)
+            row = {"server": contender.name} | snapshot(server, count) | load(server, count)
+        rows.append(row | replication(contender, count // 2))
+    return rows
+
+
+def snapshot(server, count):
+    """A peer's forked child is a process of its own, so its memory is not in these figures."""
+    client = server.client()
+    with background_load(server, "-t", "set", "-r", count, "-d", 32):
+        time.sleep(1)
+        before = peak = resident_bytes(server)
+        started = time.monotonic()
+        with probing(server) as waits:
+            client.bgsave()
+            while client.info("persistence")["rdb_bgsave_in_progress"]:
+                peak = max(peak, resident_bytes(server))
+                time.sleep(0.02)
+    if client.info("persistence")["rdb_last_bgsave_status"] != "ok":
+        raise RuntimeError("the snapshot failed")
+    return {
+        "snapshot s": time.monotonic() - started,
+        "longest wait ms": max(waits, default=0.0),
+        "memory added %": 100 * (peak - before) / before,
+    }
+
+
+def load(server, count):
+    """From starting the process until it answers."""
+    server.close_clients()
+    server.kill()
+    started = time.monotonic()
+    server.start()
+    seconds = time.monotonic() - started
+    if server.client().dbsize() != count:
+        raise RuntimeError("the snapshot did not hold every key")
+    return {"start and load s": seconds}
+
+
+def replication(contender, requests):
+    with (
+        contender.running("--repl-diskless-sync-delay", 0) as primary,
+        contender.running("--replicaof", "127.0.0.1", primary.port) as replica,
+    ):
+        source, copy = primary.client(), replica.client()
+        wait_for(lambda: copy.info("replication")["master_link_status"] == "up", "the replica")
+        result = drive(primary, "-t", "set", "-n", requests, "-r", 100_000, "-d", 32)
+        ended = time.monotonic()
+        source.set("end", 1)
+        wait_for(lambda: copy.exists("end"), "the replica to catch up")
+        behind = (time.monotonic() - ended) * 1000
+        if source.info("stats")["sync_full"] != 1 or source.dbsize() != copy.dbsize():
+            raise RuntimeError("the replica lost the stream")
+        return {"SET/s with a replica": result["rate"], "replica behind ms": behind}
