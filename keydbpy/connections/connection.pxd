@@ -36,6 +36,7 @@ cdef class Connection(Endpoint):
     cdef _serve(self)
     cdef list _next_request(self)
     cdef _reply(self, reply)
+    cdef bint _would_reveal_unstored(self) except -1
     cdef _write_at_turn_end(self)
     @cython.locals(unsent=i64, interest=int, finished=bint)
     cdef _after_write(self)

@@ -30,7 +30,7 @@ _OUTPUT_PAUSE: Final = 16 * 1024 * 1024
 _GUEST_MAX_INPUT: Final = 1024 * 1024
 
 _UNSTORED: Final = ErrorReply(
-    "MISCONF Errors writing to the AOF file: the latest writes on this connection are not stored"
+    "MISCONF Errors writing to the AOF file: the latest writes are not stored"
 )
 
 
@@ -231,7 +231,7 @@ class Connection(Endpoint):
         outbox = self.outbox
         if outbox.has_mail:
             self._collect_mail()
-        if self.client.write_offset > self._journal.committed and not self._journal.commit():
+        if self._would_reveal_unstored():
             outbox.drop_fresh()
             write_reply(outbox.fresh, _UNSTORED, self.client.protocol)
             self.client.write_offset = 0
@@ -246,6 +246,12 @@ class Connection(Endpoint):
             stats.writes += 1
             stats.bytes_out += sent
         self._after_write()
+
+    def _would_reveal_unstored(self) -> bool:
+        if self.client.write_offset > self._journal.committed and not self._journal.commit():
+            return True
+        fresh = self.outbox.fresh.size()
+        return self.worker.may_reveal_unstored and fresh > 0 and self.client.kind != "replica"
 
     def _collect_mail(self) -> None:
         pending = self._pending

@@ -52,13 +52,15 @@ class Stats:
         self.commands += 1
 
     def count_error(self, error: ErrorReply, command_index: int = -1, column: int = FAILED) -> None:
+        if command_index >= 0:
+            self._errors[column].add(command_index, 1)
+        if error.counted:
+            return
         self.errors += 1
         code, space, _ = error.text[: _MAX_CODE + 1].partition(b" ")
         code = code if space else b"ERR"
         if code in self.error_codes or len(self.error_codes) < MAX_ERROR_CODES:
             self.error_codes[code] = self.error_codes.get(code, 0) + 1
-        if command_index >= 0:
-            self._errors[column].add(command_index, 1)
 
     def row(self, command_index: int) -> list[int]:
         """One command's counters: CALLS, MICROSECONDS, REJECTED, FAILED, then its histogram."""

@@ -1,7 +1,7 @@
 """Small collections that no one is using, stored as one string each.
 
 A five-field hash takes over 1 KB as Python objects and about 150 bytes packed. A table unpacks
-a value when it is asked for it, so nothing outside this package meets a packed one.
+a value when it is asked for it, so no command meets a packed one.
 """
 
 from typing import Final

@@ -21,7 +21,7 @@ cdef class Table:
     cdef public int db
     cdef readonly i64 size, job_count
     cdef readonly Deadlines deadlines, member_deadlines
-    cdef public object on_job, guard
+    cdef public object on_job, guard, on_repack
     cdef public dict warm
     cdef list _buckets
     cdef dict _jobs

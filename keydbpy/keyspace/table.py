@@ -85,6 +85,8 @@ class Table:
         self.on_job: JobListener | None = None
         # Set by a snapshot: called with (table, bucket, key) before that key changes.
         self.guard: Callable[[Table, int, bytes], None] | None = None
+        # Set while memory is limited: called likewise after a value is packed or unpacked.
+        self.on_repack: Callable[[Table, int, bytes], None] | None = None
         # Keys of collections that may be worth packing: those made or unpacked lately.
         self.warm: dict[bytes, None] = {}
         self._buckets: Final = [_NO_VALUES] * BUCKETS
@@ -97,6 +99,7 @@ class Table:
         if value is not None and type(value) is not bytes and type(value) is Packed:
             value = entries[key] = unpacked(value)
             self.warm[key] = None
+            self._repacked(bucket, key)
         return value
 
     def cool(self, bucket: int, key: bytes) -> None:
@@ -105,6 +108,7 @@ class Table:
         value = entries.get(key)
         if value is not None:
             entries[key] = packed_if_small(value)
+            self._repacked(bucket, key)
         self.warm.pop(key, None)
 
     def memory_of(self, bucket: int, key: bytes) -> int:
@@ -179,6 +183,10 @@ class Table:
                 entries[key] = unpacked(value)
         return entries
 
+    def stored_in(self, bucket: int) -> dict[bytes, Stored]:
+        """A new dict in which packed values stay `Packed`, to be unpacked without the lock."""
+        return self._buckets[bucket].copy()
+
     def jobs_in(self, bucket: int) -> dict[bytes, Scheduled]:
         """The bucket's jobs alone. Read it under the lock and do not change it."""
         return self._jobs.get(bucket) or {}
@@ -188,6 +196,10 @@ class Table:
         self._buckets[bucket] = _NO_VALUES
         self.deadlines.buckets[bucket] = _NO_DEADLINES
         self._jobs.pop(bucket, None)
+
+    def _repacked(self, bucket: int, key: bytes) -> None:
+        if self.on_repack is not None:
+            self.on_repack(self, bucket, key)
 
     def _reindex(self, bucket: int, key: bytes, old: Stored | None, new: Stored | None) -> None:
         self.index_members(bucket, key, new)

@@ -7,6 +7,7 @@ cdef class Status:
 @cython.final
 cdef class ErrorReply:
     cdef readonly bytes text
+    cdef public bint counted
 
 @cython.final
 cdef class SetReply:

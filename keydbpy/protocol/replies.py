@@ -31,6 +31,8 @@ class ErrorReply:
 
     def __init__(self, text: bytes | str) -> None:
         self.text: Final = one_line(text if isinstance(text, bytes) else to_bytes(text))
+        # Set on an error that a script passes on, which the statistics have seen already.
+        self.counted = False
 
 
 class CommandError(Exception):

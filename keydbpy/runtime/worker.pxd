@@ -2,12 +2,15 @@ from keydbpy.engine.client cimport Client
 from keydbpy.engine.dispatcher cimport Dispatcher
 from keydbpy.engine.journal cimport Journal
 from shards.loop cimport Loop
+from shards.native cimport i64
 
 cdef class Worker(Loop):
     cdef readonly object engine
     cdef readonly int index
     cdef readonly Dispatcher dispatcher
     cdef public bint sweeping
+    cdef readonly bint may_reveal_unstored
+    cdef i64 _gates_version
     cdef Dispatcher _main, _standby
     cdef Journal _journal
     cdef list _parked

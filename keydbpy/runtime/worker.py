@@ -31,6 +31,9 @@ class Worker(Loop):
         self._woken = False
         self._sweeper: Final = Sweeper(engine.keyspace.shards[index])
         self.sweeping = False
+        # Whether this turn's replies could show writes that the journal's store refused.
+        self.may_reveal_unstored = False
+        self._gates_version = 0
 
     def park(self, retry: Callable[[], None]) -> None:
         """After a `PARKED`: call `retry` when the script lock is here, or the gates change."""
@@ -82,7 +85,11 @@ class Worker(Loop):
         if self._woken:
             self._woken = False
             self._take_turn()
-        self._journal.commit()
+        # When the store first fails, its owner closes a gate; what ran before that is suspect.
+        stored = self._journal.commit()
+        gates_version = self._main.call.gates.version
+        self.may_reveal_unstored = not stored and gates_version != self._gates_version
+        self._gates_version = gates_version
 
     def _note_woken(self) -> None:
         self._woken = True
