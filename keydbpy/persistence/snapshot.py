@@ -3,7 +3,6 @@
 from collections import deque
 from typing import Final
 
-from librt.strings import BytesWriter
 
 from keydbpy import __version__
 from keydbpy.engine.dispatcher import Dispatcher
@@ -25,7 +24,7 @@ class Snapshot:
         self.has_functions: Final = len(functions) > 0
         self.keys_total = 0
         self.keys_done = 0
-        self._out = BytesWriter()
+        self._out = bytearray()
         self._checksum = 0
         self._ended = False
         # A flush replaces tables and SWAPDB renumbers them, so each part has its own header.
@@ -48,8 +47,8 @@ class Snapshot:
         self._ended = not self._parts
         if self._ended:
             self._out.append(rdb.END)
-        chunk = self._out.getvalue()
-        self._out = BytesWriter()
+        chunk = bytes(self._out)
+        self._out = bytearray()
         self._checksum = rdb.crc64(chunk, self._checksum)
         return chunk + self._checksum.to_bytes(8, "little") if self._ended else chunk
 
@@ -63,7 +62,7 @@ class Snapshot:
         self, engine: Engine, functions: list[bytes], aux: dict[bytes, bytes]
     ) -> None:
         out = self._out
-        out.write(b"REDIS%04d" % rdb.VERSION)
+        out.extend(b"REDIS%04d" % rdb.VERSION)
         write_aux(out, b"keydbpy-ver", __version__.encode())
         write_aux(out, rdb.AUX_EXTENSIONS, b"%d" % rdb.EXTENSIONS)
         write_aux(out, b"ctime", b"%d" % (engine.clock.now_ms() // 1000))
@@ -76,7 +75,7 @@ class Snapshot:
     def _advance(self, dispatcher: Dispatcher) -> None:
         header, table, capture = self._parts[0]
         if not self._started_part:
-            self._out.write(header)
+            self._out.extend(header)
         for bucket in _take(dispatcher, table, capture):
             write_bucket(self._out, bucket.entries, bucket.deadlines)
             self.keys_done = min(self.keys_done + len(bucket.entries), self.keys_total)
@@ -97,10 +96,10 @@ def _take(dispatcher: Dispatcher, table: Table, capture: Capture) -> list[Bucket
 
 
 def _database_header(db: int, tables: list[Table]) -> bytes:
-    out = BytesWriter()
+    out = bytearray()
     out.append(rdb.SELECT)
     write_length(out, db)
     out.append(rdb.SIZES)
     write_length(out, sum([table.size - table.job_count for table in tables]))
     write_length(out, sum([table.deadlines.count for table in tables]))
-    return out.getvalue()
+    return bytes(out)

@@ -2,7 +2,6 @@
 
 from typing import Final
 
-from librt.strings import BytesWriter
 
 from keydbpy.persistence.rdb.format import RdbError
 from keydbpy.persistence.rdb.source import Source
@@ -71,7 +70,7 @@ def read_zipmap(data: bytes) -> list[bytes]:
 
 class ListpackWriter:
     def __init__(self) -> None:
-        self._out: Final = BytesWriter()
+        self._out: Final = bytearray()
         self._count = 0
 
     def add_string(self, item: bytes) -> None:
@@ -97,11 +96,11 @@ class ListpackWriter:
         size = _LISTPACK_HEADER + len(self._out) + 1
         count = min(self._count, _UNCOUNTED)
         header = size.to_bytes(4, "little") + count.to_bytes(2, "little")
-        return header + self._out.getvalue() + bytes([_END])
+        return header + bytes(self._out) + bytes([_END])
 
     def _add(self, entry: bytes) -> None:
         self._count += 1
-        self._out.write(entry)
+        self._out.extend(entry)
         width = _back_length_width(len(entry))
         for index in range(width):
             digit = len(entry) >> 7 * (width - 1 - index) & 0x7F

@@ -1,8 +1,8 @@
 """Writes values, in the plainest of RDB's encodings. Whoever loads them picks its own."""
 
+from struct import Struct
 from typing import Final
 
-from librt.strings import BytesWriter, write_f64_le
 
 from keydbpy.datatypes import job_format
 from keydbpy.datatypes.hashes import Hash
@@ -16,6 +16,8 @@ from keydbpy.datatypes.value import NO_DEADLINE, Stored, copy_of
 from keydbpy.persistence.rdb import format as rdb
 from keydbpy.persistence.rdb.output import write_aux, write_length, write_string, write_time
 from keydbpy.persistence.rdb.streams import newer_fields, write_stream
+
+_DOUBLE: Final = Struct("<d")
 
 # What `freeze` gives: `bytes`, `Elements`, or a `Stream` or `Job` that no one else has.
 Frozen = object
@@ -55,7 +57,7 @@ def freeze(value: Stored) -> Frozen:
 
 
 def write_bucket(
-    out: BytesWriter, entries: dict[bytes, Frozen | None], deadlines: dict[bytes, int]
+    out: bytearray, entries: dict[bytes, Frozen | None], deadlines: dict[bytes, int]
 ) -> None:
     """Keys as a file holds them. Those that map to None are left out."""
     for key, value in entries.items():
@@ -82,7 +84,7 @@ def kind_of(value: Frozen) -> int:
     return rdb.JOB if isinstance(value, Job) else rdb.STRING
 
 
-def write_value(out: BytesWriter, value: Frozen, kind: int) -> None:
+def write_value(out: bytearray, value: Frozen, kind: int) -> None:
     """The value, and the aux fields that belong to it."""
     if isinstance(value, bytes):
         write_string(out, value)
@@ -97,7 +99,7 @@ def write_value(out: BytesWriter, value: Frozen, kind: int) -> None:
         write_string(out, job_format.serialize(value))
 
 
-def _write_elements(out: BytesWriter, elements: Elements) -> None:
+def _write_elements(out: bytearray, elements: Elements) -> None:
     members = elements.members
     values = elements.values
     scores = elements.scores
@@ -107,16 +109,16 @@ def _write_elements(out: BytesWriter, elements: Elements) -> None:
         if values is not None:
             write_string(out, values[index])
         elif scores is not None:
-            write_f64_le(out, scores[index])
+            out.extend(_DOUBLE.pack(scores[index]))
     if elements.deadlines is not None:
         for member, when in elements.deadlines.items():
             write_aux(out, rdb.AUX_MEMBER, member)
             write_aux(out, rdb.AUX_MEMBER_DEADLINE, b"%d" % when)
 
 
-def _write_job(out: BytesWriter, key: bytes, job: Job, deadline: int) -> None:
-    field = BytesWriter()
+def _write_job(out: bytearray, key: bytes, job: Job, deadline: int) -> None:
+    field = bytearray()
     write_string(field, key)
     write_time(field, deadline)
     write_value(field, job, rdb.JOB)
-    write_aux(out, rdb.AUX_JOB, field.getvalue())
+    write_aux(out, rdb.AUX_JOB, bytes(field))

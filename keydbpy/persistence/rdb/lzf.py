@@ -2,26 +2,23 @@
 
 from typing import Final
 
-from librt.strings import BytesWriter
 from mypy_extensions import i64
 
 from keydbpy.persistence.rdb.format import RdbError
 
 _DAMAGED: Final = "a compressed string is damaged"
-# From here on a repeat is quicker to build whole than byte by byte.
-_LONG_REPEAT: Final = 8
 
 
 def decompress(data: bytes, size: i64) -> bytes:
     """Memory follows what the data really yields, and stops at the claimed `size`."""
-    out = BytesWriter()
+    out = bytearray()
     end: i64 = len(data)
     position: i64 = 0
     while position < end and len(out) < size:
         control: i64 = data[position]
         position += 1
         if control < 32:
-            out.write(data[position : position + control + 1])
+            out.extend(data[position : position + control + 1])
             position += control + 1
             continue
         count = (control >> 5) + 2
@@ -34,15 +31,15 @@ def decompress(data: bytes, size: i64) -> bytes:
         position += 1
     if position != end or len(out) != size:
         raise RdbError(_DAMAGED)
-    return out.getvalue()
+    return bytes(out)
 
 
-def _repeat(out: BytesWriter, distance: i64, count: i64) -> None:
+def _repeat(out: bytearray, distance: i64, count: i64) -> None:
     start: i64 = len(out) - distance
     if start < 0:
         raise RdbError(_DAMAGED)
-    if distance == 1 and count >= _LONG_REPEAT:
-        out.write(bytes([out[start]]) * count)
+    if count <= distance:
+        out.extend(out[start : start + count])
     else:
-        for index in range(start, start + count):
-            out.append(out[index])
+        # It overlaps its own output, so the last `distance` bytes go round.
+        out.extend((out[start:] * (count // distance + 1))[:count])

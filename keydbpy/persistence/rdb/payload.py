@@ -2,7 +2,6 @@
 
 from typing import Final
 
-from librt.strings import BytesWriter
 
 from keydbpy.datatypes.value import Stored
 from keydbpy.persistence.rdb import format as rdb
@@ -27,7 +26,7 @@ def dump_value(value: Stored) -> bytes:
     kind = kind_of(frozen)
     if kind == rdb.STREAM:
         kind = rdb.STREAM_3
-    out = BytesWriter()
+    out = bytearray()
     out.append(kind)
     write_value(out, frozen, kind)
     return _seal(out, rdb.STREAM_VERSION if kind == rdb.STREAM_3 else rdb.VERSION)
@@ -53,7 +52,7 @@ def is_beyond_redis(payload: bytes) -> bool:
 
 
 def dump_functions(sources: list[bytes]) -> bytes:
-    out = BytesWriter()
+    out = bytearray()
     for code in sources:
         out.append(rdb.FUNCTION)
         write_string(out, code)
@@ -77,10 +76,10 @@ def restore_functions(payload: bytes) -> list[bytes]:
     return sources
 
 
-def _seal(out: BytesWriter, version: int) -> bytes:
-    out.write(version.to_bytes(2, "little"))
-    out.write(crc64(out.getvalue()).to_bytes(8, "little"))
-    return out.getvalue()
+def _seal(out: bytearray, version: int) -> bytes:
+    out.extend(version.to_bytes(2, "little"))
+    out.extend(crc64(bytes(out)).to_bytes(8, "little"))
+    return bytes(out)
 
 
 def _unseal(payload: bytes) -> tuple[Source, int]:

@@ -110,6 +110,8 @@ class _Reader:
         bucket = bucket_of(key)
         if not table.put(bucket, key, value):
             raise RdbError("the key is there twice")
+        if not isinstance(value, bytes):
+            table.cool(bucket, key)
         if deadline != NO_DEADLINE:
             table.set_deadline(bucket, key, deadline)
 

@@ -2,7 +2,6 @@
 
 from typing import Final
 
-from librt.strings import BytesWriter
 
 from keydbpy.datatypes.streams import MAX_PART, UNKNOWN, Block, Group, Stream, make_id, split_id
 from keydbpy.persistence.rdb import format as rdb
@@ -19,7 +18,7 @@ _SIGN_BIT: Final = 1 << 63
 _DAMAGED_NODE: Final = "a stream's node is damaged"
 
 
-def write_stream(out: BytesWriter, stream: Stream, kind: int) -> None:
+def write_stream(out: bytearray, stream: Stream, kind: int) -> None:
     """`kind` is STREAM, which leaves out what `newer_fields` gives, or STREAM_3."""
     write_length(out, len(stream.blocks))
     for block in stream.blocks:
@@ -61,14 +60,14 @@ def read_stream(source: Source, kind: int) -> Stream:
 
 def newer_fields(stream: Stream) -> bytes:
     """What version 9 has no place for, with groups and consumers in the order of the value."""
-    out = BytesWriter()
+    out = bytearray()
     _write_id(out, stream.max_deleted_id)
     write_length(out, stream.entries_added)
     for group in stream.groups.values():
         write_length(out, group.entries_read & MAX_PART)
         for consumer in group.consumers.values():
             write_time(out, consumer.active_time)
-    return out.getvalue()
+    return bytes(out)
 
 
 def read_newer_fields(data: bytes, stream: Stream) -> None:
@@ -104,14 +103,14 @@ def _node(block: Block) -> bytes:
     return node.finish()
 
 
-def _write_group(out: BytesWriter, group: Group, kind: int) -> None:
+def _write_group(out: bytearray, group: Group, kind: int) -> None:
     _write_id(out, group.last_id)
     if kind == rdb.STREAM_3:
         write_length(out, group.entries_read & MAX_PART)
     write_length(out, len(group.pending))
     for entry_id in group.pending_ids:
         delivery = group.pending[entry_id]
-        out.write(entry_id.to_bytes(_ID_BYTES, "big"))
+        out.extend(entry_id.to_bytes(_ID_BYTES, "big"))
         write_time(out, delivery.time)
         write_length(out, delivery.count & MAX_PART)
     write_length(out, len(group.consumers))
@@ -122,7 +121,7 @@ def _write_group(out: BytesWriter, group: Group, kind: int) -> None:
             write_time(out, consumer.active_time)
         write_length(out, len(consumer.pending_ids))
         for entry_id in consumer.pending_ids:
-            out.write(entry_id.to_bytes(_ID_BYTES, "big"))
+            out.extend(entry_id.to_bytes(_ID_BYTES, "big"))
 
 
 class _Items:
@@ -204,7 +203,7 @@ def _read_group(source: Source, stream: Stream, kind: int) -> Group:
     return group
 
 
-def _write_id(out: BytesWriter, entry_id: int) -> None:
+def _write_id(out: bytearray, entry_id: int) -> None:
     ms, sequence = split_id(entry_id)
     write_length(out, ms)
     write_length(out, sequence)

@@ -1,0 +1,85 @@
+"""DUMP and RESTORE."""
+
+from keydbpy.config.settings.cron import CRON_IMPORT
+from keydbpy.datatypes.job import Job
+from keydbpy.engine import events
+from keydbpy.engine.call import Call
+from keydbpy.engine.command import command
+from keydbpy.engine.keyspec import OVERWRITE, READ, Keys
+from keydbpy.persistence.rdb.payload import dump_value, restore_value
+from keydbpy.protocol.numbers import INT64_MAX, format_integer, integer
+from keydbpy.protocol.replies import OK, SYNTAX_ERROR, CommandError, Reply
+
+_SYNTAX = "key ttl serialized-value [REPLACE] [ABSTTL] [IDLETIME seconds] [FREQ frequency]"
+_TRAITS = "write denyoom @keyspace @dangerous"
+
+
+class _Options:
+    def __init__(self, words: list[bytes]) -> None:
+        self.replace = False
+        self.absolute = False
+        self.idle_seconds = -1
+        self.frequency = -1
+        remaining = words[::-1]
+        while remaining:
+            word = remaining.pop().upper()
+            if word == b"REPLACE":
+                self.replace = True
+            elif word == b"ABSTTL":
+                self.absolute = True
+            elif word == b"IDLETIME" and remaining and self.frequency < 0:
+                self.idle_seconds = integer(remaining.pop())
+                if self.idle_seconds < 0:
+                    raise CommandError("ERR Invalid IDLETIME value, must be >= 0")
+            elif word == b"FREQ" and remaining and self.idle_seconds < 0:
+                self.frequency = integer(remaining.pop())
+                if not 0 <= self.frequency <= 255:
+                    raise CommandError("ERR Invalid FREQ value, must be >= 0 and <= 255")
+            else:
+                raise CommandError(SYNTAX_ERROR)
+
+
+@command("dump", "key", 2, "readonly @keyspace", Keys(READ), about="Serialize a key's value.")
+def dump(call: Call, args: list[bytes]) -> Reply:
+    value = call.get(args[1])
+    return None if value is None else dump_value(value)
+
+
+@command("restore", _SYNTAX, -4, _TRAITS, Keys(OVERWRITE), about="Make a key from what DUMP gave.")
+@command("restore-asking", _SYNTAX, -4, _TRAITS, Keys(OVERWRITE), about="The same as RESTORE.")
+def restore(call: Call, args: list[bytes]) -> Reply:
+    key, payload = args[1], args[3]
+    options = _Options(args[4:])
+    if call.find(key) is not None and not options.replace:
+        raise CommandError("BUSYKEY Target key name already exists.")
+    deadline = _deadline(call, args[2], options)
+    value = restore_value(payload, call.now(), call.engine.config[CRON_IMPORT])
+    if isinstance(value, Job) and not call.client.replaying:
+        value = value.copied_for(call.client.user.name)
+        payload = dump_value(value)
+    existed = call.remove(key)
+    if deadline and call.is_past(deadline):
+        if existed:
+            call.record([b"DEL", key])
+            call.changed(key, events.GENERIC, b"del")
+        return OK
+    call.put(key, value)
+    if deadline:
+        call.set_deadline(key, deadline)
+    _set_usage(call, key, options)
+    call.record([b"RESTORE", key, format_integer(deadline), payload, b"REPLACE", b"ABSTTL"])
+    call.changed(key, events.GENERIC, b"restore")
+    return OK
+
+
+def _deadline(call: Call, text: bytes, options: _Options) -> int:
+    """0 for none."""
+    ttl = integer(text)
+    if ttl < 0:
+        raise CommandError("ERR Invalid TTL value, must be >= 0")
+    return ttl if options.absolute or ttl == 0 else min(call.now() + ttl, INT64_MAX)
+
+
+def _set_usage(call: Call, key: bytes, options: _Options) -> None:
+    if options.idle_seconds >= 0:
+        call.shard(key).recency.touch(key, max(call.now() // 1000 - options.idle_seconds, 1))

@@ -1,0 +1,117 @@
+"""The connections that `MIGRATE` sends keys over."""
+
+import socket
+import threading
+from dataclasses import dataclass
+
+from keydbpy.protocol.encoder import encode_command
+from keydbpy.protocol.replies import CommandError
+from shards.clock import Clock
+
+MAX_IDLE = 64
+IDLE_SECONDS = 10.0
+_MAX_REPLY = 64 * 1024
+# Replies are read after this many commands, so that neither side's buffers can fill up.
+_WINDOW = 128
+_PIECE = 64 * 1024
+
+
+@dataclass(frozen=True)
+class Target:
+    """The credentials are part of it, so that no one inherits another's login."""
+
+    host: bytes
+    port: int
+    credentials: tuple[bytes, ...]
+
+
+class Channel:
+    """Its methods block, and raise `CommandError` with IOERR."""
+
+    def __init__(self, target: Target, seconds: float) -> None:
+        try:
+            self._socket = socket.create_connection((target.host.decode(), target.port), seconds)
+        except (OSError, ValueError, OverflowError):
+            raise CommandError("IOERR error or timeout connecting to the client") from None
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._received = b""
+
+    def exchange(
+        self, commands: list[list[bytes]], seconds: float, errors: list[bytes | None]
+    ) -> None:
+        """Adds each command's error, or None, to `errors` as its reply arrives."""
+        self._socket.settimeout(seconds)
+        for start in range(0, len(commands), _WINDOW):
+            window = commands[start : start + _WINDOW]
+            self._send(b"".join(map(encode_command, window)))
+            for _ in window:
+                errors.append(self._read_error())
+
+    def is_idle(self) -> bool:
+        """False if the other side has closed it, or has sent what no one asked for."""
+        self._socket.setblocking(False)
+        try:
+            self._socket.recv(1)
+        except OSError as error:
+            return isinstance(error, BlockingIOError) and not self._received
+        return False
+
+    def close(self) -> None:
+        self._socket.close()
+
+    def _send(self, data: bytes) -> None:
+        # In pieces, because the timeout is for a stall and not for the whole transfer.
+        try:
+            for start in range(0, len(data), _PIECE):
+                self._socket.sendall(data[start : start + _PIECE])
+        except OSError:
+            raise CommandError("IOERR error or timeout writing to target instance") from None
+
+    def _read_error(self) -> bytes | None:
+        try:
+            while b"\n" not in self._received and len(self._received) < _MAX_REPLY:
+                if not (data := self._socket.recv(_PIECE)):
+                    break
+                self._received += data
+        except OSError:
+            pass
+        line, ended, self._received = self._received.partition(b"\r\n")
+        if not ended or not (line == b"+OK" or line.startswith(b"-")):
+            raise CommandError("IOERR error or timeout reading to target instance")
+        return line[1:] if line.startswith(b"-") else None
+
+
+class Channels:
+    """Keeps connections open between calls. `_mutex` guards `_idle`; nothing is taken under it."""
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._mutex = threading.Lock()
+        self._idle: dict[Target, tuple[Channel, float]] = {}
+
+    def count(self) -> int:
+        return len(self._idle)
+
+    def borrow(self, target: Target, seconds: float) -> Channel:
+        with self._mutex:
+            kept = self._idle.pop(target, None)
+        if kept is not None:
+            if kept[0].is_idle():
+                return kept[0]
+            kept[0].close()
+        return Channel(target, seconds)
+
+    def give_back(self, target: Target, channel: Channel) -> None:
+        with self._mutex:
+            if target not in self._idle and len(self._idle) < MAX_IDLE:
+                self._idle[target] = (channel, self._clock.monotonic())
+                return
+        channel.close()
+
+    def close_unused(self) -> None:
+        if not self._idle:
+            return
+        oldest = self._clock.monotonic() - IDLE_SECONDS
+        with self._mutex:
+            for target in [target for target, kept in self._idle.items() if kept[1] <= oldest]:
+                self._idle.pop(target)[0].close()
