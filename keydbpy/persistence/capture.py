@@ -58,7 +58,7 @@ class Capture:
         while self._next_bucket < BUCKETS and self._spent < _BUDGET:
             bucket = self._next_bucket
             if table.bucket_size(bucket) or bucket in self._kept:
-                entries = table.entries_in(bucket)
+                entries = table.stored_in(bucket)
                 if not self._keep_mutable_values(table, bucket, entries):
                     break
                 taken.append(self._as_at_mark(table, bucket, entries))

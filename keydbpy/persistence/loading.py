@@ -63,6 +63,9 @@ class Loader:
         reader = self._reader
         return min(self._finished_bytes + (reader.offset() if reader else 0), self.total_bytes)
 
+    def record_count(self) -> int:
+        return self._replay.records
+
     def position(self) -> Position | None:
         return self._replay.position
 

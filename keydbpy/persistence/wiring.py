@@ -9,16 +9,18 @@ from keydbpy.log import log
 from keydbpy.persistence import report
 from keydbpy.persistence.disk import SystemDisk
 from keydbpy.persistence.loading import LoadError
+from keydbpy.persistence.migration import Channels
 from keydbpy.persistence.persistence import Persistence
 from keydbpy.persistence.shutdown import LastSave
 from keydbpy.runtime.node import TICK_SECONDS, Node
+from keydbpy.scripting.service import Scripting
 
 _PROGRESS_SECONDS = 2.0
 _JOIN_SECONDS = 1.0
 
 
 def install(node: Node) -> None:
-    persistence = Persistence(node.engine, SystemDisk())
+    persistence = Persistence(node.engine, SystemDisk(), node.engine.service(Scripting).libraries)
     threads = _Threads(persistence)
     node.engine.provide(persistence)
     node.info.add("persistence", lambda: report.fields(persistence))
@@ -31,6 +33,11 @@ def install(node: Node) -> None:
     node.on_start.append(start)
     node.before_shutdown.append(LastSave(persistence).prepare)
     node.on_stop.append(threads.stop)
+
+    channels = Channels(node.engine.clock)
+    node.engine.provide(channels)
+    node.on_tick.append(channels.close_unused)
+    node.info.add("stats", lambda: {"migrate_cached_sockets": channels.count()})
 
 
 async def _load(node: Node, persistence: Persistence) -> None:

@@ -13,6 +13,7 @@ from keydbpy.datatypes.sets import Set
 from keydbpy.datatypes.sorted_sets import SortedSet
 from keydbpy.datatypes.streams import Stream
 from keydbpy.datatypes.value import NO_DEADLINE, Stored, copy_of
+from keydbpy.keyspace.cold import Packed, unpacked
 from keydbpy.persistence.rdb import format as rdb
 from keydbpy.persistence.rdb.output import write_aux, write_length, write_string, write_time
 from keydbpy.persistence.rdb.streams import newer_fields, write_stream
@@ -59,10 +60,12 @@ def freeze(value: Stored) -> Frozen:
 def write_bucket(
     out: bytearray, entries: dict[bytes, Frozen | None], deadlines: dict[bytes, int]
 ) -> None:
-    """Keys as a file holds them. Those that map to None are left out."""
+    """Keys as a file holds them. Those that map to None are left out; others may be packed."""
     for key, value in entries.items():
         if value is None:
             continue
+        if isinstance(value, Packed):
+            value = freeze(unpacked(value))
         deadline = deadlines.get(key, NO_DEADLINE)
         if isinstance(value, Job):
             _write_job(out, key, value, deadline)

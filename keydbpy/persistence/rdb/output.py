@@ -1,6 +1,5 @@
 """Writes RDB's lengths, strings and numbers."""
 
-
 from keydbpy.persistence.rdb.format import AUX
 
 
