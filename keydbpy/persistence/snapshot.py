@@ -3,7 +3,6 @@
 from collections import deque
 from typing import Final
 
-
 from keydbpy import __version__
 from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.engine.engine import Engine

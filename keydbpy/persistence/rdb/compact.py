@@ -2,7 +2,6 @@
 
 from typing import Final
 
-
 from keydbpy.persistence.rdb.format import RdbError
 from keydbpy.persistence.rdb.source import Source
 

@@ -3,7 +3,6 @@
 from struct import Struct
 from typing import Final
 
-
 from keydbpy.datatypes import job_format
 from keydbpy.datatypes.hashes import Hash
 from keydbpy.datatypes.job import Job

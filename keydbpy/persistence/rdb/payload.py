@@ -2,7 +2,6 @@
 
 from typing import Final
 
-
 from keydbpy.datatypes.value import Stored
 from keydbpy.persistence.rdb import format as rdb
 from keydbpy.persistence.rdb.decoding import Decoder

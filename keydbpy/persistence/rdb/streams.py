@@ -2,7 +2,6 @@
 
 from typing import Final
 
-
 from keydbpy.datatypes.streams import MAX_PART, UNKNOWN, Block, Group, Stream, make_id, split_id
 from keydbpy.persistence.rdb import format as rdb
 from keydbpy.persistence.rdb.compact import ListpackWriter, read_listpack
