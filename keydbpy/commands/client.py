@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from keydbpy.acl.users import Users
 from keydbpy.engine import flags as flag
 from keydbpy.engine.call import Call
 from keydbpy.engine.client import MUTED, Client
@@ -228,6 +229,8 @@ def _criterion(call: Call, option: bytes, value: bytes) -> Callable[[Client], bo
             raise CommandError(f"ERR Unknown client type '{text}'")
         return lambda client: type_of(client) == kind
     if option == b"USER":
+        if call.service(Users).find(value) is None:
+            raise CommandError(f"ERR No such user '{text}'")
         return lambda client: client.user.name == value
     if option == b"ADDR":
         return lambda client: client.address == text

@@ -40,7 +40,7 @@ def _secret_settings(args: list[bytes]) -> Iterable[int]:
     """After a misspelt name or a missing word, anything may be a password."""
     for position in range(2, len(args), 2):
         setting = DECLARED.get(args[position].decode("latin-1").lower())
-        if setting is None:
+        if setting is None or len(args) % 2:
             yield from range(position + 1, len(args))
             return
         if setting.secret:

@@ -29,15 +29,13 @@ class Notifications:
         self._classes = 0
         self._by_key = False
         self._by_event = False
-        # Compiled code makes a new, unequal object each time that a method is named.
-        self._listener: Final = self._publish
 
     def choose(self, letters: str) -> None:
         self._classes = sum([bit for letter, bit in _CLASSES.items() if letter in letters])
         self._by_key = "K" in letters
         self._by_event = "E" in letters
         wanted = self._by_event or (self._by_key and self._classes != 0)
-        self._hooks.key_event.listen(self._listener, wanted)
+        self._hooks.key_event.listen(self._publish, wanted)
 
     def _publish(self, call: Call, event_class: int, event: bytes, key: bytes) -> None:
         broker = self._broker

@@ -1,5 +1,6 @@
 """COMMAND: what the server says about its commands."""
 
+from keydbpy.acl.needs import READ, WRITE, needed_keys
 from keydbpy.engine import flags as flag
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import Command, command
@@ -10,6 +11,7 @@ from keydbpy.protocol.replies import SYNTAX_ERROR, CommandError, Reply, to_text
 
 _TRAITS = "loading stale @connection"
 _NAMES = "[command-name [command-name ...]]"
+_READ_AND_WRITE = ["RW", "access", "update"]
 _REQUEST = "command [arg [arg ...]]"
 
 
@@ -72,7 +74,7 @@ def command_getkeys(call: Call, args: list[bytes]) -> Reply:
     about="Pick the keys out of a request, with what it does to each.",
 )
 def command_getkeysandflags(call: Call, args: list[bytes]) -> Reply:
-    return [[key, words(spec.access)] for key, spec in _keys_of(call, args[2:])]
+    return [[key, words(access)] for key, access in _keys_of(call, args[2:])]
 
 
 def _top_level(call: Call) -> list[Command]:
@@ -89,7 +91,7 @@ def _chosen(call: Call, names: list[bytes]) -> list[Command | None]:
     return chosen or [*_top_level(call)]
 
 
-def _keys_of(call: Call, request: list[bytes]) -> list[tuple[bytes, KeySpec]]:
+def _keys_of(call: Call, request: list[bytes]) -> list[tuple[bytes, list[str]]]:
     found = call.engine.catalog.find(request)
     if found is None:
         raise CommandError("ERR Invalid command specified")
@@ -98,7 +100,19 @@ def _keys_of(call: Call, request: list[bytes]) -> list[tuple[bytes, KeySpec]]:
         raise CommandError("ERR The command has no key arguments")
     if not found.accepts(len(request)):
         raise CommandError("ERR Invalid number of arguments specified for command")
-    keys = [(request[position], spec) for spec in specs for position in spec.positions(request)]
+    keys = [
+        (request[position], _access(found, spec, request))
+        for spec in specs
+        for position in spec.positions(request)
+    ]
     if not keys and not found.flags & flag.NO_MANDATORY_KEYS:
         raise CommandError("ERR Invalid arguments specified for command")
     return keys
+
+
+def _access(found: Command, spec: KeySpec, request: list[bytes]) -> list[str]:
+    """SET and BITFIELD do less than they declare, unless their options ask for more."""
+    if found.name in ("set", "bitfield"):
+        ((_, needed),) = needed_keys(found, request)
+        return {READ: ["RO", "access"], WRITE: ["OW", "update"]}.get(needed, _READ_AND_WRITE)
+    return spec.access

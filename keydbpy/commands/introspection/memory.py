@@ -81,7 +81,7 @@ def memory_doctor(call: Call, args: list[bytes]) -> Reply:
     findings = [
         finding.format(human_size(size))
         for finding, size in excesses.items()
-        if size > max(used // 4, _WORTH_MENTIONING)
+        if size > max(used // 10, _WORTH_MENTIONING)
     ]
     lines = [f"{human_size(used)} is in use.", *(findings or ["Nothing stands out."])]
     return Verbatim("\n".join([*lines, ""]).encode())
