@@ -4,6 +4,7 @@ from typing import Final
 
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
+from keydbpy.persistence.rdb.payload import dump_functions, restore_functions
 from keydbpy.protocol.glob import matcher
 from keydbpy.protocol.replies import OK, CommandError, Reply, SetReply, Status, to_text
 from keydbpy.scripting.libraries import Library
@@ -45,6 +46,34 @@ def function_flush(call: Call, args: list[bytes]) -> Reply:
     if _last_option(args, 2) not in (None, b"SYNC", b"ASYNC"):
         raise CommandError("ERR FUNCTION FLUSH only supports SYNC|ASYNC option")
     call.service(Scripting).libraries.clear()
+    call.count_change()
+    return OK
+
+
+@command("function|dump", "", 2, _READS, about="Serialize all libraries.")
+def function_dump(call: Call, args: list[bytes]) -> Reply:
+    return dump_functions(call.service(Scripting).libraries.sources())
+
+
+@command(
+    "function|restore",
+    "serialized-value [FLUSH|APPEND|REPLACE]",
+    -3,
+    f"{_WRITES} denyoom",
+    about="Add the libraries of a FUNCTION DUMP: all of them, or none.",
+)
+def function_restore(call: Call, args: list[bytes]) -> Reply:
+    policy = _last_option(args, 3)
+    if policy not in (None, b"FLUSH", b"APPEND", b"REPLACE"):
+        raise CommandError(
+            "ERR Wrong restore policy given, value should be either FLUSH, APPEND or REPLACE."
+        )
+    codes = restore_functions(args[2])
+    libraries = call.service(Scripting).libraries
+    if policy == b"FLUSH":
+        libraries.replace_all(call, codes)
+    else:
+        libraries.add_all(call, codes, replace=policy == b"REPLACE")
     call.count_change()
     return OK
 

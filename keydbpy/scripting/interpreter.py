@@ -186,4 +186,7 @@ def _deny(*access: object) -> NoReturn:
 
 
 def _error(text: bytes, counted: bool) -> ErrorReply:
-    return ErrorReply(text)
+    """A command's error is in the statistics before the script passes it on."""
+    error = ErrorReply(text)
+    error.counted = counted
+    return error

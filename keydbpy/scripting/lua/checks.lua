@@ -9,8 +9,7 @@ function checks.bad_argument(position, name, problem)
 end
 
 function checks.wrong_type(value, position, name, wanted)
-  local got = value == nil and "no value" or type(value)
-  checks.bad_argument(position, name, wanted .. " expected, got " .. got)
+  checks.bad_argument(position, name, wanted .. " expected, got " .. type(value))
 end
 
 function checks.number(value, position, name)

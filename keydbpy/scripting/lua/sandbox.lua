@@ -44,7 +44,7 @@ local sandbox = { globals = globals, environment = environment }
 
 -- Returns a message without the place in these modules where it was raised, or nil.
 function sandbox.unplaced(message)
-  return type(message) == "string" and string.match(message, "^%[%l+%]:%d+: (.*)") or nil
+  return type(message) == "string" and string.match(message, "^%[[%l_]+%]:%d+: (.*)") or nil
 end
 
 -- Returns a function in the sandbox, or nil and the reason.
