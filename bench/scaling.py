@@ -44,16 +44,17 @@ def _in_new_process(workers, pipeline, seconds):
 
 def _requests_a_second(workers, pipeline, seconds):
     """Each worker's thread also plays its clients, over socket pairs, with keys of every shard."""
-    from keydbpy.config.flags import apply_flags
-
     from keydbpy.config.config import Config
+    from keydbpy.config.settings.general import SERVER_THREADS
     from keydbpy.server import interpreter
     from keydbpy.server.assembly import assemble_engine
+    from keydbpy.server.immortality import make_shared_objects_immortal
 
     config = Config()
-    apply_flags(config, ["--server-threads", str(workers)])
+    config.set(SERVER_THREADS, workers)
     node = assemble_engine(config)
     interpreter.tune()
+    make_shared_objects_immortal()
     counts = []
     start = threading.Barrier(workers)
     threads = [

@@ -12,6 +12,7 @@ from keydbpy.log import log
 from keydbpy.runtime.node import Node
 from keydbpy.runtime.shutdown import Shutdown
 from keydbpy.server import interpreter
+from keydbpy.server.immortality import make_shared_objects_immortal
 from shards.threads import start_thread
 
 # A worker that is inside an endless script is left behind; the journal holds whole units only.
@@ -20,6 +21,7 @@ _JOIN_SECONDS = 1.0
 
 async def serve(node: Node) -> None:
     interpreter.tune()
+    make_shared_objects_immortal()
     mode = "with the GIL, so more would be slower" if gil_enabled() else "without the GIL"
     log.info("keydbpy %s: %d worker thread(s), %s", __version__, len(node.workers), mode)
     failure: ConfigError | None = None

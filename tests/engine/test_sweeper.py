@@ -1,0 +1,78 @@
+import pytest
+
+from keydbpy import commands
+from keydbpy.config.config import Config
+from keydbpy.config.settings.general import SERVER_THREADS
+from keydbpy.engine.dispatcher import Dispatcher
+from keydbpy.engine.engine import Engine
+from keydbpy.engine.expiry import Sweeper, has_work
+from keydbpy.keyspace.table import bucket_of
+from keydbpy.protocol.encoder import encode_command
+from shards.clock import ManualClock
+
+
+class OneShard:
+    def __init__(self):
+        commands.declare_all()
+        config = Config()
+        config.set(SERVER_THREADS, 1)
+        self.clock = ManualClock(1_000_000)
+        self.engine = Engine(config, self.clock)
+        self.dispatcher = Dispatcher(self.engine)
+        self.client = self.engine.new_client()
+        self.shard = self.engine.keyspace.shards[0]
+        self.table = self.shard.tables[0]
+        self.sweeper = Sweeper(self.shard)
+
+    def run(self, *args):
+        return self.dispatcher.dispatch(self.client, [str(arg).encode() for arg in args])
+
+    def slice(self):
+        assert self.dispatcher.holder.try_shard(0)
+        more = self.sweeper.sweep(self.dispatcher)
+        self.dispatcher.finish()
+        return more
+
+    def sweep(self):
+        while self.slice() or has_work(self.shard, self.clock.now_ms()):
+            pass
+
+
+@pytest.fixture
+def node():
+    return OneShard()
+
+
+def test_expired_keys_go_unasked_and_each_is_journaled_as_a_deletion(node):
+    for number in range(2000):
+        node.run("SET", number, "value", "PX", 100 if number % 2 else 200)
+    stored = []
+    node.engine.journal.set_store(lambda data: stored.append(data) or True)
+    node.clock.advance(100)
+    node.sweep()
+    assert node.table.size == 2000
+    node.clock.advance(1)
+    node.sweep()
+    node.engine.journal.commit()
+    assert node.table.size == 1000
+    assert b"".join(stored).count(b"DEL") == 1000
+    assert encode_command([b"DEL", b"1999"]) in b"".join(stored)
+
+
+def test_while_expiry_is_held_a_key_is_hidden_but_kept(node):
+    node.run("SET", "key", "value", "PX", 1)
+    node.engine.expiry_holds.add("replica")
+    node.clock.advance(10)
+    node.slice()
+    assert node.run("GET", "key") is None
+    assert node.table.size == 1
+
+
+def test_collections_that_go_cold_are_packed_and_can_still_be_changed(node):
+    for number in range(3000):
+        node.run("HSET", number, "first", number)
+    warm_size = node.table.memory_of(bucket_of(b"7"), b"7")
+    node.sweep()
+    assert node.table.memory_of(bucket_of(b"7"), b"7") < warm_size / 2
+    assert node.run("HSET", 7, "second", 2) == 1
+    assert node.run("HMGET", 7, "first", "second") == [b"7", b"2"]

@@ -1,0 +1,67 @@
+"""Runs the pages' examples. In a `redis` block, `> ` starts a command and its reply follows."""
+
+import re
+import runpy
+
+import hiredis
+import pytest
+
+from keydbpy.protocol.words import split_words
+from tests.support.servers import ROOT
+
+PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md")])
+
+
+def examples_in(page):
+    for block in re.findall(r"^```redis\n(.*?)^```", page.read_text(), re.M | re.S):
+        for example in re.split(r"^> ", block, flags=re.M)[1:]:
+            command, *expected = example.strip().splitlines()
+            yield command, expected
+
+
+def lines_of(reply):
+    if isinstance(reply, dict):
+        reply = [part for pair in reply.items() for part in pair]
+    if isinstance(reply, list):
+        return [line for part in reply for line in lines_of(part)] or ["(empty)"]
+    if isinstance(reply, Exception):
+        return [f"(error) {reply}"]
+    if isinstance(reply, bytes):
+        return reply.decode(errors="replace").splitlines() or [""]
+    return ["(nil)" if reply is None else str(reply)]
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if any(examples_in(page))], ids=lambda page: page.name
+)
+def test_the_examples_give_the_replies_that_they_show(start_server, page):
+    sock = start_server().socket()
+    reader = hiredis.Reader()
+    for command, expected in examples_in(page):
+        sock.sendall(hiredis.pack_command(tuple(split_words(command.encode()))))
+        while (reply := reader.gets()) is False:
+            reader.feed(sock.recv(65536))
+        if expected == ["..."]:
+            assert not isinstance(reply, Exception), command
+        else:
+            assert lines_of(reply) == expected, command
+
+
+def test_links_between_pages_lead_somewhere():
+    links = [
+        (page, target)
+        for page in PAGES
+        for target in re.findall(r"\]\(([^)#:]+)(?:#[^)]*)?\)", page.read_text())
+    ]
+    assert links
+    assert [(page.name, to) for page, to in links if not (page.parent / to).exists()] == []
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in readme] == []
+
+
+def test_the_command_list_is_current():
+    render = runpy.run_path(str(ROOT / "tools" / "command_list.py"))["render"]
+    assert (ROOT / "docs" / "commands.md").read_text() == render(), "run tools/command_list.py"

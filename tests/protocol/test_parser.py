@@ -1,0 +1,81 @@
+import hiredis
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from keydbpy.protocol.parser import ProtocolError, RequestParser
+
+requests = st.lists(st.lists(st.binary(max_size=30), min_size=1, max_size=5), max_size=5)
+
+
+def parse(*chunks, guest=False):
+    parser = RequestParser()
+    parser.guest = guest
+    parsed = []
+    for chunk in chunks:
+        parser.feed(chunk)
+        while (args := parser.next()) is not None:
+            parsed.append((args, parser.consumed()))
+    return parsed
+
+
+@settings(derandomize=True, max_examples=60, deadline=None, database=None)
+@given(requests)
+def test_requests_read_as_hiredis_reads_them_wherever_the_stream_is_cut(sent):
+    packed = [hiredis.pack_command(tuple(args)) for args in sent]
+    stream = b"".join(packed)
+    oracle = hiredis.Reader()
+    oracle.feed(stream)
+    ends = [len(b"".join(packed[: count + 1])) for count in range(len(packed))]
+    expected = [(oracle.gets(), end) for end in ends]
+    for cut in range(len(stream) + 1):
+        assert parse(stream[:cut], stream[cut:]) == expected
+    assert parse(*(bytes([byte]) for byte in stream)) == expected
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        (b"set a  b\r\n", [b"set", b"a", b"b"]),
+        (b"\r\n*0\r\n*-1\r\nping\n", [b"ping"]),
+        (b"""set "a b\\x41\\n" 'it\\'s' ""\r\n""", [b"set", b"a bA\n", b"it's", b""]),
+    ],
+)
+def test_inline_commands_are_split_with_quotes(line, words):
+    assert parse(line) == [(words, len(line))]
+
+
+@pytest.mark.parametrize(
+    ("stream", "message"),
+    [
+        (b"*x\r\n", "invalid multibulk length"),
+        (b"*01\r\n", "invalid multibulk length"),
+        (b"*3000000000\r\n", "invalid multibulk length"),
+        (b"*1\r\n$-1\r\n", "invalid bulk length"),
+        (b"*1\r\n$600000000\r\n", "invalid bulk length"),
+        (b"*1\r\n:1\r\n", "expected '\\$', got ':'"),
+        (b'get "a\r\n', "unbalanced quotes"),
+        (b'get "a"b\r\n', "unbalanced quotes"),
+        (b"a" * 70_000, "too big inline request"),
+        (b"*" + b"1" * 70_000, "too big mbulk count"),
+        (b"*1\r\n$" + b"1" * 70_000, "too big bulk count"),
+    ],
+    ids=lambda value: repr(value[:20]),
+)
+def test_a_malformed_request_is_a_protocol_error(stream, message):
+    with pytest.raises(ProtocolError, match=message):
+        parse(stream)
+
+
+@pytest.mark.parametrize("stream", [b"*11\r\n", b"*1\r\n$16385\r\n"])
+def test_a_guest_may_send_only_small_requests(stream):
+    assert parse(stream) == []
+    with pytest.raises(ProtocolError, match="unauthenticated"):
+        parse(stream, guest=True)
+
+
+def test_a_claimed_length_takes_no_memory():
+    parser = RequestParser()
+    parser.feed(b"*100000000\r\n$500000000\r\nabc")
+    assert parser.next() is None
+    assert parser.buffered() < 100
