@@ -1,0 +1,165 @@
+"""Holds the data to `maxmemory`, by evicting keys or else by refusing writes."""
+
+from collections.abc import Callable
+from time import perf_counter
+from typing import Final
+
+from keydbpy.config.settings.memory import MAXMEMORY, MAXMEMORY_POLICY
+from keydbpy.engine import events
+from keydbpy.engine import flags as flag
+from keydbpy.engine.call import Call
+from keydbpy.engine.client import Client
+from keydbpy.engine.command import Command
+from keydbpy.engine.dispatcher import Dispatcher
+from keydbpy.engine.engine import Engine
+from keydbpy.engine.gates import PARKED
+from keydbpy.keyspace.table import bucket_of
+from keydbpy.memory.frequencies import NEW, Frequencies
+from keydbpy.memory.ledger import Ledger
+from keydbpy.memory.victims import Victims
+from keydbpy.protocol.replies import ErrorReply, Reply
+
+_OOM: Final = ErrorReply("OOM command not allowed when used memory > 'maxmemory'.")
+_SLICE_SECONDS: Final = 0.001
+# Turning the limit on measures keys for this long at once, and the rest in slices.
+_FIRST_CENSUS_SECONDS: Final = 0.05
+# Eviction needs every lock, so it goes a little below the limit to serve the next writes too.
+_MAX_MARGIN: Final = 16 * 1024
+
+
+class Governor:
+    """It listens to nothing while there is no limit and no LFU policy.
+
+    `ask_for_slice` may be called from any thread, and must lead to one call of `run_slice`. The
+    flags here are hints that threads may race on: the next request or tick puts them right.
+    """
+
+    def __init__(self, engine: Engine, ask_for_slice: Callable[[], None]) -> None:
+        self.ledger: Final = Ledger(engine.keyspace)
+        self.frequencies: Final = Frequencies(self.ledger, engine.config)
+        self.limit = 0
+        self.evicted = 0
+        self._engine: Final = engine
+        self._ask_for_slice: Final = ask_for_slice
+        self._victims: Final = Victims(engine.keyspace, engine.config, self.frequencies)
+        self._measuring = False
+        self._evicts = False
+        self._nothing_to_evict = False
+        self._slice_asked = False
+        # What was in use after the last slice. The next one gets back there however long it
+        # takes, so that large writes cannot outrun the eviction of small keys.
+        self._level = 0
+        engine.config.watch_together([MAXMEMORY, MAXMEMORY_POLICY], self._configure)
+
+    def tick(self) -> None:
+        if self._measuring and not self._engine.gates.is_closed("loading"):
+            if self._must_evict() or self.ledger.looks_behind():
+                self._ask_once()
+            self._set_gate()
+
+    def run_slice(self, dispatcher: Dispatcher) -> None:
+        """In an exclusive unit."""
+        self._slice_asked = False
+        if self._measuring and not self._engine.gates.is_closed("loading"):
+            dispatcher.begin().lock_everything()
+            measured = self.ledger.catch_up(_SLICE_SECONDS)
+            self._evict(dispatcher)
+            if not measured:
+                self._level = self.ledger.used()
+            if not measured or self._must_evict():
+                self._ask_once()
+
+    def _configure(self) -> None:
+        config, hooks = self._engine.config, self._engine.hooks
+        self.limit = config[MAXMEMORY]
+        self._evicts = config[MAXMEMORY_POLICY] != "noeviction"
+        self._nothing_to_evict = False
+        counts_uses = config[MAXMEMORY_POLICY].endswith("lfu")
+        self.frequencies.active = self.ledger.keeps_notes = counts_uses
+        self._measuring = self.limit > 0 or counts_uses
+        hooks.before_request.listen(self._before_request, self.limit > 0)
+        hooks.key_changed.listen(self._key_changed, self._measuring)
+        hooks.flushed.listen(self._flushed, self._measuring)
+        hooks.key_used.listen(self.frequencies.key_used, counts_uses)
+        self._victims.start_over()
+        if not self._measuring:
+            self.ledger.forget_everything()
+        elif not self._engine.gates.is_closed("loading"):
+            self.ledger.catch_up(_FIRST_CENSUS_SECONDS)
+        self._level = self.ledger.used()
+        self._set_gate()
+
+    def _before_request(self, call: Call, command: Command) -> Reply:
+        if not command.flags & (flag.WRITE | flag.EXCLUSIVE) or not self._is_over():
+            return None
+        gates = self._engine.gates
+        if self._must_evict() and not (gates.is_closed("busy") or gates.is_closed("loading")):
+            dispatcher = call.dispatcher
+            if not dispatcher.take_script_lock():
+                return PARKED
+            try:
+                dispatcher.begin().lock_everything()
+                self._evict(dispatcher)
+            finally:
+                dispatcher.finish()
+        self._set_gate()
+        return None
+
+    def _key_changed(self, call: Call, key: bytes) -> None:
+        table, bucket = call.table(key), bucket_of(key)
+        if self.ledger.update(table, bucket, key) and self.frequencies.active:
+            self.frequencies.set(call, key, NEW)
+        if self._nothing_to_evict and key not in table.jobs_in(bucket):
+            self._nothing_to_evict = False
+        # No request comes before a job's run, to evict or to close the gate.
+        if call.origin.kind == "job" and self._is_over():
+            self._ask_once()
+
+    def _flushed(self, call: Call, databases: list[int]) -> None:
+        self.ledger.forget_replaced_tables()
+        self._victims.start_over()
+        self._nothing_to_evict = False
+
+    def _evict(self, dispatcher: Dispatcher) -> None:
+        """Each eviction is a record of its own."""
+        if self._must_evict():
+            goal = self.limit - min(self.limit // 256, _MAX_MARGIN)
+            stop_at = perf_counter() + _SLICE_SECONDS
+            now = self._engine.clock.now_ms()
+            while (used := self.ledger.used()) > goal:
+                if perf_counter() > stop_at and used <= max(self._level, self.limit):
+                    break
+                victim = self._victims.next(now)
+                if victim is None:
+                    self._nothing_to_evict = True
+                    break
+                call = dispatcher.begin(victim.table.db)
+                call.discard(victim.table, victim.key, events.EVICTED, b"evicted")
+                dispatcher.commit()
+                self.evicted += 1
+            self._level = self.ledger.used()
+        self._set_gate()
+
+    def _is_over(self) -> bool:
+        """A replica keeps whatever its primary has."""
+        return 0 < self.limit < self.ledger.used() and "replica" not in self._engine.expiry_holds
+
+    def _must_evict(self) -> bool:
+        may = self._evicts and not self._nothing_to_evict and not self._engine.expiry_holds
+        return may and self._is_over()
+
+    def _set_gate(self) -> None:
+        gates = self._engine.gates
+        refusing = self._is_over() and (self._nothing_to_evict or not self._evicts)
+        if refusing and not gates.is_closed("oom"):
+            gates.close("oom", self._refuse)
+        elif not refusing and gates.is_closed("oom"):
+            gates.open("oom")
+
+    def _refuse(self, call: Call, client: Client, flags: int) -> Reply:
+        return _OOM if flags & flag.DENYOOM and self._is_over() else None
+
+    def _ask_once(self) -> None:
+        if not self._slice_asked:
+            self._slice_asked = True
+            self._ask_for_slice()
