@@ -6,7 +6,7 @@ from collections.abc import Callable
 from keydbpy.acl.rights import UnclosedSelectorError
 from keydbpy.acl.selector import CATEGORIES, RuleError, Selector, commands_in
 from keydbpy.acl.stored import line_of, load_file, save_file
-from keydbpy.acl.users import DEFAULT, Users
+from keydbpy.acl.users import DEFAULT, AclUser, Users
 from keydbpy.config.config import ConfigError
 from keydbpy.config.settings.security import ACLFILE
 from keydbpy.engine.call import Call
@@ -14,6 +14,7 @@ from keydbpy.engine.catalog import wrong_arity
 from keydbpy.engine.command import command
 from keydbpy.protocol.numbers import integer
 from keydbpy.protocol.replies import OK, SYNTAX_ERROR, CommandError, Reply, SetReply, to_text
+from keydbpy.pubsub.broker import CHANNEL, PATTERN, SHARD, Broker
 
 _ANYONE = "noscript loading stale"
 _ADMIN = f"admin {_ANYONE}"
@@ -60,6 +61,7 @@ def acl_setuser(call: Call, args: list[bytes]) -> Reply:
         where = f"Error in ACL SETUSER modifier {_quoted(error.rule)}: " if error.rule else ""
         raise CommandError(f"ERR {where}{error}") from None
     users.grant(args[2], rights)
+    _close_forbidden_subscribers(call)
     return OK
 
 
@@ -159,6 +161,7 @@ def acl_dryrun(call: Call, args: list[bytes]) -> Reply:
 @command("acl|load", "", 2, _CHANGING, about="Replace all users with those of the ACL file.")
 def acl_load(call: Call, args: list[bytes]) -> Reply:
     _use_file(call, load_file)
+    _close_forbidden_subscribers(call)
     return OK
 
 
@@ -166,6 +169,20 @@ def acl_load(call: Call, args: list[bytes]) -> Reply:
 def acl_save(call: Call, args: list[bytes]) -> Reply:
     _use_file(call, save_file)
     return OK
+
+
+def _close_forbidden_subscribers(call: Call) -> None:
+    broker = call.service(Broker)
+    for client in call.engine.clients():
+        user = client.user
+        if client.subscriptions and isinstance(user, AclUser) and not user.unrestricted:
+            allowed = all(
+                user.rights.allows_channel(name, kind == PATTERN)
+                for kind in (CHANNEL, PATTERN, SHARD)
+                for name in broker.names_of(client, kind)
+            )
+            if not allowed:
+                client.link.hang_up()
 
 
 def _use_file(call: Call, action: Callable[[Users, str], None]) -> None:

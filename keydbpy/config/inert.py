@@ -26,9 +26,6 @@ _BY_REASON: dict[str, dict[str, bool | int | str]] = {
         "set-max-listpack-value": 64,
         "zset-max-listpack-entries/zset-max-ziplist-entries": 128,
         "zset-max-listpack-value/zset-max-ziplist-value": 64,
-        "hll-sparse-max-bytes": 3000,
-        "stream-node-max-bytes": 4096,
-        "stream-node-max-entries": 100,
         "activerehashing": True,
     },
     "Python manages the memory": {

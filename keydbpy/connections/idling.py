@@ -1,7 +1,10 @@
 """Closes clients that have been silent for longer than `timeout`."""
 
+from collections.abc import Container
+
 from keydbpy.config.settings.network import TIMEOUT
 from keydbpy.connections.link import ConnectionLink
+from keydbpy.engine.client import Client
 from keydbpy.engine.engine import Engine
 
 _PATROL_SECONDS = 1.0
@@ -11,6 +14,8 @@ class IdlePatrol:
     """One look at all clients each second costs less than a timer reset at each request."""
 
     def __init__(self, engine: Engine) -> None:
+        # Clients that only listen, besides subscribers and replication links.
+        self.exempt: list[Container[Client]] = []
         self._engine = engine
         self._next_patrol = 0.0
 
@@ -21,11 +26,12 @@ class IdlePatrol:
             return
         self._next_patrol = now + _PATROL_SECONDS
         for client in self._engine.clients():
-            link = client.link
-            listens = client.kind != "normal" or client.subscriptions
-            if (
-                client.last_active < now - timeout
-                and not listens
-                and isinstance(link, ConnectionLink)
-            ):
-                link.close_if_idle(now - timeout)
+            if client.last_active < now - timeout and not self._only_listens(client):
+                link = client.link
+                if isinstance(link, ConnectionLink):
+                    link.close_if_idle(now - timeout)
+
+    def _only_listens(self, client: Client) -> bool:
+        if client.kind != "normal" or client.subscriptions:
+            return True
+        return any(client in group for group in self.exempt)

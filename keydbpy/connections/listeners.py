@@ -127,7 +127,9 @@ def install(node: Node) -> None:
         raise ConfigError("there is nothing to listen on: set port, tls-port or unixsocket")
     for listener, encrypted in listeners:
         node.spawn(partial(acceptor.accept_for_ever, listener, encrypted))
-    node.on_tick.append(IdlePatrol(node.engine).tick)
+    patrol = IdlePatrol(node.engine)
+    node.engine.provide(patrol)
+    node.on_tick.append(patrol.tick)
     node.info.add("stats", lambda: acceptor.counters() | limits.counters())
     node.info.add("clients", lambda: {"maxclients": node.config[network.MAXCLIENTS]})
     node.info.resetters += [acceptor.reset_counters, limits.reset_counters]

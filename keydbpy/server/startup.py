@@ -39,6 +39,7 @@ def _run(config: Config) -> None:
         raise ConfigError(f"cannot open the log {config[LOGFILE]!r}: {error.strerror}") from None
     config.watch(LOGLEVEL, set_log_level)
     node = assemble(config)
+    node.info.add("server", lambda: {"config_file": config.file})
     for line in config.rename_lines:
         _rename(node.engine.catalog, line)
     for setting in config.inert_named:

@@ -2,6 +2,14 @@ import pytest
 from redis import AuthenticationError, ConnectionError, ResponseError
 from redis.exceptions import NoPermissionError
 
+from keydbpy.acl.users import Users
+from keydbpy.commands import declare_all
+from keydbpy.config.config import Config
+from keydbpy.config.loading import load_arguments
+from keydbpy.engine.engine import Engine
+from shards.clock import Clock
+from tests.support.servers import wait_for
+
 
 @pytest.fixture
 def user(server, r):
@@ -28,6 +36,7 @@ def test_requirepass_locks_out_new_clients_until_they_give_it(start_server):
         server.client(protocol=2).get("k")
     with pytest.raises(AuthenticationError):
         server.client(protocol=2, password="s3").get("k")
+    wait_for(lambda: "Ready to accept" in server.log())
     admin = server.client(protocol=2, password="s3 cret")
     waiting = server.socket()
     waiting.sendall(b"GET k\r\n")
@@ -49,6 +58,77 @@ def test_a_user_reaches_only_its_commands_and_keys(r, user):
     with pytest.raises(NoPermissionError, match="User u has no permissions to run the 'echo'"):
         client.echo("x")
     assert r.get("write") == b"1"
+
+
+@pytest.mark.parametrize(
+    ("request_", "allowed"),
+    [
+        ("SET write 2 GET", False),
+        ("STRLEN write", True),
+        ("BITFIELD read GET u8 0", True),
+        ("BITFIELD read SET u8 0 1", False),
+        ("COPY read write", True),
+        ("COPY write read", False),
+        ("SORT read BY nosort STORE write", True),
+        ("SORT read STORE write STORE read", False),
+        ("SORT read BY read*", False),
+        ("SORT_RO read LIMIT 0 1 GET *", False),
+        ("PUBLISH news.uk hello", True),
+        ("SPUBLISH news.uk hello", True),
+        ("SSUBSCRIBE news.uk other", False),
+        ("PSUBSCRIBE news.*", True),
+        ("PSUBSCRIBE news.u*", False),
+        ("UNSUBSCRIBE other", True),
+    ],
+)
+def test_the_rights_that_a_call_needs_follow_from_its_arguments(r, user, request_, allowed):
+    user("+@all %R~read* %W~write &news.*")
+    assert (dry_run(r, request_) == b"OK") == allowed
+
+
+def test_a_subscriber_is_closed_when_it_loses_its_channel(r, user):
+    subscriber = user("+@all &a &b").pubsub()
+    subscriber.subscribe("a")
+    subscriber.get_message(timeout=60)
+    r.execute_command("ACL SETUSER", "u", "resetchannels", "&a")
+    assert r.publish("a", "still") == 1
+    assert subscriber.get_message(timeout=60)["data"] == b"still"
+    r.execute_command("ACL SETUSER", "u", "resetchannels", "&b")
+    with pytest.raises(ConnectionError):
+        subscriber.get_message(timeout=60)
+
+
+def test_reset_takes_a_connection_back_to_before_it_logged_in(start_server):
+    client = start_server("--requirepass", "pw").socket()
+    client.sendall(b"AUTH pw\r\nRESET\r\nGET k\r\nQUIT\r\n")
+    assert client.makefile("rb").read().split(b"\r\n")[:3] == [
+        b"+OK",
+        b"+RESET",
+        b"-NOAUTH Authentication required.",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("address", "flags", "admitted"),
+    [
+        ("192.0.2.1:5", [], False),
+        ("[2001:db8::1]:5", [], False),
+        ("192.0.2.1:5", ["--requirepass", "pw"], True),
+        ("192.0.2.1:5", ["--protected-mode", "no"], True),
+        ("127.0.0.1:5", [], True),
+        ("[::1]:5", [], True),
+        ("/run/keydbpy.sock:0", [], True),
+    ],
+)
+def test_protected_mode_keeps_other_machines_from_an_open_server(address, flags, admitted):
+    declare_all()
+    config = Config()
+    load_arguments(config, ["--server-threads", "1", *flags])
+    engine = Engine(config, Clock())
+    users, client = Users(engine), engine.new_client()
+    client.address = address
+    refusal = users.greet(client)
+    assert refusal is None if admitted else refusal.text.startswith(b"DENIED")
 
 
 def test_one_selector_must_allow_the_whole_call(r, user):
@@ -114,6 +194,7 @@ def test_the_acl_file_is_saved_and_loaded_whole_or_not_at_all(start_server, tmp_
     path = tmp_path / "users.acl"
     path.write_bytes(b"\xef\xbb\xbf# ours\r\n\r\nUSER a ON >pw ~x +GET (+set ~y)\r\n")
     server = start_server("--aclfile", path, "--requirepass", "root")
+    wait_for(lambda: "Ready to accept" in server.log())
     r = server.client(protocol=2, password="root")
     assert server.client(protocol=2, username="a", password="pw").set("y", 1)
     r.acl_setuser("b", enabled=True)

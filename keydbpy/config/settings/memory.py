@@ -18,5 +18,9 @@ LFU_LOG_FACTOR = integer(
     "lfu-log-factor", 10, "The higher, the more uses it takes to raise a key's count.", 0, 2**31 - 1
 )
 LFU_DECAY_TIME = integer(
-    "lfu-decay-time", 1, "Idle minutes that lower a key's count by one. 0 means never.", 0, 2**31 - 1
+    "lfu-decay-time",
+    1,
+    "Idle minutes that lower a key's count by one. 0 means never.",
+    0,
+    2**31 - 1,
 )

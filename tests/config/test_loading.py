@@ -1,0 +1,107 @@
+import pytest
+
+from keydbpy.config.config import Config, ConfigError
+from keydbpy.config.inert import INERT
+from keydbpy.config.loading import load_arguments
+from keydbpy.config.setting import DECLARED
+
+CLEAN = b"""\
+# A comment with an 'open quote
+maxmemory 2mb
+requirepass "a \\"b\\"\\x21"
+save 900 1
+save 60 100
+client-output-buffer-limit normal 1k 0 0
+client-output-buffer-limit replica 1gb 1mb 5
+"""
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(text, *flags):
+        path = tmp_path / "main.conf"
+        path.write_bytes(text)
+        config = Config()
+        load_arguments(config, [str(path), *flags])
+        return {name: config.rendered(setting) for name, setting in config.settings.items()}
+
+    return load
+
+
+def test_a_file_has_quotes_units_and_lines_that_add_up(load):
+    values = load(CLEAN)
+    assert values["maxmemory"] == "2097152"
+    assert values["requirepass"] == 'a "b"!'
+    assert values["save"] == "900 1 60 100"
+    assert values["client-output-buffer-limit"] == (
+        "normal 1000 0 0 slave 1073741824 1048576 5 pubsub 33554432 8388608 60"
+    )
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        CLEAN.replace(b"\n", b"\r\n"),
+        CLEAN.replace(b"\n", b"\r"),
+        CLEAN.replace(b"\n", b" \t\n\n  "),
+        CLEAN.replace(b"maxmemory 2mb", b"MaxMemory\t2MB").replace(b"replica", b"REPLICA"),
+        b"\xef\xbb\xbf" + CLEAN,
+        b"# caf\xe9\n" + CLEAN.rstrip(),
+    ],
+    ids=["crlf", "cr", "spaces", "case", "bom", "latin-1"],
+)
+def test_a_file_works_however_it_was_saved(load, saved):
+    assert load(saved) == load(CLEAN)
+
+
+def test_flags_override_the_file_in_each_of_their_spellings(load):
+    values = load(CLEAN, "--maxmemory=1k", "--save", "", "--timeout 7", "--bind", "::1", "-::2")
+    wanted = {"maxmemory": "1000", "save": "", "timeout": "7", "bind": "::1 -::2"}
+    assert wanted.items() <= values.items()
+
+
+def test_includes_are_read_in_place_and_in_order_of_name(load, tmp_path):
+    (tmp_path / "a.inc").write_text("timeout 1\nmaxclients 1\nport 1")
+    (tmp_path / "b.inc").write_text("timeout 2")
+    values = load(b"maxclients 9\ninclude *.inc\ninclude none/*.conf\nport 3")
+    assert (values["timeout"], values["maxclients"], values["port"]) == ("2", "1", "3")
+
+
+@pytest.mark.parametrize(
+    ("line", "reason"),
+    [
+        (b"prot 1", "unknown setting 'prot'"),
+        (b"port", "port takes one value"),
+        (b"port 70000", "between 0 and 65535"),
+        (b'requirepass "hunter2', "a quote is not closed"),
+        (b"requirepass hunter2 more", "takes one value"),
+        (b"hz fast", "couldn't be parsed"),
+        (b"include missing.conf", "No such file"),
+        (b"include main.conf", "is there a loop"),
+        (b"cluster-enabled yes", "no cluster mode"),
+        (b"active-replica yes", "writes would be lost"),
+        (b"loadmodule /x.so arg", "no modules"),
+        (b"storage-provider flash /x", "flash"),
+        (b"tls-allowlist a b", "not filtered"),
+    ],
+)
+def test_a_mistake_names_its_file_its_line_and_its_cause(load, line, reason):
+    with pytest.raises(ConfigError, match=rf"main\.conf', line 3: .*{reason}") as raised:
+        load(b"# first\ncluster-enabled no\n" + line)
+    assert "hunter2" not in str(raised.value)
+
+
+def test_a_utf16_file_is_refused_as_such(load):
+    with pytest.raises(ConfigError, match="UTF-16"):
+        load("port 1".encode("utf-16"))
+
+
+def test_every_default_reads_back_as_itself():
+    config = Config()
+    for setting in config.settings.values():
+        assert config.parsed(setting, setting.render(setting.default)) == setting.default
+
+
+def test_no_setting_is_both_declared_and_listed_as_having_no_effect():
+    Config()
+    assert not DECLARED.keys() & {setting.name for setting in INERT}
