@@ -34,6 +34,9 @@ RUN_SIZE: Final = 20
 _MAX_DURATION: Final = 2**32 - 1
 # The object, its timer and its entries in the indexes.
 _OVERHEAD: Final = 400
+_PLAN: Final = 200
+# To a plan or a script, from caches and from whoever is counting.
+_OTHER_REFERENCES: Final = 5
 
 
 class Run:
@@ -159,10 +162,12 @@ class Job(Scheduled):
     def memory_usage(self) -> int:
         """Equal scripts are stored once, so a job is charged its share of one."""
         plan = self.plan
-        sharers = max(sys.getrefcount(plan) - 3, 1)
+        sharers = max(sys.getrefcount(plan) - _OTHER_REFERENCES, 1)
+        plans = max(sys.getrefcount(plan.code) - _OTHER_REFERENCES, 1)
+        shared = (_PLAN + len(plan.code) // plans) // sharers
         words = self.keys + self.args + self.errors
         own = sum([sys.getsizeof(word) + 8 for word in words]) + sys.getsizeof(self.history)
-        return _OVERHEAD + own + len(plan.code) // sharers
+        return _OVERHEAD + own + shared
 
 
 def imported_job(

@@ -21,7 +21,7 @@ STEP: Final = b"STEP"
 
 _STEP: Final = Struct("<BqqqHqq??q")
 _DAMAGED: Final = "the job's data is damaged"
-_MAX_COUNT: Final = 2**62
+_MAX_COUNT: Final = 2**61
 
 
 def serialize(job: Job) -> bytes:
@@ -51,11 +51,11 @@ def deserialize(data: bytes) -> Job:
     job.paused = fields.flag()
     job.imported = fields.flag()
     job.pauses_after_run = fields.flag()
-    job.slots_run = fields.number(0, _MAX_COUNT)
-    job.missed = fields.number(0, _MAX_COUNT)
-    job.runs = fields.number(0, _MAX_COUNT)
-    job.failures = fields.number(0, _MAX_COUNT)
-    job.total_microseconds = fields.number(0, _MAX_COUNT)
+    job.slots_run = fields.counter()
+    job.missed = fields.counter()
+    job.runs = fields.counter()
+    job.failures = fields.counter()
+    job.total_microseconds = fields.counter()
     job.history = fields.word()
     job.errors = fields.words()
     fields.end()
@@ -117,6 +117,10 @@ class _Fields:
         if not low <= value <= high:
             raise ValueError(_DAMAGED)
         return value
+
+    def counter(self) -> int:
+        """Capped, not refused: a forged one must leave room to count on and be read again."""
+        return min(self.number(0, 2**64), _MAX_COUNT)
 
     def flag(self) -> bool:
         return bool(self.take(bool))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from hashlib import sha1
 from typing import Final
 
 # Times and intervals stay below this, so that Lua's numbers hold them exactly.
@@ -43,7 +42,9 @@ class Plan:
         # A script's source, or with `is_function` a function's name.
         self.code = b""
         self.is_function = False
-        self.sha = b""
+        # The scheduler keeps here what it makes of `code` and `expression`.
+        self.script: object = None
+        self.calendar: object = None
 
     def is_one_shot(self) -> bool:
         return self.interval == 0 and not self.expression
@@ -66,32 +67,23 @@ class _RecentPlans:
 
     def __init__(self) -> None:
         self._plans: Final[dict[tuple[object, ...], Plan]] = {}
-        self._by_code: Final[dict[bytes, Plan]] = {}
+        self._codes: Final[dict[bytes, bytes]] = {}
         self._bytes = 0
 
     def share(self, plan: Plan) -> Plan:
         known = self._plans.get(plan.fields())
         if known is not None:
             return known
-        if len(self._plans) >= _MAX_SHARED:
+        if len(self._codes) >= _MAX_SHARED or self._bytes > _MAX_SHARED_BYTES:
+            self._codes.clear()
+            self._bytes = 0
+        if len(self._plans) >= _MAX_SHARED or not self._codes:
             self._plans.clear()
-        relative = self._by_code.get(plan.code)
-        if relative is None:
-            self._add_code(plan)
-        else:
-            plan.code = relative.code
-            plan.sha = relative.sha
+        if plan.code not in self._codes:
+            self._bytes += len(plan.code)
+        plan.code = self._codes.setdefault(plan.code, plan.code)
         self._plans[plan.fields()] = plan
         return plan
-
-    def _add_code(self, plan: Plan) -> None:
-        plan.sha = sha1(plan.code).hexdigest().encode()
-        if len(self._by_code) >= _MAX_SHARED or self._bytes > _MAX_SHARED_BYTES:
-            self._plans.clear()
-            self._by_code.clear()
-            self._bytes = 0
-        self._by_code[plan.code] = plan
-        self._bytes += len(plan.code)
 
 
 _RECENT: Final = _RecentPlans()

@@ -1,0 +1,63 @@
+"""JOB PAUSE, RESUME and RUN."""
+
+from keydbpy.cron import slots
+from keydbpy.cron.definition import store
+from keydbpy.cron.scheduler import Scheduler
+from keydbpy.datatypes.job import Job
+from keydbpy.engine.call import Call
+from keydbpy.engine.command import command
+from keydbpy.engine.keyspec import READ_UPDATE, UPDATE, Keys
+from keydbpy.protocol.replies import NO_SUCH_KEY, OK, CommandError, Reply
+
+
+@command(
+    "job|pause",
+    "name",
+    3,
+    "write fast @scripting",
+    Keys(UPDATE, 2),
+    about="Stop a job's runs until it is resumed.",
+)
+def job_pause(call: Call, args: list[bytes]) -> Reply:
+    job = _existing_job(call, args[2])
+    if not job.paused:
+        slots.pause(job, args[2], call.now())
+        store(call, args[2], job, b"job-pause")
+    return OK
+
+
+@command(
+    "job|resume",
+    "name",
+    3,
+    "write fast @scripting",
+    Keys(UPDATE, 2),
+    about="Let a paused job go on with its next future slot.",
+)
+def job_resume(call: Call, args: list[bytes]) -> Reply:
+    job = _existing_job(call, args[2])
+    if job.paused or job.pauses_after_run:
+        if job.paused:
+            slots.resume(job, args[2], call.now())
+        job.pauses_after_run = False
+        store(call, args[2], job, b"job-resume")
+    return OK
+
+
+@command(
+    "job|run",
+    "name",
+    3,
+    "write noscript exclusive @scripting",
+    Keys(READ_UPDATE, 2),
+    about="Run a job now and return its script's reply, leaving its schedule alone.",
+)
+def job_run(call: Call, args: list[bytes]) -> Reply:
+    return call.service(Scheduler).runner.run_by_hand(call, args[2], _existing_job(call, args[2]))
+
+
+def _existing_job(call: Call, name: bytes) -> Job:
+    job = call.typed(name, Job)
+    if job is None:
+        raise CommandError(NO_SUCH_KEY)
+    return job

@@ -1,0 +1,1 @@
+"""The scheduler: when jobs are due, and running each slot exactly once."""

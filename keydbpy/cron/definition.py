@@ -1,0 +1,87 @@
+"""Storing a job that a client sends, over whatever has its name."""
+
+from keydbpy.cron import slots
+from keydbpy.datatypes.job import Job
+from keydbpy.datatypes.job_format import put_record
+from keydbpy.datatypes.job_plan import UNSET, Plan
+from keydbpy.datatypes.value import NO_DEADLINE
+from keydbpy.engine import events
+from keydbpy.engine.call import Call
+from keydbpy.scripting.service import Scripting
+
+
+def use_script(call: Call, plan: Plan, source: bytes) -> None:
+    """Raises the error that EVAL gives. A byte order mark, which Lua refuses, is dropped."""
+    script = call.service(Scripting).compile(call, source.removeprefix(b"\xef\xbb\xbf"))
+    plan.script = script
+    plan.code = script.source
+
+
+def define(
+    call: Call, name: bytes, plan: Plan, start: int, keys: list[bytes], args: list[bytes]
+) -> None:
+    sent = Job(plan.shared(), start, tuple(keys), tuple(args), call.client.user.name)
+    old = call.find(name)
+    # Only KeyDB's records send definitions, and there a job that is sent again starts over.
+    recurring = not plan.is_one_shot() and not call.client.replaying
+    if not (recurring and isinstance(old, Job) and not old.plan.is_one_shot()):
+        sent.paused = plan.starts_paused
+        slots.begin(sent, name, call.now())
+        _replace(call, name, sent)
+    elif not _same_schedule(old, sent):
+        sent.paused = _stays_paused(old, plan)
+        slots.begin(sent, name, call.now(), future_only=True)
+        _replace(call, name, sent)
+    elif old.imported or not _same_work(old, sent):
+        _update(call, name, old, sent)
+
+
+def store(call: Call, name: bytes, job: Job, event: bytes) -> None:
+    """Put a job under its name, or report a change to it. The key's deadline stays."""
+    call.put(name, job, keep_deadline=True)
+    call.record(put_record(name, job))
+    call.changed(name, events.GENERIC, event)
+
+
+def _replace(call: Call, name: bytes, job: Job) -> None:
+    if call.deadline(name) != NO_DEADLINE:
+        call.clear_deadline(name)
+        call.record([b"PERSIST", name])
+    store(call, name, job, b"job-set")
+
+
+def _update(call: Call, name: bytes, job: Job, sent: Job) -> None:
+    paused = _stays_paused(job, sent.plan)
+    if paused and not job.paused:
+        slots.pause(job, name, call.now())
+    job.plan, job.start, job.keys, job.args = sent.plan, sent.start, sent.keys, sent.args
+    job.user = sent.user
+    job.imported = job.pauses_after_run = False
+    if job.attempts > job.plan.retries:
+        job.attempts = 0
+    if job.paused and not paused:
+        slots.resume(job, name, call.now())
+    else:
+        slots.settle(job, name)
+    store(call, name, job, b"job-set")
+
+
+def _same_schedule(old: Job, sent: Job) -> bool:
+    was, now = old.plan, sent.plan
+    if (was.interval, was.expression, was.zone) != (now.interval, now.expression, now.zone):
+        return False
+    if old.imported and now.interval:
+        return sent.start in (UNSET, 0) or (sent.start - old.slot) % now.interval == 0
+    return old.start == sent.start
+
+
+def _same_work(old: Job, sent: Job) -> bool:
+    return old.plan.fields() == sent.plan.fields() and (old.keys, old.args) == (
+        sent.keys,
+        sent.args,
+    )
+
+
+def _stays_paused(old: Job, plan: Plan) -> bool:
+    """Adding or dropping PAUSED has its effect. Otherwise JOB PAUSE and JOB RESUME stand."""
+    return old.paused if plan.starts_paused == old.plan.starts_paused else plan.starts_paused

@@ -1,0 +1,32 @@
+"""Taking over from a KeyDB primary, whose stream never says which slots it has run."""
+
+from keydbpy.cron import slots
+from keydbpy.cron.registry import hint_of
+from keydbpy.cron.scheduler import Scheduler
+from keydbpy.datatypes.job import Job
+from keydbpy.engine.call import Call
+from keydbpy.keyspace.table import BUCKETS, Table
+
+
+def count_as_served(call: Call, until_ms: int) -> None:
+    """In an exclusive unit: one-shots that were due by then go, and other jobs move on."""
+    call.lock_everything()
+    db = call.db
+    for shard in call.engine.keyspace.shards:
+        for table in shard.tables:
+            call.db = table.db
+            for bucket in range(BUCKETS if table.job_count else 0):
+                _serve_bucket(call, table, bucket, until_ms)
+    call.db = db
+
+
+def _serve_bucket(call: Call, table: Table, bucket: int, until_ms: int) -> None:
+    ledger = call.service(Scheduler).runner.ledger
+    for name, job in list(table.jobs_in(bucket).items()):
+        if not isinstance(job, Job) or job.paused or job.slot > until_ms:
+            continue
+        hint = hint_of(job)
+        if hint is not None:
+            table.before_change(bucket, name)
+            slots.serve_through(job, name, until_ms)
+            ledger.close_step(call, ledger.open_step(call, name), hint, job, b"", 0)

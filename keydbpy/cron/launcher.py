@@ -1,0 +1,65 @@
+"""Runs a job's script, with the job's database, rights and time limit."""
+
+from typing import Final
+
+from keydbpy.config.settings.cron import CRON_JOB_TIMEOUT
+from keydbpy.cron.rights import script_refusal
+from keydbpy.datatypes.job import Job
+from keydbpy.datatypes.job_plan import UNSET, Plan
+from keydbpy.engine.call import Call
+from keydbpy.engine.client import User
+from keydbpy.engine.engine import Engine
+from keydbpy.protocol.replies import CommandError, Reply
+from keydbpy.scripting.programs import Function, JobContext, Script, script_of
+from keydbpy.scripting.service import Scripting
+
+
+class Launcher:
+    """Used under the script lock, so one client serves every job."""
+
+    def __init__(self, engine: Engine) -> None:
+        self.client: Final = engine.new_client("job")
+        self.client.address = "job"
+        # After `launch`: whether the server's state stopped the script before its first write.
+        self.refused = False
+        self._scripting: Final = engine.service(Scripting)
+        self._timeout = 0
+        engine.config.watch(CRON_JOB_TIMEOUT, self._set_timeout)
+
+    def launch(
+        self, call: Call, name: bytes, job: Job, owner: User, user: User, due: int, attempt: int
+    ) -> Reply:
+        """`user` has the rights of `owner`, or fewer. A failure is an `ErrorReply`."""
+        client = self.client
+        client.db = call.db
+        client.name = name
+        client.user = user
+        self.refused = False
+        if not owner.unrestricted:
+            refusal = script_refusal(owner, client, name, job)
+            if refusal is not None:
+                return refusal
+        plan = job.plan
+        try:
+            program = self._program(plan)
+        except CommandError as error:
+            return error.reply()
+        timeout = self._timeout if plan.timeout == UNSET else plan.timeout
+        context = JobContext(name, due, attempt)
+        reply = self._scripting.run(
+            call, client, program, list(job.keys), list(job.args), context, timeout
+        )
+        self.refused = self._scripting.refused
+        return reply
+
+    def _program(self, plan: Plan) -> Script | Function:
+        if plan.is_function:
+            return self._scripting.function(plan.code)
+        script = plan.script
+        if not isinstance(script, Script):
+            script = script_of(plan.code)
+            plan.script = script
+        return script
+
+    def _set_timeout(self, milliseconds: int) -> None:
+        self._timeout = milliseconds

@@ -1,0 +1,171 @@
+"""Keeps a reminder for every job key, and the little that is known of jobs besides their keys.
+
+The key is the truth and its reminder only a hint. Everything about a table's jobs is guarded
+by that table's shard lock.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from heapq import nlargest
+from typing import Final
+
+from keydbpy.datatypes.job import FAILED, REFUSED, Job
+from keydbpy.datatypes.value import Scheduled
+from keydbpy.keyspace.keyspace import Keyspace
+from keydbpy.keyspace.table import BUCKETS, Table
+from shards.alarm import OFF, Alarm, Reminder
+
+ACTIVE: Final = 0
+PAUSED: Final = 1
+FAILING: Final = 2
+STATE_NAMES: Final = [b"active", b"paused", b"failing"]
+
+# For each table.
+SLOWEST_KEPT: Final = 100
+
+
+class Obstacle:
+    """Why a job's pending run is refused on this node, and how often it has been."""
+
+    def __init__(self) -> None:
+        self.error = b""
+        self.refusals = 0
+
+
+class Home:
+    """The jobs of one table. Reminders refer to this, so that a flushed table can be freed."""
+
+    def __init__(self, table: Table) -> None:
+        self.table: Table | None = table
+        self.paused = 0
+        self.failing: Final[dict[bytes, Job]] = {}
+        self.obstacles: Final[dict[bytes, Obstacle]] = {}
+        # The longest run of each of the slowest jobs, in microseconds, and the least of those.
+        self.slowest: dict[bytes, int] = {}
+        self.slow_enough = 0
+
+    def note_slow(self, name: bytes, microseconds: int) -> None:
+        self.slowest[name] = max(self.slowest.get(name, 0), microseconds)
+        if len(self.slowest) > 2 * SLOWEST_KEPT:
+            kept = nlargest(SLOWEST_KEPT, self.slowest.items(), key=lambda entry: entry[1])
+            self.slowest = dict(kept)
+            self.slow_enough = kept[-1][1]
+
+
+class Hint(Reminder):
+    """It is current while it is its job's `timer` and its home has a table."""
+
+    def __init__(self, home: Home, shard: int, name: bytes) -> None:
+        super().__init__(shard)
+        self.home: Final = home
+        self.name: Final = name
+        # As its home has counted it.
+        self.state = ACTIVE
+
+
+def hint_of(job: Job) -> Hint | None:
+    """Says where a job is now. None if it is no longer the value of any key."""
+    hint = job.timer
+    return hint if isinstance(hint, Hint) and hint.home.table is not None else None
+
+
+class Registry:
+    def __init__(self, keyspace: Keyspace, alarm: Alarm) -> None:
+        # Set whenever a job key appears, moves or goes. Only the script lock's holder clears it.
+        self.disturbed = False
+        self._alarm: Final = alarm
+        self._homes: Final[list[dict[Table, Home]]] = [{} for _ in keyspace.shards]
+        keyspace.listen_for_jobs(self._on_job, self._on_replace)
+        for shard in keyspace.shards:
+            for table in shard.tables:
+                self._adopt(table)
+
+    def home_of(self, table: Table) -> Home | None:
+        """Safe without the lock, for statistics."""
+        return self._homes[table.shard].get(table)
+
+    def arm(self, hint: Hint, job: Job, when: int) -> None:
+        """After any change to a job: take note of its state, and be reminded at `when`."""
+        status = job.last_status()
+        obstacles = hint.home.obstacles
+        state = ACTIVE
+        if job.paused:
+            state = PAUSED
+        elif status in (FAILED, REFUSED) or (len(obstacles) > 0 and hint.name in obstacles):
+            state = FAILING
+        if state != hint.state:
+            _count_as(hint, job, state)
+        self._alarm.set(hint, when)
+
+    def _on_job(
+        self, table: Table, name: bytes, old: Scheduled | None, new: Scheduled | None
+    ) -> None:
+        self.disturbed = True
+        if isinstance(old, Job):
+            # A job that is being renamed may have its new key already.
+            hint = hint_of(old)
+            if hint is not None and hint.home.table is table and hint.name == name:
+                self._retire(old)
+        if isinstance(new, Job):
+            self._add(self._homes[table.shard][table], table, name, new)
+
+    def _on_replace(self, old: Table, new: Table) -> None:
+        self.disturbed = True
+        home = self._homes[old.shard].pop(old)
+        home.table = None
+        home.failing.clear()
+        if old.job_count:
+            buckets = [old.jobs_in(bucket) for bucket in range(BUCKETS)]
+            self._alarm.discard(_hints_in(home, buckets))
+        self._adopt(new)
+
+    def _adopt(self, table: Table) -> None:
+        home = Home(table)
+        self._homes[table.shard][table] = home
+        for bucket in range(BUCKETS if table.job_count else 0):
+            for name, job in table.jobs_in(bucket).items():
+                if isinstance(job, Job):
+                    self._add(home, table, name, job)
+
+    def _add(self, home: Home, table: Table, name: bytes, job: Job) -> None:
+        self._retire(job)
+        hint = Hint(home, table.shard, name)
+        job.timer = hint
+        self.arm(hint, job, job.wake)
+
+    def _retire(self, job: Job) -> None:
+        hint = job.timer
+        if not isinstance(hint, Hint):
+            return
+        job.timer = None
+        self._alarm.set(hint, OFF)
+        home = hint.home
+        if home.table is not None:
+            _count_as(hint, job, ACTIVE)
+            home.obstacles.pop(hint.name, None)
+            if home.slowest.pop(hint.name, None) is not None:
+                home.slow_enough = 0
+
+
+def _count_as(hint: Hint, job: Job, state: int) -> None:
+    home = hint.home
+    home.paused += int(state == PAUSED) - int(hint.state == PAUSED)
+    if state == FAILING:
+        home.failing[hint.name] = job
+    elif hint.state == FAILING:
+        del home.failing[hint.name]
+    hint.state = state
+
+
+def _hints_in(home: Home, buckets: list[dict[bytes, Scheduled]]) -> Iterator[list[Reminder]]:
+    """Runs on the cron thread. No one changes a table that has been replaced."""
+    batch: list[Reminder] = []
+    while buckets:
+        for job in buckets.pop().values():
+            hint = job.timer if isinstance(job, Job) else None
+            if isinstance(hint, Hint) and hint.home is home:
+                batch.append(hint)
+        if len(batch) >= BUCKETS or not buckets:
+            yield batch
+            batch = []

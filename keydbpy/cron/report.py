@@ -1,0 +1,130 @@
+"""What people are shown of jobs and of the scheduler."""
+
+from datetime import UTC, datetime
+from hashlib import sha1
+
+from keydbpy.cron.expression import END
+from keydbpy.cron.registry import STATE_NAMES, Hint
+from keydbpy.cron.scheduler import Scheduler
+from keydbpy.datatypes.job import REFUSED, STATUS_NAMES, Job, Run, unpack_runs
+from keydbpy.datatypes.job_plan import MISFIRE_NAMES, NEVER, UNSET
+from keydbpy.datatypes.value import NO_DEADLINE
+from keydbpy.keyspace.keyspace import Keyspace
+from keydbpy.log import shown
+
+_PERCENTILES = {"p50": 0.5, "p90": 0.9, "p99": 0.99, "p999": 0.999}
+
+
+def job_fields(hint: Hint, job: Job) -> dict[str, object]:
+    runs = unpack_runs(job.history, job.errors)
+    last = next((run for run in runs if run.status != REFUSED), None)
+    status = STATUS_NAMES[runs[0].status] if runs else None
+    error = job.errors[0] if job.errors else None
+    obstacle = hint.home.obstacles.get(hint.name)
+    if obstacle is not None:
+        status, error = STATUS_NAMES[REFUSED], obstacle.error
+    return {
+        "name": hint.name,
+        "schedule": schedule_text(job),
+        "state": STATE_NAMES[hint.state],
+        "next-run": _unless(job.next_run, NO_DEADLINE),
+        "last-run": last and last.started,
+        "last-status": status,
+        "last-duration-us": last and last.microseconds,
+        "last-error": error,
+        "runs": job.runs,
+        "failures": job.failures,
+        "missed": job.missed,
+        "slots-run": job.slots_run,
+        "total-duration-us": job.total_microseconds,
+        "user": job.user,
+    } | _definition_fields(job)
+
+
+def run_fields(run: Run) -> dict[str, object]:
+    return {
+        "due": run.due,
+        "started": run.started,
+        "duration-us": run.microseconds,
+        "status": STATUS_NAMES[run.status],
+        "error": run.error or None,
+        "attempt": run.attempt,
+    }
+
+
+def schedule_text(job: Job) -> bytes:
+    plan = job.plan
+    if plan.expression:
+        return b"CRON %b TZ %b" % (plan.expression, plan.zone)
+    return b"EVERY %d" % plan.interval if plan.interval else b"AT %d" % job.start
+
+
+def describe(job: Job) -> str:
+    """One line, for a job that need not be in a keyspace."""
+    if job.next_run == NO_DEADLINE:
+        future = "paused" if job.paused else "no run left"
+    elif job.next_run >= END * 1000:
+        future = f"next run at {job.next_run} ms"
+    else:
+        when = datetime.fromtimestamp(job.next_run / 1000, UTC)
+        future = f"next run at {when.isoformat(timespec='milliseconds')}"
+    counts = f"{job.runs} run(s), {job.failures} failed, {job.missed} missed"
+    return f"{shown(schedule_text(job))}, {future}, {counts}, user {shown(job.user)}"
+
+
+def info_fields(scheduler: Scheduler, keyspace: Keyspace) -> dict[str, object]:
+    jobs = paused = failing = 0
+    for table in [table for shard in keyspace.shards for table in shard.tables]:
+        home = scheduler.registry.home_of(table)
+        if home is not None:
+            jobs += table.job_count
+            paused += home.paused
+            failing += len(home.failing)
+    totals = scheduler.runner.totals
+    histogram = ",".join(f"{bound}={count}" for bound, count in totals.histogram().items())
+    return {
+        "cron_status": scheduler.hold_reason() or "running",
+        "cron_jobs": jobs,
+        "cron_jobs_active": max(jobs - paused - failing, 0),
+        "cron_jobs_paused": paused,
+        "cron_jobs_failing": failing,
+        "cron_runs": totals.runs,
+        "cron_failures": totals.failures,
+        "cron_retries": totals.retries,
+        "cron_refusals": totals.refusals,
+        "cron_missed": totals.missed,
+        "cron_time_usec": totals.microseconds,
+        **{f"cron_lateness_{name}_usec": totals.percentile(p) for name, p in _PERCENTILES.items()},
+        "cron_lateness_max_usec": totals.lateness_max,
+        "cron_lateness_sum_usec": totals.lateness_sum,
+        "cron_lateness_histogram_usec": histogram,
+    }
+
+
+def _definition_fields(job: Job) -> dict[str, object]:
+    plan = job.plan
+    one_shot = plan.is_one_shot()
+    return {
+        "every": plan.interval or None,
+        "at": job.start if one_shot else None,
+        "cron": plan.expression or None,
+        "tz": plan.zone or None,
+        "start": None if one_shot else _unless(job.start, UNSET),
+        "until": _unless(plan.until, NEVER),
+        "limit": _unless(plan.limit, NEVER),
+        "jitter": plan.jitter,
+        "misfire": MISFIRE_NAMES[plan.misfire],
+        "retry-attempts": plan.retries,
+        "retry-backoff": plan.backoff,
+        "timeout": _unless(plan.timeout, UNSET),
+        "starts-paused": int(plan.starts_paused),
+        "script": None if plan.is_function else plan.code,
+        "sha": None if plan.is_function else sha1(plan.code).hexdigest(),
+        "function": plan.code if plan.is_function else None,
+        "keys": list(job.keys),
+        "args": list(job.args),
+    }
+
+
+def _unless(value: int, absent: int) -> int | None:
+    return None if value == absent else value

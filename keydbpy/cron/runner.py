@@ -1,0 +1,211 @@
+"""One run of one job, as one unit of work.
+
+The job moves past its slot before the script starts, and that step comes first in the unit's
+record. So whatever the script does to its own key, the slot cannot run twice, here or on any
+node that replays the record.
+"""
+
+from typing import Final
+
+from keydbpy.cron import slots
+from keydbpy.cron.finished import Finished
+from keydbpy.cron.launcher import Launcher
+from keydbpy.cron.ledger import Ledger
+from keydbpy.cron.registry import Hint, Obstacle, Registry, hint_of
+from keydbpy.cron.rights import Both, Owners
+from keydbpy.cron.totals import Totals
+from keydbpy.datatypes.job import (
+    BY_HAND,
+    FAILED,
+    MAX_ERROR,
+    REFUSED,
+    SKIPPED,
+    SUCCEEDED,
+    Job,
+    pack_run,
+)
+from keydbpy.datatypes.job_format import pack_step
+from keydbpy.engine.call import Call
+from keydbpy.engine.client import User
+from keydbpy.engine.command import DECLARED
+from keydbpy.engine.engine import Engine
+from keydbpy.log import Throttle, log, shown
+from keydbpy.protocol.replies import CommandError, ErrorReply, Reply
+
+FIRST_BACKOFF_MS: Final = 50
+LONGEST_BACKOFF_MS: Final = 5000
+# KeyDB sends this event whichever classes of events are on.
+_ANY_CLASS: Final = 0
+
+
+class Runner:
+    """Used under the script lock, with `call.db` as the job's database."""
+
+    def __init__(
+        self, engine: Engine, registry: Registry, finished: Finished, owners: Owners
+    ) -> None:
+        self.totals = Totals()
+        self.launcher: Final = Launcher(engine)
+        self.ledger: Final = Ledger(registry, finished)
+        self._clock: Final = engine.clock
+        self._hooks: Final = engine.hooks
+        self._registry: Final = registry
+        self._finished: Final = finished
+        self._owners: Final = owners
+        self._failure_lines: Final = Throttle(10, 60.0)
+
+    def run_due(self, call: Call, hint: Hint, job: Job, started: int) -> None:
+        """For a job whose `wake` has come by `started`, which is Unix microseconds."""
+        name = hint.name
+        now = call.now()
+        effect = self.ledger.open_step(call, name)
+        if slots.is_over(job, now):
+            self.ledger.close_step(call, effect, hint, job, b"", 0)
+            return
+        slot, wake, missed = job.slot, job.wake, job.missed
+        attempts, slots_run, pauses_after_run = job.attempts, job.slots_run, job.pauses_after_run
+        try:
+            owner = self._owners.of(job)
+            attempt = slots.take_retry(job, name, now) if attempts else 0
+            due = job.retry_slot if attempt else slots.take_slot(job, name, now)
+            if due == slots.NO_SLOT:
+                self._skip(call, effect, hint, job, slot, job.missed > missed)
+            else:
+                self._attempt(call, effect, hint, job, owner, due, max(attempt, 1), started)
+                self.totals.count_lateness(started - wake * 1000)
+        except CommandError as refusal:
+            job.slot, job.wake, job.missed, job.paused = slot, wake, missed, False
+            job.attempts, job.slots_run = attempts, slots_run
+            job.pauses_after_run = pauses_after_run
+            self._refuse(call, effect, hint, job, refusal.reply().text[:MAX_ERROR])
+        self.totals.missed += job.missed - missed
+
+    def run_by_hand(self, call: Call, name: bytes, job: Job) -> Reply:
+        """With no right that the caller or the owner lacks."""
+        owner = self._owners.of(job)
+        caller, db, now = call.client, call.db, call.now()
+        user = owner if caller.user is owner else Both(caller.user, owner)
+        started = self._clock.now_us()
+        self.launcher.client.protocol = caller.protocol
+        reply = self.launcher.launch(call, name, job, owner, user, now, 1)
+        self.launcher.client.protocol = 2
+        if not self.launcher.refused:
+            microseconds = max(self._clock.now_us() - started, 0)
+            call.db = db
+            outcome = self._note(call, name, job, now, BY_HAND, microseconds, reply)
+            self._conclude(call, name, job, [], outcome, microseconds)
+        return reply
+
+    def put_off(self, call: Call, hint: Hint, job: Job, error: bytes) -> None:
+        """Show the job as failing and try it again later. The key and the journal stay as is."""
+        obstacle = hint.home.obstacles.setdefault(hint.name, Obstacle())
+        obstacle.error = error
+        wait = min(FIRST_BACKOFF_MS << min(obstacle.refusals, 16), LONGEST_BACKOFF_MS)
+        obstacle.refusals += 1
+        self.totals.refusals += 1
+        self._registry.arm(hint, job, call.now() + wait)
+        self._log(call, hint.name, "cannot run yet", error)
+
+    def _attempt(
+        self,
+        call: Call,
+        effect: list[bytes],
+        hint: Hint,
+        job: Job,
+        owner: User,
+        due: int,
+        attempt: int,
+        started: int,
+    ) -> None:
+        """Raises `CommandError` if the server's state refuses the script's first write."""
+        name, db = hint.name, call.db
+        if call.engine.journal.active:
+            effect[3] = pack_step(job, 0)
+        self._registry.disturbed = False
+        reply = self.launcher.launch(call, name, job, owner, owner, due, attempt)
+        microseconds = max(self._clock.now_us() - started, 0)
+        call.db = db
+        if self.launcher.refused and isinstance(reply, ErrorReply):
+            raise CommandError(reply.text)
+        if hint.home.obstacles:
+            hint.home.obstacles.pop(name, None)
+        outcome = self._note(call, name, job, due, attempt, microseconds, reply)
+        if isinstance(reply, ErrorReply):
+            slots.plan_retry(job, name, due, attempt, call.now() + microseconds // 1000)
+        if microseconds >= self._hooks.slow_microseconds:
+            for listener in self._hooks.slow_command.listeners:
+                listener(call, DECLARED["job|run"], [b"JOB", b"RUN", name], microseconds)
+        self._conclude(
+            call, name, job, [] if self._registry.disturbed else effect, outcome, microseconds
+        )
+
+    def _note(
+        self,
+        call: Call,
+        name: bytes,
+        job: Job,
+        due: int,
+        attempt: int,
+        microseconds: int,
+        reply: Reply,
+    ) -> bytes:
+        """Count a run. Returns its outcome, for the journal."""
+        totals = self.totals
+        totals.runs += 1
+        totals.microseconds += microseconds
+        if attempt > 1:
+            totals.retries += 1
+        call.notify(name, _ANY_CLASS, b"CRON Executed")
+        if not isinstance(reply, ErrorReply):
+            run = pack_run(due, SUCCEEDED, call.now(), attempt, microseconds)
+            job.note_run(run, microseconds, b"")
+            return run
+        totals.failures += 1
+        error = reply.text[:MAX_ERROR]
+        self._log(call, name, "failed", error)
+        run = pack_run(due, FAILED, call.now(), attempt, microseconds)
+        job.note_run(run, microseconds, error)
+        return run + error
+
+    def _conclude(
+        self,
+        call: Call,
+        name: bytes,
+        job: Job,
+        effect: list[bytes],
+        outcome: bytes,
+        microseconds: int,
+    ) -> None:
+        """Record the outcome wherever the script has left the job: in `effect`, if not empty."""
+        hint = hint_of(job)
+        table = None if hint is None else hint.home.table
+        if hint is None or table is None:
+            self._finished.add(call.db, name, job, call.now())
+            return
+        call.db = table.db
+        if microseconds > hint.home.slow_enough:
+            hint.home.note_slow(hint.name, microseconds)
+        place = effect or self.ledger.open_step(call, hint.name)
+        self.ledger.close_step(call, place, hint, job, outcome, microseconds)
+
+    def _skip(
+        self, call: Call, effect: list[bytes], hint: Hint, job: Job, slot: int, missed: bool
+    ) -> None:
+        """A one-shot leaves no key to count its miss in, so its history shows it."""
+        run = b""
+        if missed and job.plan.is_one_shot():
+            run = pack_run(slot, SKIPPED, call.now(), 1, 0)
+            job.note_run(run, 0, b"")
+        self.ledger.close_step(call, effect, hint, job, run, 0)
+
+    def _refuse(self, call: Call, effect: list[bytes], hint: Hint, job: Job, error: bytes) -> None:
+        due = job.retry_slot if job.attempts else min(job.slot, call.now())
+        run = pack_run(due, REFUSED, call.now(), job.attempts + 1, 0)
+        job.note_run(run, 0, error)
+        effect[3] = pack_step(job, 0) + run + error
+        call.stats.changes += 1
+        self.put_off(call, hint, job, error)
+
+    def _log(self, call: Call, name: bytes, what: str, error: bytes) -> None:
+        if self._failure_lines.allows(self._clock.monotonic()):
+            log.warning("Job %s in database %d %s: %s", shown(name), call.db, what, shown(error))

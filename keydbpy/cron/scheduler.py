@@ -1,0 +1,127 @@
+"""The scheduler without its threads: what is due, and whether it may run here and now."""
+
+from collections import deque
+from typing import Final
+
+from keydbpy.acl.users import Users
+from keydbpy.config.settings.cron import CRON_ENABLED
+from keydbpy.cron.finished import Finished
+from keydbpy.cron.registry import Hint, Registry
+from keydbpy.cron.rights import Owners
+from keydbpy.cron.runner import Runner
+from keydbpy.datatypes.job import Job
+from keydbpy.engine import flags as flag
+from keydbpy.engine.call import Call
+from keydbpy.engine.dispatcher import Dispatcher
+from keydbpy.engine.engine import Engine
+from keydbpy.engine.gates import POSTPONED
+from keydbpy.keyspace.table import bucket_of
+from keydbpy.protocol.replies import ErrorReply
+from shards.alarm import OFF, Alarm, Reminder
+
+# After either, clients and the other workers get their turn at the locks.
+SLICE_MICROSECONDS: Final = 500
+SLICE_HINTS: Final = 256
+
+# A run's advance is a write, but one that frees memory as often as not.
+_RUN_FLAGS: Final = flag.WRITE | flag.MAY_REPLICATE | flag.ALLOW_BUSY
+# Other errors of the gates are faults, which make a due job show as failing.
+_NOT_HERE_OR_NOT_YET: Final = (b"LOADING", b"READONLY", b"MASTERDOWN")
+
+
+class Scheduler:
+    """The engine must provide `Scripting` already."""
+
+    def __init__(self, engine: Engine, users: Users | None = None) -> None:
+        self.alarm: Final = Alarm(engine.clock, engine.keyspace.shard_count)
+        self.registry: Final = Registry(engine.keyspace, self.alarm)
+        self.finished: Final = Finished()
+        self.runner: Final = Runner(engine, self.registry, self.finished, Owners(engine, users))
+        self._engine: Final = engine
+        self._enabled = True
+        self._backlog: Final[deque[Reminder]] = deque()
+        engine.config.watch(CRON_ENABLED, self._enable)
+        engine.hooks.flushed.listen(self._on_flush)
+
+    def hold_reason(self) -> str:
+        """Why no job runs on this node, or nothing. Safe without a lock, but then may be stale."""
+        if not self._enabled:
+            return "disabled"
+        # Whatever stops keys from expiring here stops jobs too.
+        if not self._engine.expiry_holds:
+            return ""
+        holds = [hold.partition(":")[0] for hold in self._engine.expiry_holds.copy()]
+        return "replica" if "replica" in holds else "loading" if "loading" in holds else "paused"
+
+    def serve(self, dispatcher: Dispatcher, backlog: deque[Reminder]) -> bool:
+        """With the script lock held: run a slice of the backlog. False if jobs are held back."""
+        engine = self._engine
+        clock = engine.clock
+        if self.hold_reason():
+            return False
+        call = dispatcher.begin(0, True)
+        client = self.runner.launcher.client
+        call.client = call.origin = client
+        now = clock.now_us()
+        stop_at = now + SLICE_MICROSECONDS
+        for _ in range(SLICE_HINTS):
+            # Clients that a run has unblocked are served before the next run.
+            if not backlog or now > stop_at or engine.blocking.has_ready:
+                break
+            verdict = None
+            if engine.gates.any_closed:
+                verdict = engine.gates.verdict(call, client, _RUN_FLAGS)
+                if _holds_back(verdict):
+                    return False
+            hint = backlog.popleft()
+            if isinstance(hint, Hint) and hint.wanted != OFF:
+                self._visit(call, hint, now, verdict)
+                dispatcher.commit()
+                now = clock.now_us()
+        return True
+
+    def run_due(self, dispatcher: Dispatcher) -> None:
+        """Stand in for the cron thread and the workers, on a dispatcher that waits for locks."""
+        backlog = self._backlog
+        while not self.hold_reason():
+            backlog.extend(self.alarm.take_due())
+            if not backlog or not dispatcher.take_script_lock():
+                return
+            try:
+                if not self.serve(dispatcher, backlog):
+                    return
+            finally:
+                dispatcher.finish()
+
+    def _visit(self, call: Call, hint: Hint, started: int, verdict: object) -> None:
+        table = hint.home.table
+        if table is None:
+            return
+        call.holder.take_shard(table.shard)
+        call.db = table.db
+        call.writing = True
+        call.frozen_now = started // 1000
+        name = hint.name
+        bucket = bucket_of(name)
+        job = table.get(bucket, name)
+        if not isinstance(job, Job) or job.timer is not hint:
+            return
+        if job.wake > call.frozen_now:
+            self.registry.arm(hint, job, job.wake)
+        elif isinstance(verdict, ErrorReply):
+            self.runner.put_off(call, hint, job, verdict.text)
+        elif table.deadlines.count == 0 or call.find(name) is job:
+            table.before_change(bucket, name)
+            self.runner.run_due(call, hint, job, started)
+
+    def _enable(self, enabled: bool) -> None:
+        self._enabled = enabled
+
+    def _on_flush(self, call: Call, databases: list[int]) -> None:
+        self.finished.forget(databases)
+
+
+def _holds_back(verdict: object) -> bool:
+    if isinstance(verdict, ErrorReply):
+        return verdict.text.startswith(_NOT_HERE_OR_NOT_YET)
+    return verdict is POSTPONED

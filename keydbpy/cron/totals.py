@@ -1,0 +1,57 @@
+"""What the scheduler has done on this node since it started, or since CONFIG RESETSTAT."""
+
+from bisect import bisect_left
+from typing import Final
+
+# Upper bounds of the lateness buckets, from 10 microseconds to 80 seconds. One more is open.
+BOUNDS: Final = [
+    step * 10**power for power in range(7) for step in (10, 12, 15, 20, 25, 30, 40, 50, 60, 80)
+]
+# Those of BOUNDS that INFO shows.
+SHOWN_BOUNDS: Final = [
+    100, 250, 500, 1000, 2000, 5000, 10_000, 25_000, 50_000, 100_000, 250_000, 1_000_000, 10_000_000
+]  # fmt: skip
+
+
+class Totals:
+    """Written under the script lock, and read by anyone."""
+
+    def __init__(self) -> None:
+        self.runs = 0
+        self.failures = 0
+        self.retries = 0
+        self.refusals = 0
+        self.missed = 0
+        self.microseconds = 0
+        self.lateness_sum = 0
+        self.lateness_max = 0
+        self._lateness: Final = [0] * (len(BOUNDS) + 1)
+
+    def count_lateness(self, microseconds: int) -> None:
+        self._lateness[bisect_left(BOUNDS, microseconds)] += 1
+        self.lateness_sum += microseconds
+        if microseconds > self.lateness_max:
+            self.lateness_max = microseconds
+
+    def percentile(self, share: float) -> int:
+        """The upper bound of its bucket, so at most a third too high."""
+        counts = self._lateness.copy()
+        wanted = share * sum(counts)
+        seen = 0
+        for bucket in range(len(BOUNDS)):
+            seen += counts[bucket]
+            if seen >= wanted:
+                return min(BOUNDS[bucket], self.lateness_max)
+        return self.lateness_max
+
+    def histogram(self) -> dict[str, int]:
+        """How many runs were late by at most each bound, and by more than the one before."""
+        counts = self._lateness.copy()
+        shown: dict[str, int] = {}
+        start = 0
+        for bound in SHOWN_BOUNDS:
+            end = BOUNDS.index(bound) + 1
+            shown[str(bound)] = sum(counts[start:end])
+            start = end
+        shown["inf"] = sum(counts[start:])
+        return shown
