@@ -1,0 +1,3 @@
+from keydbpy.check.main import main
+
+main()
