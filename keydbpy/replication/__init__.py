@@ -1,0 +1,1 @@
+"""Primaries and replicas, speaking PSYNC2. Only `wiring` and `sockets` touch threads or I/O."""

@@ -1,0 +1,55 @@
+"""What a Redis, Valkey or KeyDB could not copy from this server.
+
+Redis skips a command that it does not know, with the whole transaction around it, and goes on
+as if nothing had happened. So it is refused, or dropped before it gets such a record.
+"""
+
+import re
+
+from keydbpy.engine.engine import Engine
+from keydbpy.persistence.rdb.payload import is_beyond_redis
+from keydbpy.protocol.parser import RequestParser
+from keydbpy.scripting.service import Scripting
+
+TOO_OLD = "KeyDB lacks commands of Redis 7 that this server's stream may hold"
+
+# A cheap test for the stream's bytes, so that most are never parsed.
+_SUSPECT = re.compile(rb"\n(?:keydb|pexpiremember|persist|bitop|restore)", re.IGNORECASE)
+_MAX_BULK = 2**40
+
+
+def obstacle_at(engine: Engine) -> str | None:
+    """Why the data cannot be copied as it is now. Call it with every lock held."""
+    tables = [table for shard in engine.keyspace.shards for table in shard.tables]
+    if any(table.job_count for table in tables):
+        return "this server holds scheduled jobs, which only keydbpy can replicate"
+    if any(table.member_deadlines.count for table in tables):
+        return "this server holds member deadlines, which only keydbpy can replicate"
+    if engine.service(Scripting).libraries.by_name:
+        return "this server holds functions, which its snapshots pass only to keydbpy"
+    return None
+
+
+def obstacle_in(records: bytes) -> str | None:
+    """Why these whole records cannot be passed on."""
+    if _SUSPECT.search(records) is None:
+        return None
+    parser = RequestParser()
+    parser.max_bulk = _MAX_BULK
+    parser.feed(records)
+    while (args := parser.next()) is not None:
+        if _is_extension(args):
+            return f"it is not keydbpy, and cannot apply this server's {args[0].upper().decode()}"
+    return None
+
+
+def _is_extension(args: list[bytes]) -> bool:
+    match args[0].upper():
+        case b"PERSIST":
+            return len(args) > 2
+        case b"BITOP":
+            return args[1].upper() in (b"LSHIFT", b"RSHIFT")
+        case b"RESTORE":
+            return is_beyond_redis(args[3])
+        case name:
+            return name.startswith((b"KEYDB", b"PEXPIREMEMBER"))

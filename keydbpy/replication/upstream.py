@@ -1,0 +1,121 @@
+"""A replica's bond with one primary, through any number of connections."""
+
+from keydbpy.config.settings.replication import Address
+from keydbpy.cron.handover import count_as_served
+from keydbpy.engine.call import Call
+from keydbpy.engine.dispatcher import Dispatcher
+from keydbpy.log import log
+from keydbpy.persistence.disk import reason
+from keydbpy.persistence.persistence import Persistence
+from keydbpy.persistence.rdb.format import RdbError
+from keydbpy.protocol.parser import ProtocolError
+from keydbpy.replication.applier import Diverged
+from keydbpy.replication.feed import Feed
+from keydbpy.replication.network import LinkError, Network
+from keydbpy.replication.session import Session
+
+RETRY_SECONDS = 1.0
+# Data that cannot be taken costs the primary a snapshot at each try, so those tries slow down.
+MAX_RETRY_SECONDS = 60.0
+
+
+class Upstream:
+    """`step` is for the link's thread. Others only read it, or `cancel` it."""
+
+    def __init__(
+        self,
+        address: Address,
+        network: Network,
+        persistence: Persistence,
+        feed: Feed,
+        failover: bool = False,
+    ) -> None:
+        self.address = address
+        self.session: Session | None = None
+        self.cancelled = False
+        # When the link was last up, by the monotonic clock.
+        self.down_since: float | None = None
+        self.last_error = ""
+        # For a FAILOVER: None until the primary-to-be has agreed, or the attempt has failed.
+        self.took_over: bool | None = None
+        # The data came from a KeyDB, whose stream does not say which slots of jobs have run.
+        self.is_keydb = False
+        self._failover = failover
+        self._network = network
+        self._persistence = persistence
+        self._feed = feed
+        self._retry_at = float("-inf")
+        self._patience = RETRY_SECONDS
+        self._heard_ms = 0
+
+    @property
+    def is_up(self) -> bool:
+        session = self.session
+        return session is not None and session.streaming
+
+    def cancel(self) -> None:
+        self.cancelled = True
+
+    def step(self, dispatcher: Dispatcher) -> bool:
+        """Connect, or serve the connection for a moment. False while waiting to try again."""
+        clock = dispatcher.engine.clock
+        if self.session is None and (self.cancelled or clock.monotonic() < self._retry_at):
+            return False
+        try:
+            self._advance(dispatcher)
+        except (Diverged, RdbError, ProtocolError) as error:
+            self._lose(dispatcher, str(error), self._patience)
+            self._patience = min(2 * self._patience, MAX_RETRY_SECONDS)
+        except LinkError as error:
+            self._lose(dispatcher, str(error), 0.0 if self.is_up else RETRY_SECONDS)
+        except OSError as error:
+            self._lose(dispatcher, reason(error), 0.0 if self.is_up else RETRY_SECONDS)
+        except Exception:
+            log.exception("Internal error on the link to the primary")
+            self._lose(dispatcher, "an internal error", MAX_RETRY_SECONDS)
+        return True
+
+    def settle_jobs(self, call: Call) -> None:
+        """Count the slots that were due while a KeyDB primary was there as served by it."""
+        if self.is_keydb and self._heard_ms:
+            count_as_served(call, self._heard_ms)
+
+    def close(self) -> None:
+        session, self.session = self.session, None
+        if session is not None:
+            session.close()
+
+    def _advance(self, dispatcher: Dispatcher) -> None:
+        session = self.session
+        if session is None:
+            self.session = session = Session(
+                dispatcher, self._persistence, self._feed, lambda: not self.cancelled
+            )
+            session.open(self._network, self.address, self._failover and self.took_over is None)
+        session.step()
+        handshake = session.handshake
+        if handshake is not None and handshake.accepted:
+            self.took_over = True
+        if handshake is not None and session.streaming:
+            self.is_keydb = handshake.primary_is_keydb
+            self.last_error = ""
+            self._heard_ms = dispatcher.engine.clock.now_ms()
+
+    def _lose(self, dispatcher: Dispatcher, why: str, wait: float) -> None:
+        session = self.session
+        assert session is not None
+        now = dispatcher.engine.clock.monotonic()
+        was_up = session.streaming
+        if self.took_over is None:
+            self.took_over = session.handshake is not None and session.handshake.accepted
+        self.close()
+        self._retry_at = now + wait
+        if was_up:
+            self.down_since = now
+        if self.cancelled:
+            return
+        if was_up and self.is_keydb:
+            dispatcher.exclusively(lambda call: None if self.cancelled else self.settle_jobs(call))
+        if why != self.last_error:
+            log.warning("No link to the primary %s: %s", self.address, why)
+        self.last_error = why

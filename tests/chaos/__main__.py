@@ -1,0 +1,30 @@
+"""Kills real servers, then fails them over by Sentinel, and checks the jobs after each round."""
+
+import argparse
+import random
+import shutil
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from tests.chaos.rounds import failover_rounds, kill_rounds
+from tests.support.sentinels import WatchedPair
+
+parser = argparse.ArgumentParser("tools/chaos", description=__doc__)
+parser.add_argument("--kills", type=int, default=100, help="rounds of kill -9 (default 100)")
+parser.add_argument("--failovers", type=int, default=20, help="failovers (default 20)")
+parser.add_argument("--jobs", type=int, default=1000, help="jobs, each every second (default 1000)")
+parser.add_argument("--seed", type=int, default=random.randrange(10**6))
+options = parser.parse_args()
+
+say = partial(print, flush=True)
+chance = random.Random(options.seed)
+directory = Path(tempfile.mkdtemp(prefix="keydbpy-chaos-"))
+say(f"Seed {options.seed}. After a failure, the files and logs stay in {directory}")
+if options.kills:
+    kill_rounds(directory / "kills", options.kills, options.jobs, chance, say)
+if options.failovers:
+    with WatchedPair(directory / "failovers", down_after_ms=3000) as pair:
+        failover_rounds(pair, options.failovers, options.jobs, chance, say)
+shutil.rmtree(directory)
+say("No run was doubled, and no job stopped.")
