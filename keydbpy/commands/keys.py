@@ -3,6 +3,7 @@
 from typing import Final
 
 from keydbpy.commands.databases import database_number
+from keydbpy.datatypes.disposal import free_in_background, large_parts
 from keydbpy.datatypes.job import Job
 from keydbpy.datatypes.job_format import put_record
 from keydbpy.datatypes.value import NO_DEADLINE, Stored, copy_of, type_name
@@ -25,18 +26,21 @@ _SAME_KEY: Final = "ERR source and destination objects are the same"
 
 
 @command(
-    "unlink", "key [key ...]", -2, "write fast @keyspace", Keys(REMOVE_KEY, 1, -1),
-    about="The same as DEL.",
-)  # fmt: skip
-@command(
     "del", "key [key ...]", -2, "write @keyspace", Keys(REMOVE_KEY, 1, -1), about="Delete keys."
 )
 def delete(call: Call, args: list[bytes]) -> Reply:
-    count = 0
-    for key in args[1:]:
-        if call.remove(key):
-            call.changed(key, events.GENERIC, b"del")
-            count += 1
+    return _delete(call, args[1:])
+
+
+@command(
+    "unlink", "key [key ...]", -2, "write fast @keyspace", Keys(REMOVE_KEY, 1, -1),
+    about="Delete keys, and free large collections in the background.",
+)  # fmt: skip
+def unlink(call: Call, args: list[bytes]) -> Reply:
+    parts = [part for key in args[1:] for part in large_parts(call.find(key))]
+    count = _delete(call, args[1:])
+    if parts:
+        call.after_commit(lambda: free_in_background(parts))
     return count
 
 
@@ -153,6 +157,15 @@ def copy(call: Call, args: list[bytes]) -> Reply:
         _place(call, target, copy_of(value), deadline)
     call.changed(target, events.GENERIC, b"copy_to")
     return 1
+
+
+def _delete(call: Call, keys: list[bytes]) -> int:
+    count = 0
+    for key in keys:
+        if call.remove(key):
+            call.changed(key, events.GENERIC, b"del")
+            count += 1
+    return count
 
 
 def _presence(call: Call, args: list[bytes]) -> list[int]:

@@ -155,6 +155,8 @@ def _move(call: Call, source: bytes, target: bytes, from_left: bool, to_left: bo
     element = giver.items.popleft() if from_left else giver.items.pop()
     push(call, taker, [b"LPUSH" if to_left else b"RPUSH", target, element], to_left)
     call.shrunk(source, giver, events.LIST, b"lpop" if from_left else b"rpop")
+    # It touches two keys, but counts as one change.
+    call.count_change(-1)
     return element
 
 

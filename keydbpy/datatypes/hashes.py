@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import marshal
 import sys
-from typing import Final
+from typing import Any, Final
 
 from keydbpy.datatypes import packing
 from keydbpy.datatypes.roster import Roster
@@ -26,6 +26,9 @@ class Hash(Roster):
         other = Hash(self.as_dict())
         self._copy_deadlines_to(other)
         return other
+
+    def parts(self) -> list[Any]:
+        return super().parts() + [self.values]
 
     def memory_usage(self) -> int:
         values = self.values

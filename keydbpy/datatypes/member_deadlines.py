@@ -1,7 +1,7 @@
 """The deadlines of one collection's members."""
 
 from heapq import heapify, heappop, heappush
-from typing import Final
+from typing import Any, Final
 
 from keydbpy.datatypes.value import NO_DEADLINE
 
@@ -49,6 +49,9 @@ class MemberDeadlines:
             del self.times[member]
             due[member] = when
         return due
+
+    def parts(self) -> list[Any]:
+        return [self.times, self._heap]
 
     def _bound_heap(self) -> None:
         if len(self._heap) > 2 * len(self.times) + _SLACK:

@@ -5,7 +5,7 @@ stays interpreted. Here scores and names are in parallel lists that `bisect` sea
 """
 
 from bisect import bisect_left, bisect_right
-from typing import Final
+from typing import Any, Final
 
 _BLOCK: Final = 512
 
@@ -114,6 +114,9 @@ class Ranking:
         for block in self._scores:
             found.extend(block)
         return found
+
+    def blocks(self) -> list[Any]:
+        return [*self._scores, *self._names]
 
     def _final(self) -> int:
         return len(self._names) - 1

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from random import choices, random, sample
-from typing import Final
+from typing import Any, Final
 
 from keydbpy.datatypes import packing
 from keydbpy.datatypes.member_deadlines import MemberDeadlines
@@ -80,6 +80,11 @@ class Roster(Value):
         if start < packing.MAX_PACKED_ELEMENTS:
             start = 0
         return start, self.names[start:stop]
+
+    def parts(self) -> list[Any]:
+        """Every list and dict that grows with the collection."""
+        own: list[Any] = [self.places, self.names]
+        return own if self.deadlines is None else own + self.deadlines.parts()
 
     def memory_usage(self) -> int:
         size = len(self.names)

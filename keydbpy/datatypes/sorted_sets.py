@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import marshal
 import sys
-from typing import Final
+from typing import Any, Final
 
 from keydbpy.datatypes import packing
 from keydbpy.datatypes.ranking import Ranking
@@ -39,6 +39,9 @@ class SortedSet(Roster):
         other = SortedSet(self.as_dict())
         self._copy_deadlines_to(other)
         return other
+
+    def parts(self) -> list[Any]:
+        return self.ranking.blocks() + super().parts() + [self.scores]
 
     def memory_usage(self) -> int:
         return super().memory_usage() + _RANKING_BYTES + len(self.names) * _ENTRY_BYTES

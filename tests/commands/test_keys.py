@@ -1,5 +1,10 @@
+import time
+
 import pytest
 
+from keydbpy.datatypes.disposal import FREE_INLINE, large_parts
+from tests.support.manual_engine import ManualEngine
+from tests.support.servers import wait_for
 from tests.support.transcripts import check
 
 
@@ -67,3 +72,77 @@ def test_randomkey_reaches_every_key(r):
     assert r.randomkey() is None
     r.mset(dict.fromkeys("abcde", 1))
     assert {r.randomkey() for _ in range(150)} == {b"a", b"b", b"c", b"d", b"e"}
+
+
+@pytest.mark.parametrize("add", ["RPUSH", "SADD", "HSET", "ZADD"])
+def test_unlink_frees_a_large_collection_and_leaves_its_copy_whole(add):
+    run = ManualEngine()
+    run(f"{add} k {' '.join(map(str, range(2 * FREE_INLINE + 2)))}")
+    run("COPY k copy")
+    original, copy = run.dispatcher.exclusively(lambda call: [call.get(b"k"), call.get(b"copy")])
+    parts, size = large_parts(original), original.length()
+    assert parts
+    assert (run("UNLINK k k missing"), run("EXISTS k")) == (1, 0)
+    wait_for(lambda: not any(parts), "the collection to be freed")
+    assert copy.length() == size
+    assert all(large_parts(copy))
+
+
+def test_a_job_follows_its_key_until_a_string_replaces_it(server, r):
+    r.execute_command("KEYDB.CRON", "job", "REPEAT", 4_000_000_000_000, 60_000, "return 1")
+    check(
+        server,
+        """
+        TTL job -> -1
+        TTL job other -> -1
+        EXPIRE job 5000 -> 1
+        PERSIST job -> 1
+        RENAME job renamed -> OK
+        COPY renamed copy -> 1
+        MOVE renamed 1 -> 1
+        SCAN 0 TYPE cron -> [0 [copy]]
+        OBJECT ENCODING copy -> raw
+        APPEND copy x -> ! WRONGTYPE
+        """,
+    )
+    for client, name in ((r, "copy"), (server.client(db=1), "renamed")):
+        next_run = time.time() + client.execute_command("TTL", name, name)
+        assert next_run == pytest.approx(4_000_000_000, abs=120)
+    check(server, "SET copy v KEEPTTL -> OK\nPTTL copy copy -> -1\nGET copy -> v")
+
+
+def test_object_names_the_encoding_that_redis_would_use(r):
+    r.mset({"int": 12, "embstr": "a", "raw": "a" * 45})
+    r.sadd("intset", 1, 2)
+    r.hset("listpack", "field", "value")
+    r.sadd("hashtable", *range(513))
+    r.zadd("skiplist", {"m" * 65: 1})
+    r.rpush("quicklist", *["x" * 100] * 100)
+    r.xadd("stream", {"field": "value"})
+    assert r.dbsize() == 9
+    assert [r.object("encoding", key) for key in sorted(r.keys())] == sorted(r.keys())
+    assert (r.object("refcount", "int"), r.object("encoding", "missing")) == (1, None)
+
+
+def test_idle_time_grows_until_the_key_is_used(r):
+    r.set("k", 1)
+    wait_for(lambda: r.exists("k") and r.object("idletime", "k") >= 2, "the key to be idle")
+    r.execute_command("CLIENT", "NO-TOUCH", "ON")
+    r.get("k")
+    assert r.object("idletime", "k") >= 2
+    before = int(time.time())
+    r.touch("k")
+    assert r.object("idletime", "k") <= time.time() - before
+
+
+def test_object_gives_frequency_or_idle_time_by_the_policy(server, r):
+    check(server, "SET k 1 -> OK\nOBJECT FREQ k -> ! An LFU maxmemory policy is not selected")
+    r.config_set("maxmemory-policy", "allkeys-lfu")
+    try:
+        check(server, "OBJECT IDLETIME k -> ! An LFU maxmemory policy is selected")
+        before = r.object("freq", "k")
+        for _ in range(200):
+            r.get("k")
+        assert r.object("freq", "k") > before
+    finally:
+        r.config_set("maxmemory-policy", "noeviction")
