@@ -279,9 +279,20 @@ class Stream(Value):
         self._length -= removed
         return removed
 
-    def has_gap_from(self, entry_id: int) -> bool:
-        """Whether an entry at or after this id may have been deleted from among the others."""
-        return self._length > 0 and self.max_deleted_id >= max(entry_id, self.first_id())
+    def is_whole_from(self, entry_id: int) -> bool:
+        """Whether no entry from this id on has been trimmed or deleted."""
+        return self.first_id() <= entry_id and not 0 < self.max_deleted_id >= entry_id
+
+    def lag_of(self, group: Group) -> int | None:
+        """How many entries it has yet to read, or None where deletions hide that."""
+        if self._length == 0:
+            return 0
+        if max(group.last_id, self.max_deleted_id) < self.first_id():
+            return self._length
+        passed = group.entries_read
+        if passed == UNKNOWN or not self.is_whole_from(group.last_id):
+            passed = self.added_up_to(group.last_id)
+        return None if passed == UNKNOWN else self.entries_added - passed
 
     def added_up_to(self, entry_id: int) -> int:
         """How many entries were ever added up to this id, or UNKNOWN where no counter tells."""

@@ -1,7 +1,7 @@
 """XGROUP: makes, moves and removes groups and consumers."""
 
 from keydbpy.commands.streams.ids import parse_bound, parse_id
-from keydbpy.commands.streams.readers import OpenGroup, bad_subcommand, group_of
+from keydbpy.commands.streams.readers import bad_subcommand, group_of
 from keydbpy.datatypes.streams import UNKNOWN, Group, Stream
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
@@ -32,10 +32,8 @@ def create(call: Call, args: list[bytes]) -> Reply:
         call.signal(key)
     if args[3] in stream.groups:
         raise CommandError("BUSYGROUP Consumer Group name already exists")
-    group = stream.groups[args[3]] = Group(0)
-    call.record([b"XGROUP", b"CREATE", key, args[3], b"0", b"MKSTREAM"])
-    _move(OpenGroup(call, key, args[3], stream, group), last_id, entries_read)
-    call.notify(key, events.STREAM, b"xgroup-create")
+    stream.groups[args[3]] = Group(stream.last_id if last_id is None else last_id, entries_read)
+    _changed(call, key, b"xgroup-create")
     return OK
 
 
@@ -53,9 +51,9 @@ def setid(call: Call, args: list[bytes]) -> Reply:
     group = group_of(stream, args[2], args[3])
     if len(args) > 7:
         raise bad_subcommand("XGROUP", args)
-    last_id = None if args[4] == b"$" else parse_bound(args[4])
-    _move(OpenGroup(call, args[2], args[3], stream, group), last_id, entries_read)
-    call.notify(args[2], events.STREAM, b"xgroup-setid")
+    group.last_id = stream.last_id if args[4] == b"$" else parse_bound(args[4])
+    group.entries_read = entries_read
+    _changed(call, args[2], b"xgroup-setid")
     return OK
 
 
@@ -127,13 +125,6 @@ def _options(args: list[bytes], may_make_stream: bool) -> tuple[int, bool]:
         else:
             raise bad_subcommand("XGROUP", args)
     return entries_read, makes_stream
-
-
-def _move(target: OpenGroup, last_id: int | None, entries_read: int) -> None:
-    """None is the stream's last id. A record's count stands, as reading can take it higher."""
-    if not target.call.client.replaying:
-        entries_read = min(entries_read, target.stream.entries_added)
-    target.move_to(target.stream.last_id if last_id is None else last_id, entries_read)
 
 
 def _existing_stream(call: Call, key: bytes) -> Stream:

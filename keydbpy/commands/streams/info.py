@@ -109,13 +109,10 @@ def _full_count(args: list[bytes]) -> int:
 
 
 def _progress(stream: Stream, group: Group) -> dict[str, Reply]:
-    passed = group.entries_read
-    if passed == UNKNOWN or stream.entries_added == 0 or stream.has_gap_from(group.last_id):
-        passed = stream.added_up_to(group.last_id)
     return {
         "last-delivered-id": format_id(group.last_id),
         "entries-read": None if group.entries_read == UNKNOWN else group.entries_read,
-        "lag": None if passed == UNKNOWN else stream.entries_added - passed,
+        "lag": stream.lag_of(group),
     }
 
 

@@ -1,5 +1,6 @@
 """XREAD and XREADGROUP, which wait for entries if asked to."""
 
+from itertools import pairwise
 from typing import Final
 
 from keydbpy.commands.streams.ids import entries_reply, parse_id
@@ -144,8 +145,8 @@ def _read_new(source: OpenGroup, consumer: Consumer, request: Request) -> Reply:
     entries = stream.between(source.group.last_id + 1, MAX_ID, request.count)
     ids = [entry_id for entry_id, _ in entries]
     entries_read = source.group.entries_read
-    for entry_id in ids:
-        if entries_read == UNKNOWN or stream.has_gap_from(entry_id):
+    for previous, entry_id in pairwise([source.group.last_id] + ids):
+        if entries_read == UNKNOWN or not stream.is_whole_from(previous):
             entries_read = stream.added_up_to(entry_id)
         else:
             entries_read = min(entries_read + 1, INT64_MAX)
