@@ -52,7 +52,7 @@ class Governor:
         engine.config.watch_together([MAXMEMORY, MAXMEMORY_POLICY], self._configure)
 
     def tick(self) -> None:
-        if self._measuring and not self._engine.gates.is_closed("loading"):
+        if self._measuring:
             if self._must_evict() or self.ledger.looks_behind():
                 self._ask_once()
             self._set_gate()
@@ -60,12 +60,14 @@ class Governor:
     def run_slice(self, dispatcher: Dispatcher) -> None:
         """In an exclusive unit."""
         self._slice_asked = False
-        if self._measuring and not self._engine.gates.is_closed("loading"):
+        if self._measuring:
             dispatcher.begin().lock_everything()
+            known = self.ledger.used()
             measured = self.ledger.catch_up(_SLICE_SECONDS)
+            if self.ledger.used() > known:
+                self._level += self.ledger.used() - known
+                self._nothing_to_evict = False
             self._evict(dispatcher)
-            if not measured:
-                self._level = self.ledger.used()
             if not measured or self._must_evict():
                 self._ask_once()
 
@@ -82,18 +84,17 @@ class Governor:
         hooks.flushed.listen(self._flushed, self._measuring)
         hooks.key_used.listen(self.frequencies.key_used, counts_uses)
         self._victims.start_over()
-        if not self._measuring:
-            self.ledger.forget_everything()
-        elif not self._engine.gates.is_closed("loading"):
+        if self._measuring:
             self.ledger.catch_up(_FIRST_CENSUS_SECONDS)
+        else:
+            self.ledger.forget_everything()
         self._level = self.ledger.used()
         self._set_gate()
 
     def _before_request(self, call: Call, command: Command) -> Reply:
         if not command.flags & (flag.WRITE | flag.EXCLUSIVE) or not self._is_over():
             return None
-        gates = self._engine.gates
-        if self._must_evict() and not (gates.is_closed("busy") or gates.is_closed("loading")):
+        if self._must_evict() and not self._engine.gates.is_closed("busy"):
             dispatcher = call.dispatcher
             if not dispatcher.take_script_lock():
                 return PARKED
