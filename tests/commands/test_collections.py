@@ -108,6 +108,8 @@ def test_zadd_obeys_its_options(server):
         ZADD z NX INCR 1 a -> nil
         ZADD z 2 a nan b -> ! value is not a valid float
         ZADD z NX LT 1 a -> ! GT, LT, and/or NX
+        ZINCRBY z NX a -> ! syntax error
+        ZINCRBY z x a -> ! value is not a valid float
         ZINCRBY z inf a -> inf
         ZINCRBY z -inf a -> ! resulting score is not a number
         ZREVRANK z a WITHSCORE -> [0 inf]

@@ -33,7 +33,7 @@ _OPTIONS: Final = {b"NX": _NX, b"XX": _XX, b"GT": _GT, b"LT": _LT, b"CH": _CH, b
 def zadd(call: Call, args: list[bytes]) -> Reply:
     score = try_double(args[2]) if len(args) == 4 else None
     if score is None:
-        return _add_with_options(call, args)
+        return _add_with_options(call, args, 0)
     key = args[1]
     value = _to_write(call, key)
     old = value.score(args[3])
@@ -48,7 +48,11 @@ def zadd(call: Call, args: list[bytes]) -> Reply:
     about="Add to a member's score.",
 )  # fmt: skip
 def zincrby(call: Call, args: list[bytes]) -> Reply:
-    return _add(call, args[1], [args[3]], [double(args[2])], _INCR)
+    score = try_double(args[2])
+    if score is None:
+        # It is refused, with the error that ZADD INCR gives.
+        return _add_with_options(call, args, _INCR)
+    return _add(call, args[1], [args[3]], [score], _INCR)
 
 
 @command("zrem", _MEMBERS, -3, "write fast @sortedset", Keys(DELETE), about="Remove members.")
@@ -114,8 +118,7 @@ def _to_write(call: Call, key: bytes) -> SortedSet:
     return value
 
 
-def _add_with_options(call: Call, args: list[bytes]) -> Reply:
-    options = 0
+def _add_with_options(call: Call, args: list[bytes], options: int) -> Reply:
     first = 2
     while first < len(args) and args[first].upper() in _OPTIONS:
         options |= _OPTIONS[args[first].upper()]
