@@ -45,7 +45,7 @@ def reset(call: Call, args: list[bytes]) -> Reply:
     client = call.client
     if client.kind != "normal":
         raise CommandError("ERR can only reset normal client connections")
-    client.transaction = None
+    client.end_transaction()
     call.engine.watches.clear(client)
     client.db = client.replies_skipped = 0
     client.protocol = 2

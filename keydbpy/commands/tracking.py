@@ -120,7 +120,7 @@ def _check_modes(tracker: Tracker, current: Tracker | None) -> None:
     if tracker.broadcast and (tracker.opt_in or tracker.opt_out):
         raise CommandError("ERR OPTIN and OPTOUT are not compatible with BCAST")
     if tracker.opt_in and tracker.opt_out:
-        raise CommandError("ERR You can't use both OPTIN and OPTOUT")
+        raise CommandError("ERR You can't specify both OPTIN mode and OPTOUT mode")
     if current and ((tracker.opt_in and current.opt_out) or (tracker.opt_out and current.opt_in)):
         raise CommandError(f"ERR You can't switch OPTIN/OPTOUT mode {_REENABLE}")
 

@@ -2,14 +2,13 @@
 
 from collections import deque
 
-from librt.threading import Lock
-
 from keydbpy.config.settings.observation import LATENCY_MONITOR_THRESHOLD, SLOWLOG_LOG_SLOWER_THAN
 from keydbpy.engine import flags as flag
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import Command
 from keydbpy.engine.engine import Engine
 from keydbpy.observe.slowlog import SlowLog, job_behind
+from shards.native import Lock
 
 SAMPLES_KEPT = 160
 _NEVER = 2**61

@@ -1,7 +1,5 @@
 """Shows every command to the clients that sent `MONITOR`."""
 
-from librt.threading import Lock
-
 from keydbpy.engine import flags as flag
 from keydbpy.engine.call import Call
 from keydbpy.engine.client import Client
@@ -12,6 +10,7 @@ from keydbpy.observe.secrets import redacted
 from keydbpy.observe.slowlog import job_behind, shortened
 from keydbpy.protocol.replies import Reply, Status
 from keydbpy.protocol.words import quote
+from shards.native import Lock
 
 MAX_ARGUMENT = 64 * 1024
 # A monitor that falls this many bytes behind is dropped.
@@ -29,7 +28,7 @@ class Monitors:
         self._mutex = Lock()
         self._clients: set[Client] = set()
 
-    def __contains__(self, client: Client) -> bool:
+    def __contains__(self, client: object) -> bool:
         return client in self._clients
 
     def add(self, client: Client) -> None:

@@ -3,14 +3,13 @@
 import math
 from dataclasses import dataclass
 
-from librt.threading import Lock
-
 from keydbpy.engine import flags as flag
 from keydbpy.engine.call import Call
 from keydbpy.engine.client import Client
 from keydbpy.engine.engine import Engine
 from keydbpy.engine.gates import POSTPONED
 from keydbpy.protocol.replies import Reply
+from shards.native import Lock
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,11 @@ from collections import deque
 from itertools import count, islice
 from typing import NamedTuple
 
-from librt.threading import Lock
-
 from keydbpy.engine.call import Call
 from keydbpy.engine.client import Client
 from keydbpy.engine.command import Command
 from keydbpy.observe.secrets import redacted
+from shards.native import Lock
 
 _MAX_ARGUMENTS = 32
 _MAX_ARGUMENT = 128

@@ -3,8 +3,6 @@
 from collections import OrderedDict
 from dataclasses import dataclass, field
 
-from librt.threading import Lock
-
 from keydbpy.engine import events
 from keydbpy.engine import flags as flag
 from keydbpy.engine.call import Call
@@ -13,6 +11,7 @@ from keydbpy.engine.command import Command
 from keydbpy.engine.engine import Engine
 from keydbpy.protocol.replies import Push, Reply
 from keydbpy.pubsub.holding import Holding
+from shards.native import Lock
 
 # After the limit is lowered, the table shrinks by this many keys at a time.
 _EVICTIONS_PER_STEP = 1000

@@ -4,6 +4,7 @@ from functools import partial
 
 from keydbpy.acl.users import Users
 from keydbpy.config.settings.observation import SLOWLOG_MAX_LEN, TRACKING_TABLE_MAX_KEYS
+from keydbpy.connections.idling import IdlePatrol
 from keydbpy.observe import clients, counters
 from keydbpy.observe.latency import Spikes, watch_slow_commands
 from keydbpy.observe.monitor import Monitors
@@ -28,6 +29,7 @@ def install(node: Node) -> None:
     watch_slow_commands(engine, slow_log, spikes)
     node.on_tick += [pauses.end_those_due, tracking.shrink]
     node.info.add("stats", tracking.info)
+    engine.service(IdlePatrol).exempt.append(monitors)
     denials = engine.service(Users).denials
     denials.describe = lambda client: clients.describe(engine, [client]).rstrip()
     _add_sections(node)

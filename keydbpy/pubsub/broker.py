@@ -3,14 +3,13 @@
 from collections.abc import Callable
 from typing import Final
 
-from librt.threading import Lock
-
 from keydbpy.engine.call import Call
 from keydbpy.engine.client import Client
 from keydbpy.protocol.encoder import encode_reply
 from keydbpy.protocol.glob import matcher
 from keydbpy.protocol.replies import Push
 from keydbpy.pubsub.holding import Holding
+from shards.native import Lock
 
 # The kinds of subscription, which index the lists below.
 CHANNEL: Final = 0

@@ -1,0 +1,1 @@
+"""The `keydbpy` command. It reaches a server only as a client."""

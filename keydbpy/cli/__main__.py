@@ -1,0 +1,5 @@
+import sys
+
+from keydbpy.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,80 @@
+"""Where the server is, from a URL or from flags like redis-cli's."""
+
+import os
+from argparse import ArgumentParser, Namespace
+from typing import Any
+from urllib.parse import urlsplit
+
+import redis
+from redis.backoff import NoBackoff
+from redis.connection import parse_url
+from redis.retry import Retry
+
+from keydbpy.cli.failures import CliError
+
+SCHEMES = ("redis://", "rediss://", "unix://")
+_CONNECT_SECONDS = 10
+# Twice the time that a job may take by default.
+_REPLY_SECONDS = 120
+_PLAIN_OPTIONS = ("host", "port", "db", "username", "password")
+_TLS_OPTIONS = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile")
+
+
+def add_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("connection").add_argument
+    add("-u", "--url", help="redis://[user:password@]host[:port][/db], or rediss:// for TLS")
+    add("-h", "--host", help="default: 127.0.0.1")
+    add("-p", "--port", type=int, help="default: 6379")
+    add("-n", "--db", type=int, help="the database's number")
+    add("-a", "--password", help="default: $REDISCLI_AUTH")
+    add("--user", dest="username", metavar="NAME", help="an ACL user")
+    add("--tls", action="store_true", help="connect over TLS")
+    add("--cacert", dest="ssl_ca_certs", metavar="FILE", help="the authority to trust")
+    add("--cert", dest="ssl_certfile", metavar="FILE", help="a client certificate")
+    add("--key", dest="ssl_keyfile", metavar="FILE", help="that certificate's private key")
+
+
+def connect(options: Namespace) -> redis.Redis:
+    """Flags override the URL. Nothing is ever sent twice, so no job can be run twice."""
+    given = vars(options)
+    settings: dict[str, Any] = _read_url(given["url"]) if "url" in given else {"host": "127.0.0.1"}
+    settings |= {name: given[name] for name in _PLAIN_OPTIONS + _TLS_OPTIONS if name in given}
+    settings.setdefault("password", os.environ.get("REDISCLI_AUTH"))
+    if "tls" in given:
+        settings["connection_class"] = redis.SSLConnection
+    _check(settings)
+    settings = {
+        "socket_connect_timeout": _CONNECT_SECONDS,
+        "socket_timeout": _REPLY_SECONDS,
+        **settings,
+        "protocol": 2,
+        "decode_responses": False,
+        "retry": Retry(NoBackoff(), 0),
+    }
+    pool = redis.ConnectionPool(**settings)
+    try:
+        pool.release(pool.get_connection())
+    except (TypeError, ValueError) as error:
+        raise CliError(f"cannot connect with these options: {error}") from None
+    return redis.Redis.from_pool(pool)
+
+
+def _read_url(url: str) -> dict[str, Any]:
+    """Its errors do not quote the URL, which may hold a password."""
+    try:
+        settings: dict[str, Any] = dict(parse_url(url))  # type: ignore[no-untyped-call]
+    except ValueError:
+        raise CliError("a URL is redis://[user:password@]host[:port][/db], or rediss://") from None
+    if "path" not in settings and "db" not in settings and urlsplit(url).path.strip("/"):
+        raise CliError("the URL's path must be a database's number")
+    return settings
+
+
+def _check(settings: dict[str, Any]) -> None:
+    if not 0 < settings.get("port", 1) < 2**16:
+        raise CliError("the port must be from 1 to 65535")
+    for path in filter(None, map(settings.get, _TLS_OPTIONS)):
+        if settings.get("connection_class") is not redis.SSLConnection:
+            raise CliError("--cacert, --cert and --key need --tls or a rediss:// URL")
+        if not os.path.isfile(path):
+            raise CliError(f"{path}: no such file")

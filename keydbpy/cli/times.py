@@ -1,0 +1,73 @@
+"""Durations and moments, as people write and read them. Both are held in milliseconds."""
+
+import re
+from datetime import UTC, datetime, timedelta
+
+_UNITS = {"d": 86_400_000, "h": 3_600_000, "m": 60_000, "s": 1000, "ms": 1}
+_PART = re.compile(r"([0-9]{1,16}) ?(ms|[dhms]) ?")
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MILLISECOND = timedelta(milliseconds=1)
+# As Unix ms this is in 1973, and as Unix seconds in the year 5138.
+_LOOKS_LIKE_SECONDS = 10**11
+# A day short of what `datetime` holds, which leaves room for any time zone.
+_LAST_DATE = (datetime(9999, 12, 30, tzinfo=UTC) - _EPOCH) // _MILLISECOND
+
+
+def parse_duration(value: object) -> int:
+    """A bare number could be seconds or milliseconds, so only 0 goes without a unit."""
+    text = str(value).strip().lower()
+    if text != "0" and not re.fullmatch(f"(?:{_PART.pattern})+", text):
+        raise ValueError(f"'{value}' is not a duration such as 500ms, 30s, 5m, 1h30m or 7d")
+    return sum(int(count) * _UNITS[unit] for count, unit in _PART.findall(text))
+
+
+def parse_moment(value: object) -> int:
+    text = str(value).strip()
+    if re.fullmatch(r"[0-9]{1,16}", text):
+        if 0 < int(text) < _LOOKS_LIKE_SECONDS:
+            raise ValueError(f"{text} is too small for Unix time in milliseconds")
+        return int(text)
+    try:
+        moment = datetime.fromisoformat(text.upper())
+    except ValueError:
+        raise ValueError(f"'{text}' is not a time such as 2027-03-01T09:00:00Z") from None
+    if moment.tzinfo is None:
+        raise ValueError(f"'{text}' needs a time of day with Z or an offset such as +01:00")
+    return (moment - _EPOCH) // _MILLISECOND
+
+
+def spell_duration(ms: int, parts: int = len(_UNITS)) -> str:
+    """Exact, unless it is cut to its largest `parts`."""
+    words: list[str] = []
+    for unit, size in _UNITS.items():
+        count, ms = divmod(ms, size)
+        if count or words:
+            words.append(f"{count}{unit}" if count else "")
+    return "".join(words[:parts]) or "0s"
+
+
+def as_datetime(ms: int) -> datetime | int:
+    """A time beyond the calendar stays a number."""
+    return _EPOCH + ms * _MILLISECOND if ms <= _LAST_DATE else ms
+
+
+def spell_moment(ms: int) -> str:
+    """In this machine's time zone."""
+    moment = as_datetime(ms)
+    if isinstance(moment, int):
+        return f"Unix ms {ms}"
+    return moment.astimezone().strftime("%Y-%m-%d %H:%M:%S %Z")
+
+
+def spell_distance(ms: int, now: int) -> str:
+    gap = abs(ms - now)
+    words = spell_duration(gap if gap < 1000 else gap - gap % 1000, parts=2)
+    return f"in {words}" if ms > now else f"{words} ago"
+
+
+def spell_microseconds(microseconds: int) -> str:
+    if microseconds < 1000:
+        return f"{microseconds}us"
+    if microseconds < 1_000_000:
+        return f"{microseconds / 1000:.1f}".removesuffix(".0") + "ms"
+    return f"{microseconds / 1_000_000:.1f}".removesuffix(".0") + "s"

@@ -1,0 +1,141 @@
+"""`keydbpy top`: the workers and the scheduler, live."""
+
+import sys
+import time
+from argparse import Namespace
+from collections.abc import Iterator
+
+from rich.console import Group, RenderableType
+from rich.live import Live
+from rich.table import Table
+from rich.text import Text
+
+from keydbpy.cli import wording
+from keydbpy.cli.output import console, show, show_json, table, visible
+from keydbpy.cli.remote import Fields, Remote
+from keydbpy.cli.times import spell_distance, spell_duration, spell_microseconds
+
+_ROWS = 5
+_BAR_WIDTH = 16
+_NAME_WIDTH = 24
+_SECTIONS = ("server", "clients", "memory", "workers", "cron")
+
+
+def top(remote: Remote, options: Namespace) -> None:
+    frames = _frames(remote, options.interval / 1000)
+    if options.json:
+        show_json(next(frames))
+    elif options.once or not sys.stdout.isatty():
+        show(draw(next(frames)))
+    else:
+        try:
+            with Live(
+                draw(next(frames)), console=console(), screen=True, auto_refresh=False
+            ) as live:
+                live.refresh()
+                for frame in frames:
+                    live.update(draw(frame), refresh=True)
+        except KeyboardInterrupt:
+            pass
+
+
+def _frames(remote: Remote, seconds: float) -> Iterator[Fields]:
+    """Rates need two readings, so the first frame takes a moment too."""
+    before, read_before = remote.figures(*_SECTIONS), time.monotonic()
+    wait = min(seconds, 1.0)
+    while True:
+        time.sleep(wait)
+        after, read_after = remote.figures(*_SECTIONS), time.monotonic()
+        yield summarise(before, after, read_after - read_before) | _rankings(remote)
+        before, read_before, wait = after, read_after, seconds
+
+
+def summarise(before: Fields, after: Fields, seconds: float) -> Fields:
+    def rate(old: int, new: int) -> int:
+        # Counters go back at CONFIG RESETSTAT and at a restart.
+        return round(max(new - old, 0) / seconds)
+
+    workers = [f"worker{index}" for index in range(after.get("server_threads", 0))]
+    earlier = after | before
+    return {
+        "info": after,
+        "requests-per-second": [
+            rate(earlier[worker]["commands"], after[worker]["commands"]) for worker in workers
+        ],
+        "runs-per-second": rate(before.get("cron_runs", 0), after.get("cron_runs", 0)),
+    }
+
+
+def _rankings(remote: Remote) -> Fields:
+    soonest, failing, slowest = (
+        remote.job("TOP", ranking, "COUNT", _ROWS) for ranking in ("SOONEST", "FAILING", "SLOWEST")
+    )
+    failed = remote.infos([name for name, _ in failing])
+    return {
+        "upcoming": [{"name": name, "next-run": when} for name, when in soonest],
+        "failing": [{f: job[f] for f in ("name", "failures", "last-error")} for job in failed],
+        "slowest": [{"name": name, "duration-us": longest} for name, longest in slowest],
+    }
+
+
+def draw(frame: Fields) -> RenderableType:
+    info = frame["info"]
+    now = info["server_time_usec"] // 1000
+    upcoming = [
+        (_name(job), spell_distance(job["next-run"], now) if job["next-run"] > now else "due")
+        for job in frame["upcoming"]
+    ]
+    slowest = [(_name(job), spell_microseconds(job["duration-us"])) for job in frame["slowest"]]
+    failing = [
+        (_name(job), str(job["failures"]), wording.error(job["last-error"] or b""))
+        for job in frame["failing"]
+    ]
+    grid = Table.grid(padding=(1, 4))
+    grid.add_row(_workers(frame["requests-per-second"]), _lateness(info))
+    grid.add_row(table(("UPCOMING", "RUNS"), upcoming), table(("SLOWEST", "LONGEST RUN"), slowest))
+    return Group(_headline(frame), "", grid, "", table(("FAILING", "FAILURES", "ERROR"), failing))
+
+
+def _headline(frame: Fields) -> Text:
+    info = frame["info"]
+    uptime = spell_duration(info["uptime_in_seconds"] * 1000, parts=2)
+    late = (spell_microseconds(info[f"cron_lateness_{p}_usec"]) for p in ("p50", "p99", "max"))
+    lines = [
+        "keydbpy {keydbpy_version}, up {}, {connected_clients} client(s), {used_memory_human}, "
+        "scheduler {cron_status}".format(uptime, **info),
+        "{cron_jobs} job(s): {cron_jobs_active} active, {cron_jobs_paused} paused, "
+        "{cron_jobs_failing} failing".format(**info),
+        "{} run(s)/s, {cron_failures} failed, {cron_missed} missed; late by p50 {}, p99 {}, "
+        "max {}".format(frame["runs-per-second"], *late, **info),
+    ]
+    return Text("\n".join(map(visible, lines)))
+
+
+def _workers(rates: list[int]) -> Table:
+    rows = [(str(index), str(rate), _bar(rate, max(rates))) for index, rate in enumerate(rates)]
+    return table(("WORKER", "REQ/S", ""), rows)
+
+
+def _lateness(info: Fields) -> Table:
+    """From the first bucket that has runs to the last."""
+    buckets = list(info["cron_lateness_histogram_usec"].items())
+    used = [position for position, (_, count) in enumerate(buckets) if count] or [0]
+    most = max(count for _, count in buckets)
+    rows = [
+        (
+            "more" if bound == "inf" else spell_microseconds(int(bound)),
+            str(count),
+            _bar(count, most),
+        )
+        for bound, count in buckets[used[0] : used[-1] + 1]
+    ]
+    return table(("LATE UP TO", "RUNS", ""), rows)
+
+
+def _bar(value: int, most: int) -> Text:
+    length = -(-value * _BAR_WIDTH // most) if most else 0
+    return Text(("#" * length).ljust(_BAR_WIDTH), style="cyan")
+
+
+def _name(job: Fields) -> str:
+    return visible(job["name"], _NAME_WIDTH)

@@ -1,0 +1,66 @@
+"""A job's schedule and results in words."""
+
+from datetime import datetime
+
+from cronsim import CronSim, CronSimError
+from rich.text import Text
+
+from keydbpy.cli.output import visible
+from keydbpy.cli.remote import Fields
+from keydbpy.cli.times import (
+    spell_distance,
+    spell_duration,
+    spell_microseconds,
+    spell_moment,
+)
+
+NAME_WIDTH = 200
+ERROR_WIDTH = 60
+_MACROS = {
+    "@yearly": "0 0 1 1 *", "@annually": "0 0 1 1 *", "@monthly": "0 0 1 * *",
+    "@weekly": "0 0 * * 0", "@daily": "0 0 * * *", "@midnight": "0 0 * * *", "@hourly": "0 * * * *",
+}  # fmt: skip
+_STYLES = {"active": "green", "ok": "green", "paused": "yellow", "skipped": "yellow"}
+
+
+def schedule(job: Fields) -> str:
+    if job["every"]:
+        return f"every {spell_duration(job['every'])}"
+    if job["cron"] is None:
+        return f"once, at {spell_moment(job['at'])}"
+    expression = visible(b" ".join(job["cron"].split()))
+    try:
+        words = CronSim(_MACROS.get(expression.lower(), expression), datetime.min).explain()
+    except CronSimError:
+        words = expression
+    return f"{words[0].lower()}{words[1:]} ({visible(job['tz'])})"
+
+
+def next_run(job: Fields, now: int) -> str:
+    when = job["next-run"]
+    if when is None:
+        return "-"
+    return spell_distance(when, now) if when > now else "due"
+
+
+def last_result(job: Fields, now: int) -> Text:
+    if job["last-status"] is None:
+        return Text("-")
+    words = status(job["last-status"])
+    if job["last-run"] is not None and job["last-status"] != b"refused":
+        words.append(f" {spell_distance(min(job['last-run'], now), now)}")
+    if job["last-status"] == b"ok":
+        words.append(f", {spell_microseconds(job['last-duration-us'])}")
+    elif job["last-error"]:
+        words.append(f": {error(job['last-error'])}")
+    return words
+
+
+def error(text: bytes) -> str:
+    """For a table, without the script's hash that follows an error's message."""
+    return visible(text.partition(b" script: ")[0].removeprefix(b"ERR "), ERROR_WIDTH)
+
+
+def status(word: bytes) -> Text:
+    """A job's state or a run's status, in its colour."""
+    return Text.assemble((visible(word), _STYLES.get(visible(word), "red")))

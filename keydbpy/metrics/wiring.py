@@ -1,0 +1,54 @@
+"""Opens the metrics port, if one is set."""
+
+import socket
+from collections.abc import Callable
+from functools import partial
+from ipaddress import ip_address
+
+import trio
+
+from keydbpy.acl.users import Users
+from keydbpy.config.settings.metrics import METRICS_PORT
+from keydbpy.config.settings.network import BIND, TCP_BACKLOG
+from keydbpy.config.settings.security import PROTECTED_MODE
+from keydbpy.connections.sockets import listen_on_port
+from keydbpy.metrics.endpoint import Endpoint
+from keydbpy.runtime.info import Info
+from keydbpy.runtime.node import Node
+
+_ACCEPT_RETRY_SECONDS = 0.1
+
+
+def install(node: Node) -> None:
+    config = node.config
+    if config[METRICS_PORT]:
+        endpoint = Endpoint(_renderer(node.info))
+        for listener in listen_on_port(config[BIND], config[METRICS_PORT], config[TCP_BACKLOG]):
+            node.spawn(partial(_accept_for_ever, node, endpoint, listener))
+
+
+def _renderer(info: Info) -> Callable[[], bytes]:
+    # Imported here, so that a server without metrics does not load the library.
+    from prometheus_client import CollectorRegistry, generate_latest
+
+    from keydbpy.metrics.collector import InfoCollector
+
+    registry = CollectorRegistry()
+    registry.register(InfoCollector(info))
+    return partial(generate_latest, registry)
+
+
+async def _accept_for_ever(node: Node, endpoint: Endpoint, listener: socket.socket) -> None:
+    listening = trio.socket.from_stdlib_socket(listener)
+    while True:
+        try:
+            sock, address = await listening.accept()
+        except OSError:
+            await trio.sleep(_ACCEPT_RETRY_SECONDS)
+            continue
+        allowed = ip_address(address[0]).is_loopback or not _is_protected(node)
+        node.spawn(partial(endpoint.serve, trio.SocketStream(sock), allowed))
+
+
+def _is_protected(node: Node) -> bool:
+    return node.config[PROTECTED_MODE] and node.engine.service(Users).default.rights.no_password

@@ -1,0 +1,210 @@
+from pathlib import Path
+
+import pytest
+
+FILE = """
+[jobs.cleanup]
+cron = "0 3 * * *"
+tz = "europe/london"
+file = "lua/cleanup.lua"
+keys = ["sessions"]
+args = [100, "old"]
+retries = 2
+backoff = "5s"
+
+[jobs."roll.up"]
+every = "1h"
+jitter = "1m"
+misfire = "SKIP"
+script = '''
+local n = 1
+return n
+'''
+
+[jobs.launch]
+at = 2999-01-01T09:00:00.250+01:00
+script = "return 1"
+paused = true
+"""
+GOOD = '[jobs.good]\nevery = "1h"\nscript = "return 1"\n'
+
+
+@pytest.fixture
+def apply(cli, tmp_path):
+    """Applies a file from another directory than the current one."""
+    (tmp_path / "repo/lua").mkdir(parents=True)
+    (tmp_path / "repo/lua/cleanup.lua").write_text("return 'cleaned'\n")
+
+    def apply_(text, *flags):
+        Path("repo/jobs.toml").write_bytes(text.encode() if isinstance(text, str) else text)
+        return cli("jobs", "apply", "repo/jobs.toml", *flags)
+
+    return apply_
+
+
+def changes(r):
+    return r.info("persistence")["rdb_changes_since_last_save"]
+
+
+def test_a_file_becomes_jobs_and_applying_it_again_changes_nothing(apply, cli, r):
+    assert apply(FILE).out.endswith("3 added, 0 changed, 0 removed, 0 unchanged\n")
+    cleanup, launch, roll_up = cli("jobs", "--json").json()
+    assert (cleanup["schedule"], cleanup["args"]) == (
+        "CRON 0 3 * * * TZ Europe/London",
+        ["100", "old"],
+    )
+    assert (cleanup["retry-attempts"], cleanup["retry-backoff"]) == (2, 5000)
+    assert (launch["at"], launch["state"]) == (32472172800250, "paused")
+    assert (roll_up["jitter"], roll_up["misfire"]) == (60_000, "skip")
+    before = changes(r)
+    assert apply(FILE).out == "0 added, 0 changed, 0 removed, 3 unchanged\n"
+    assert changes(r) == before
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_file_from_windows_means_the_same(apply, encoding):
+    apply(FILE)
+    saved = (FILE + "\n \n\n").replace("\n", "\r\n").encode(encoding)
+    assert apply(saved).out == "0 added, 0 changed, 0 removed, 3 unchanged\n"
+
+
+def test_a_dry_run_shows_the_difference_and_changes_nothing(apply, job, r):
+    apply(FILE)
+    job("stray")
+    before = changes(r)
+    edited = FILE.replace('"1h"', '"90m"').replace("n = 1", "n = 2").replace("jitter", "#") + GOOD
+    assert apply(edited, "--dry-run", "--prune").out.splitlines() == [
+        "~ roll.up",
+        "    every: 1h -> 1h30m",
+        "    jitter: 1m -> (none)",
+        "    script:",
+        "    @@ -1,2 +1,2 @@",
+        "    -local n = 1",
+        "    +local n = 2",
+        "     return n",
+        "+ good",
+        "- stray",
+        "Dry run: 1 to add, 1 to change, 1 to remove, 2 unchanged",
+    ]
+    assert changes(r) == before
+
+
+def test_prune_removes_only_jobs_and_only_those_that_match(apply, job, r):
+    job("app:old")
+    job("other")
+    r.set("app:data", 1)
+    assert apply(GOOD).status == 0
+    assert r.dbsize() == 4
+    steps = apply(GOOD, "--prune", "--match", "app:*", "--json").json()["jobs"]
+    assert [(step["name"], step["action"]) for step in steps] == [
+        ("good", "keep"),
+        ("app:old", "remove"),
+    ]
+    assert sorted(r.keys()) == [b"app:data", b"good", b"other"]
+
+
+@pytest.mark.parametrize(
+    ("bad", "cause"),
+    [
+        ('[jobs.bad]\nevery = "1h"\nscript = "retur 1"', "compiling"),
+        ('[jobs.bad]\ncron = "0 0 30 2 *"\nscript = "return 1"', "never"),
+        ('[jobs.bad]\ncron = "@daily"\ntz = "Mars/Olympus"\nscript = "return 1"', "zone"),
+        ('[jobs.bad]\nevery = "1h"\nfunction = "missing"', "Function not found"),
+        ('[jobs.bad]\nname = "data"\nevery = "1h"\nscript = "return 1"', "holds a string"),
+    ],
+)
+@pytest.mark.parametrize("flags", [(), ("--dry-run",)])
+def test_one_job_that_the_server_refuses_stops_all(apply, job, r, bad, cause, flags):
+    job("stray")
+    r.set("data", 1)
+    status, _, err = apply(GOOD + bad, "--prune", *flags)
+    assert status == 1
+    assert err.startswith(
+        ("keydbpy: repo/jobs.toml: job 'bad': ", "keydbpy: repo/jobs.toml: job 'data': ")
+    )
+    assert cause in err
+    assert sorted(r.keys()) == [b"data", b"stray"]
+
+
+def test_a_user_who_may_not_prune_changes_nothing(apply, job, r):
+    job("stray")
+    r.execute_command("ACL", "SETUSER", "deploy", "on", ">pw", "~*", "+@all", "-del")
+    try:
+        login = ("--user", "deploy", "-a", "pw")
+        assert "may not remove" in apply(GOOD, "--prune", *login).err
+        assert r.keys() == [b"stray"]
+        assert apply(GOOD, *login).status == 0
+        assert b"deploy" in r.execute_command("JOB", "INFO", "good").values()
+    finally:
+        r.acl_deluser("deploy")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "no jobs"),
+        ("[job.a]", "unexpected 'job'"),
+        ("[[jobs]]", "each job is a table named [jobs.NAME]"),
+        ("[jobs.a\n", "line 1"),
+        (b"\n# caf\xe9\n[jobs]", "line 2 is not UTF-8"),
+        ("[jobs]\na = 1", "job 'a': a job is a table"),
+        (GOOD.replace("good", "a.b"), 'needs quotes: [jobs."a.b"]'),
+        (
+            GOOD.replace("every", "Every"),
+            "job 'good': unknown option 'Every'; did you mean 'every'?",
+        ),
+        (GOOD.replace('"1h"', "60"), "job 'good': every: '60' is not a duration"),
+        (GOOD + 'cron = "@daily"', "exactly one of every, at and cron"),
+        (GOOD + "until = 2999-01-01T00:00:00", "until: '2999-01-01 00:00:00' needs"),
+        (GOOD + "until = 1900000000", "too small for Unix time in milliseconds"),
+        (GOOD + 'keys = "k"', "keys: it must be a list"),
+        (GOOD + "args = [1.50]", "args: 1.5 must be in quotes"),
+        (GOOD + 'paused = "no"', "paused: it must be true or false"),
+        (GOOD + "retries = 3", "retries needs backoff"),
+        (GOOD.replace("script", "file"), "job 'good': cannot read repo/return 1"),
+        (
+            GOOD + GOOD.replace("good", "b") + 'name = "good"',
+            "job 'b': an earlier job has the same",
+        ),
+    ],
+)
+def test_a_mistake_is_reported_with_its_file_job_and_cause(apply, job, r, text, message):
+    job("stray")
+    status, out, err = apply(text, "--prune")
+    assert (status, out, r.keys()) == (2, "", [b"stray"])
+    assert err.startswith("keydbpy: repo/jobs.toml: ")
+    assert message in err
+
+
+def test_a_job_whose_time_has_passed_does_not_come_back(apply, r):
+    past = GOOD.replace('every = "1h"', "at = 2020-01-01T00:00:00Z")
+    assert apply(past).out.startswith("! good (skipped: its time has passed)\n")
+    assert r.execute_command("JOB", "HISTORY", "good") == r.keys() == []
+
+
+def test_a_pause_by_hand_outlasts_apply(apply, cli):
+    apply(GOOD)
+    cli("jobs", "pause", "good")
+    apply(GOOD.replace("return 1", "return 2"))
+    assert [(j["state"], j["script"]) for j in cli("jobs", "--json").json()] == [
+        ("paused", "return 2")
+    ]
+
+
+def test_an_export_matches_its_server_and_recreates_it_whatever_the_bytes(apply, cli, job, r):
+    apply(FILE)
+    job(b"\xff", words=(1, b"\x00k", b"a\r\nb", "é\n", "'''\"\"\"\\"))
+    job(r"\xff", "EVERY", 86_400_001, "START", 5, "UNTIL", 2**53, "RETRY", 1, 0, "PAUSED")
+    job("limited", "CRON", "@daily", "LIMIT", 3, "TIMEOUT", 0, script=b"return '\xe9'")
+    r.execute_command("KEYDB.CRON", "keydb", "REPEAT", 3_600_000, "return 1")
+    cli("jobs", "pause", "keydb")
+    exported = cli("jobs", "export").out
+    assert apply(exported, "--prune").out == "0 added, 0 changed, 0 removed, 7 unchanged\n"
+    r.flushdb()
+    assert apply(exported).status == 0
+    assert cli("jobs", "export").out == exported
+    assert r.execute_command("JOB", "INFO", b"\xff")[b"args"][:2] == [b"a\r\nb", "é\n".encode()]
+
+
+def test_an_export_of_no_jobs_can_be_applied(apply, cli):
+    assert apply(cli("jobs", "export").out).status == 0

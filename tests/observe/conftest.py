@@ -1,0 +1,3 @@
+from tests.support.fixtures import configure, wire
+
+__all__ = ["configure", "wire"]

@@ -1,0 +1,91 @@
+import os
+import re
+
+import pytest
+
+from keydbpy import __version__
+from keydbpy.config.settings.general import gil_enabled
+from keydbpy.observe.counters import bucket_bound
+from tests.support.servers import wait_for
+
+
+def sections(text):
+    return re.findall(r"^# (\w+)\r$", text, re.MULTILINE)
+
+
+def test_info_names_redis_7_2_and_keydbpy_and_no_other_product(r, server):
+    info = r.info()
+    versions = {name: info[name] for name in info if name.endswith("_version")}
+    del versions["python_version"]
+    assert versions == {"redis_version": "7.2.4", "keydbpy_version": __version__}
+    assert info["redis_mode"] == "standalone"
+    assert (info["process_id"], info["tcp_port"]) == (server.process.pid, server.port)
+    assert (info["server_threads"], info["gil_enabled"]) == (4, gil_enabled())
+
+
+def test_sections_are_chosen_by_name_in_any_case(wire):
+    client = wire()
+    assert sections(client("INFO keyspace CPU nonsense")) == ["CPU", "Keyspace"]
+    extra = set(sections(client("INFO all"))) - set(sections(client("INFO")))
+    assert extra == {"Commandstats", "Latencystats"}
+
+
+def test_counts_are_summed_over_the_workers(r, wire):
+    clients = [wire() for _ in range(4)]
+    r.config_resetstat()
+    for client in clients:
+        for request in ("SET k v", "GET k", "GET missing", "GET", "LPUSH k x"):
+            client(request)
+    info = r.info("all")
+    assert (info["keyspace_hits"], info["keyspace_misses"], info["total_error_replies"]) == (
+        4,
+        4,
+        8,
+    )
+    assert (info["cmdstat_get"]["calls"], info["cmdstat_get"]["rejected_calls"]) == (8, 4)
+    assert info["cmdstat_lpush"]["failed_calls"] == info["errorstat_WRONGTYPE"]["count"] == 4
+    assert list(info["latency_percentiles_usec_set"]) == ["p50", "p99", "p99.9"]
+    by_worker = [info[f"worker{index}"]["commands"] for index in range(4)]
+    assert sum(by_worker) == info["total_commands_processed"] == 17
+    name, (_, calls, _, histogram) = clients[0]("LATENCY HISTOGRAM get")
+    assert (name, calls, histogram[-1]) == ("get", ":8", ":8")
+
+
+def test_the_keyspace_section_counts_keys_and_deadlines(r):
+    r.set("a", 1)
+    r.set("b", 1, ex=1000)
+    sizes = r.info("keyspace")
+    assert sizes == {"db0": {"keys": 2, "expires": 1, "avg_ttl": pytest.approx(1e6, abs=1e5)}}
+
+
+def test_rates_follow_the_traffic(r):
+    wait_for(lambda: r.info("stats")["instantaneous_ops_per_sec"] > 0)
+
+
+def test_a_scripts_error_code_cannot_forge_a_field(r, wire):
+    r.config_resetstat()
+    wire()("EVAL", r"return {err='a:b=c,\255 boom'}", 0)
+    assert r.info("errorstats") == {r"errorstat_a_b_c_\xff": {"count": 1}}
+
+
+def test_memory_usage_grows_with_the_value(r):
+    r.set("small", "x")
+    r.set("large", os.urandom(100_000))
+    assert 0 < r.memory_usage("small") < 300
+    assert 100_000 < r.memory_usage("large", samples=0) < 101_000
+    assert r.memory_usage("missing") is None
+    assert r.memory_stats()["keys.count"] == 2
+
+
+def test_memory_doctor_points_at_a_client_that_holds_much(wire):
+    client, hoarder = wire(), wire()
+    assert "Clients' buffers" not in client("MEMORY DOCTOR")
+    used = int(re.search(r"used_memory:(\d+)", client("INFO memory"))[1])
+    hoarder("MULTI")
+    hoarder("ECHO", b"x" * max(used // 4, 17 * 2**20))
+    assert "Clients' buffers" in client("MEMORY DOCTOR")
+
+
+@pytest.mark.parametrize(("percentile", "bound"), [(0, 2), (50, 2), (90, 2), (91, 8), (100, 8)])
+def test_a_percentile_is_the_bound_of_the_bucket_that_holds_it(percentile, bound):
+    assert bucket_bound([0, 90, 0, 10, 0], percentile) == bound
