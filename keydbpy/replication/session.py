@@ -14,7 +14,7 @@ from keydbpy.engine.position import Position, position_in_aux
 from keydbpy.log import log
 from keydbpy.persistence.persistence import Persistence
 from keydbpy.protocol.encoder import encode_command
-from keydbpy.replication.applier import Applier, Diverged
+from keydbpy.replication.applier import Applier
 from keydbpy.replication.feed import Feed
 from keydbpy.replication.handshake import Handshake, Resumed, SnapshotFollows
 from keydbpy.replication.network import LinkError, Network, Wire
@@ -164,7 +164,7 @@ class Session:
     def _apply(self) -> None:
         try:
             self._applier.apply(self._dispatcher)
-        except Diverged:
+        except Exception:
             self._dispatcher.exclusively(self._forget_history)
             raise
 

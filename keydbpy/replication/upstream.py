@@ -17,6 +17,8 @@ from keydbpy.replication.session import Session
 RETRY_SECONDS = 1.0
 # Data that cannot be taken costs the primary a snapshot at each try, so those tries slow down.
 MAX_RETRY_SECONDS = 60.0
+# A KeyDB that is there says something this often. After more silence, it was not there.
+_KEYDB_PING_SECONDS = 11.0
 
 
 class Upstream:
@@ -64,8 +66,9 @@ class Upstream:
         try:
             self._advance(dispatcher)
         except (Diverged, RdbError, ProtocolError) as error:
-            self._lose(dispatcher, str(error), self._patience)
-            self._patience = min(2 * self._patience, MAX_RETRY_SECONDS)
+            log.error("Cannot take the data of the primary %s: %s", self.address, error)
+            self.last_error = str(error)
+            self._lose(dispatcher, self.last_error, self._next_wait(clock.monotonic()))
         except LinkError as error:
             self._lose(dispatcher, str(error), 0.0 if self.is_up else RETRY_SECONDS)
         except OSError as error:
@@ -99,7 +102,15 @@ class Upstream:
         if handshake is not None and session.streaming:
             self.is_keydb = handshake.primary_is_keydb
             self.last_error = ""
-            self._heard_ms = dispatcher.engine.clock.now_ms()
+            clock = dispatcher.engine.clock
+            silence = clock.monotonic() - session.last_heard
+            was_cut = silence > _KEYDB_PING_SECONDS
+            self._heard_ms = clock.now_ms() - (int(silence * 1000) if was_cut else 0)
+
+    def _next_wait(self, now: float) -> float:
+        recent = now - self._retry_at < 10 * MAX_RETRY_SECONDS
+        self._patience = min(2 * self._patience, MAX_RETRY_SECONDS) if recent else RETRY_SECONDS
+        return self._patience
 
     def _lose(self, dispatcher: Dispatcher, why: str, wait: float) -> None:
         session = self.session

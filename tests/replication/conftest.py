@@ -1,12 +1,12 @@
 import pytest
 
-from tests.simulation.scenario import no_internal_errors
+from tests.simulation.scenario import no_logged_errors
 from tests.simulation.world import World
 
 
 @pytest.fixture
 def world():
-    with no_internal_errors():
+    with no_logged_errors(exceptions_only=True):
         yield World()
 
 

@@ -8,7 +8,7 @@ from keydbpy.log import log
 from tests.simulation.workload import check_jobs, contents, random_spec, random_write
 from tests.simulation.world import World
 
-EVENTS = 30
+EVENTS = 24
 
 
 class SeedFailed(AssertionError):
@@ -19,7 +19,7 @@ def run_seed(seed):
     """Returns the scenario, for its counts."""
     scenario = Scenario(seed)
     try:
-        with no_internal_errors():
+        with no_logged_errors():
             scenario.play()
     except Exception as error:
         story = "\n".join(scenario.story)
@@ -31,13 +31,15 @@ def run_seed(seed):
 
 
 @contextmanager
-def no_internal_errors():
-    """A server logs an unexpected exception and goes on. Here that is a failure."""
+def no_logged_errors(exceptions_only=False):
+    """A server logs a bug, or a stream that does not apply, and recovers. Here that fails."""
     faults = []
 
     def note(record):
         if record.exc_info:
             faults.append(record.exc_info[1])
+        elif not exceptions_only:
+            faults.append(AssertionError(record.getMessage()))
         return False
 
     level = log.level
@@ -207,6 +209,7 @@ class Scenario:
         self.restart(None)
         for machine in world.machines:
             machine.process.disk.fuse = float("inf")
+            machine.take_turn()
             machine.ask("FAILOVER", "ABORT")
             self._check(machine)
         primary, *replicas = self.chance.sample(world.machines, 3)

@@ -1,0 +1,59 @@
+import re
+
+import pytest
+
+from keydbpy.replication.history import History
+from tests.simulation.scenario import SeedFailed, run_seed
+from tests.simulation.workload import contents
+from tests.simulation.world import Process
+
+SEEDS = 200
+BATCH = 20
+
+
+@pytest.mark.parametrize("first", range(0, SEEDS, BATCH))
+def test_every_slot_is_run_once_or_missed_and_replicas_converge(first):
+    for seed in range(first, first + BATCH):
+        assert run_seed(seed).specs
+
+
+def test_a_seed_tells_the_same_story_every_time():
+    def outcome(scenario):
+        machines = scenario.world.machines
+        return scenario.story, [(contents(one.process), one.info()) for one in machines]
+
+    assert outcome(run_seed(7)) == outcome(run_seed(7))
+
+
+def first_failure():
+    with pytest.raises(SeedFailed, match=r"seed \d+ failed") as failure:
+        for seed in range(SEEDS):
+            run_seed(seed)
+    return str(failure.value)
+
+
+def record_writes_ahead_of_the_advance(call, command, args, reply):
+    """After a job's last write, put its writes in a record of their own."""
+    effects, databases = call.effects, call.effect_databases
+    if command.name == "incr" and len(effects) > 1 and effects[0][0] == b"KEYDBPY.JOB":
+        call.engine.journal.append(databases[1:], effects[1:])
+        del effects[1:], databases[1:]
+
+
+def test_it_catches_a_run_that_is_recorded_apart_from_its_advance(monkeypatch):
+    start = Process.__init__
+
+    def start_with_the_bug(self, world, machine):
+        start(self, world, machine)
+        self.engine.hooks.after_command.listen(record_writes_ahead_of_the_advance)
+
+    monkeypatch.setattr(Process, "__init__", start_with_the_bug)
+    assert re.search("twice|disagrees|outlived", first_failure())
+
+
+def test_it_catches_a_replica_resuming_from_beyond_a_branch(monkeypatch):
+    def passes_through(self, other_id, offset):
+        return other_id in (self.id, self.parent)
+
+    monkeypatch.setattr(History, "passes_through", passes_through)
+    assert re.search("Cannot take the data|two data sets|converged", first_failure())
