@@ -1,5 +1,6 @@
 """Loads the files into a server that never starts, and says what they hold."""
 
+import importlib
 import os
 import sys
 from pathlib import Path
@@ -16,7 +17,7 @@ from keydbpy.log import shown
 from keydbpy.persistence.aof.manifest import Part
 from keydbpy.persistence.loading import Loader, LoadError, Tail
 from keydbpy.persistence.persistence import Persistence
-from keydbpy.server.assembly import assemble
+from keydbpy.server.assembly import FEATURES, assemble_engine
 
 # The most that a server can have.
 _DATABASES = 1024
@@ -51,7 +52,11 @@ def _idle_server() -> Persistence:
     config = Config()
     config.set(SERVER_THREADS, 1)
     config.set(DATABASES, _DATABASES)
-    return assemble(config).engine.service(Persistence)
+    node = assemble_engine(config)
+    # What records may call on. Nothing listens, and no thread starts.
+    for feature in FEATURES[: FEATURES.index("persistence") + 1]:
+        importlib.import_module(f"keydbpy.{feature}.wiring").install(node)
+    return node.engine.service(Persistence)
 
 
 def _load(loader: Loader, path: Path) -> Tail | None:

@@ -9,10 +9,10 @@ from keydbpy.engine import events
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
 from keydbpy.engine.keyspec import READ_DELETE, FoundKeys
-from keydbpy.persistence.migration import Channels, Target
+from keydbpy.persistence.migration import Channels, Target, raise_first
 from keydbpy.persistence.rdb.payload import dump_value
 from keydbpy.protocol.numbers import format_integer, integer, try_integer
-from keydbpy.protocol.replies import OK, SYNTAX_ERROR, CommandError, Reply, Status, to_text
+from keydbpy.protocol.replies import OK, SYNTAX_ERROR, CommandError, Reply, Status
 
 _FIRST_OPTION = 6
 _CREDENTIAL_COUNTS = {b"AUTH": 1, b"AUTH2": 2}
@@ -83,13 +83,19 @@ def migrate(call: Call, args: list[bytes]) -> Reply:
         raise CommandError("IOERR error or timeout connecting to the client")
     if not call.engine.journal.commit():
         raise CommandError("MISCONF Errors writing to the AOF file: the keys may not be stored")
+    target, channels = Target(args[1], port, options.credentials), call.service(Channels)
+    channel = channels.borrow(target, args[4], seconds)
     errors: list[bytes | None] = []
     try:
-        _send(call, Target(args[1], port, options.credentials), args[4], restores, seconds, errors)
+        channel.exchange(restores, seconds, errors)
+    except CommandError:
+        channel.close()
+        raise
     finally:
         if not options.copy:
             _delete_moved(call, restores, errors)
-    _raise_first(errors)
+    channels.give_back(target, channel)
+    raise_first(errors)
     return OK
 
 
@@ -105,29 +111,6 @@ def _restores(call: Call, keys: list[bytes], options: _Options) -> list[list[byt
     return restores
 
 
-def _send(
-    call: Call,
-    target: Target,
-    db: bytes,
-    restores: list[list[bytes]],
-    seconds: float,
-    errors: list[bytes | None],
-) -> None:
-    channels = call.service(Channels)
-    channel = channels.borrow(target, seconds)
-    opening = [[b"AUTH", *target.credentials]] if target.credentials else []
-    refusals: list[bytes | None] = []
-    try:
-        # Answered first, so that no key lands in the wrong database.
-        channel.exchange([*opening, [b"SELECT", db]], seconds, refusals)
-        _raise_first(refusals)
-        channel.exchange(restores, seconds, errors)
-    except CommandError:
-        channel.close()
-        raise
-    channels.give_back(target, channel)
-
-
 def _delete_moved(call: Call, restores: list[list[bytes]], errors: list[bytes | None]) -> None:
     moved = [restores[index][1] for index, error in enumerate(errors) if error is None]
     for key in moved:
@@ -135,9 +118,3 @@ def _delete_moved(call: Call, restores: list[list[bytes]], errors: list[bytes | 
         call.changed(key, events.GENERIC, b"del")
     if moved:
         call.record([b"DEL", *moved])
-
-
-def _raise_first(errors: list[bytes | None]) -> None:
-    for error in errors:
-        if error is not None:
-            raise CommandError(f"ERR Target instance replied with error: {to_text(error)}")

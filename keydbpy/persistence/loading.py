@@ -102,7 +102,8 @@ class Loader:
     def _load_aof(self, path: str, may_have_rdb: bool) -> Tail:
         replay = self._replay
         with self._opened(path) as file:
-            has_rdb = may_have_rdb and is_rdb(file.read(0, HEADER_SIZE))
+            # By its name too, or a base that has lost its contents would pass for an empty log.
+            has_rdb = may_have_rdb and (path.endswith(".rdb") or is_rdb(file.read(0, HEADER_SIZE)))
             reader = self._reader = RecordReader(file, self._load_rdb(file) if has_rdb else 0)
             try:
                 replay.run(reader)

@@ -5,7 +5,7 @@ import threading
 from dataclasses import dataclass
 
 from keydbpy.protocol.encoder import encode_command
-from keydbpy.protocol.replies import CommandError
+from keydbpy.protocol.replies import CommandError, to_text
 from shards.clock import Clock
 
 MAX_IDLE = 64
@@ -35,6 +35,7 @@ class Channel:
             raise CommandError("IOERR error or timeout connecting to the client") from None
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._received = b""
+        self.timed_out = False
 
     def exchange(
         self, commands: list[list[bytes]], seconds: float, errors: list[bytes | None]
@@ -47,15 +48,6 @@ class Channel:
             for _ in window:
                 errors.append(self._read_error())
 
-    def is_idle(self) -> bool:
-        """False if the other side has closed it, or has sent what no one asked for."""
-        self._socket.setblocking(False)
-        try:
-            self._socket.recv(1)
-        except OSError as error:
-            return isinstance(error, BlockingIOError) and not self._received
-        return False
-
     def close(self) -> None:
         self._socket.close()
 
@@ -64,7 +56,8 @@ class Channel:
         try:
             for start in range(0, len(data), _PIECE):
                 self._socket.sendall(data[start : start + _PIECE])
-        except OSError:
+        except OSError as error:
+            self.timed_out = isinstance(error, TimeoutError)
             raise CommandError("IOERR error or timeout writing to target instance") from None
 
     def _read_error(self) -> bytes | None:
@@ -73,8 +66,8 @@ class Channel:
                 if not (data := self._socket.recv(_PIECE)):
                     break
                 self._received += data
-        except OSError:
-            pass
+        except OSError as error:
+            self.timed_out = isinstance(error, TimeoutError)
         line, ended, self._received = self._received.partition(b"\r\n")
         if not ended or not (line == b"+OK" or line.startswith(b"-")):
             raise CommandError("IOERR error or timeout reading to target instance")
@@ -92,14 +85,18 @@ class Channels:
     def count(self) -> int:
         return len(self._idle)
 
-    def borrow(self, target: Target, seconds: float) -> Channel:
+    def borrow(self, target: Target, db: bytes, seconds: float) -> Channel:
+        """Logged in and with `db` selected, so that no key can land in the wrong place."""
         with self._mutex:
             kept = self._idle.pop(target, None)
         if kept is not None:
-            if kept[0].is_idle():
-                return kept[0]
-            kept[0].close()
-        return Channel(target, seconds)
+            try:
+                return _opened(kept[0], target, db, seconds)
+            except CommandError:
+                # Unless it is silent, the target may just have closed an idle connection.
+                if kept[0].timed_out:
+                    raise
+        return _opened(Channel(target, seconds), target, db, seconds)
 
     def give_back(self, target: Target, channel: Channel) -> None:
         with self._mutex:
@@ -115,3 +112,21 @@ class Channels:
         with self._mutex:
             for target in [target for target, kept in self._idle.items() if kept[1] <= oldest]:
                 self._idle.pop(target)[0].close()
+
+
+def raise_first(errors: list[bytes | None]) -> None:
+    for error in errors:
+        if error is not None:
+            raise CommandError(f"ERR Target instance replied with error: {to_text(error)}")
+
+
+def _opened(channel: Channel, target: Target, db: bytes, seconds: float) -> Channel:
+    login = [[b"AUTH", *target.credentials]] if target.credentials else []
+    errors: list[bytes | None] = []
+    try:
+        channel.exchange([*login, [b"SELECT", db]], seconds, errors)
+        raise_first(errors)
+    except CommandError:
+        channel.close()
+        raise
+    return channel

@@ -8,13 +8,14 @@ from keydbpy.engine import flags as flag
 from keydbpy.engine.call import Call
 from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.engine.engine import Engine
+from keydbpy.engine.gates import POSTPONED
 from keydbpy.log import log
 from keydbpy.persistence.aof.log import AppendLog
 from keydbpy.persistence.aof.rewriter import Rewriter
 from keydbpy.persistence.dataset import Dataset, Libraries
 from keydbpy.persistence.disk import Disk, reason
 from keydbpy.persistence.loading import Loader, LoadError
-from keydbpy.persistence.recovery import Recovery
+from keydbpy.persistence.recovery import Recovery, has_files
 from keydbpy.persistence.saver import Saver
 from keydbpy.persistence.snapshot import Snapshot
 from keydbpy.persistence.transfer import Transfer
@@ -23,7 +24,7 @@ _LOADING = "loading:start"
 
 
 class Persistence:
-    """Commands get `LOADING` from the moment it is made until `load` has returned.
+    """Until `load` has returned, commands get `LOADING`, or wait if there is nothing to load.
 
     `load`, `step` and `cancel` belong to one thread, and `flush_step` may have another.
     """
@@ -43,8 +44,11 @@ class Persistence:
         self._dispatcher = Dispatcher(engine)
         self.loader = Loader(self._dispatcher, self.dataset, disk)
         engine.expiry_holds.add(_LOADING)
-        message = "LOADING Redis is loading the dataset in memory"
-        engine.gates.refuse(_LOADING, message, unless=flag.LOADING)
+        if has_files(engine.config, self.aof.layout, disk):
+            message = "LOADING Redis is loading the dataset in memory"
+            engine.gates.refuse(_LOADING, message, unless=flag.LOADING)
+        else:
+            engine.gates.close(_LOADING, lambda call, client, flags: POSTPONED)
         engine.config.watch(APPENDONLY, self._switch_aof)
         engine.config.watch(SAVE, self._settle_faults)
         engine.config.watch(STOP_WRITES_ON_BGSAVE_ERROR, self._settle_faults)

@@ -8,6 +8,10 @@ def fields(persistence: Persistence) -> dict[str, object]:
     return {**_loading(persistence), **_snapshots(persistence), **_aof(persistence)}
 
 
+def reset(persistence: Persistence) -> None:
+    persistence.saver.attempts.count = persistence.rewriter.attempts.count = 0
+
+
 def _loading(persistence: Persistence) -> dict[str, object]:
     if persistence.loaded:
         return {"loading": 0, "async_loading": 0}

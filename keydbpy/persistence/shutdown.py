@@ -1,6 +1,7 @@
 """Gets the data to disk before the server ends, or keeps it from ending."""
 
 import threading
+import time
 
 from keydbpy.config.settings.persistence import SAVE
 from keydbpy.engine import flags as flag
@@ -15,6 +16,9 @@ from keydbpy.protocol.replies import CommandError, Reply
 
 _GATE = "pause:shutdown"
 _LOCK_SECONDS = 5.0
+# How long to wait for the base of an AOF that was just turned on.
+_AOF_SECONDS = 60.0
+_POLL_SECONDS = 0.05
 
 
 class LastSave:
@@ -28,7 +32,7 @@ class LastSave:
 
     def prepare(self, words: set[bytes]) -> None:
         """On success writes stay held back, so that none is acknowledged after the save."""
-        if not self._persistence.loaded:
+        if not self._persistence.loaded or b"NOSAVE" in words:
             return
         with self._mutex:
             self._engine.gates.close(_GATE, _hold_writes)
@@ -41,9 +45,7 @@ class LastSave:
 
     def _secure(self, words: set[bytes]) -> str | None:
         persistence = self._persistence
-        if b"NOSAVE" in words:
-            return None
-        if persistence.rewriter.is_overdue():
+        if not self._wait_for_aof():
             return "the AOF was turned on and is not written yet"
         if b"SAVE" not in words and not self._engine.config[SAVE]:
             return None
@@ -52,6 +54,15 @@ class LastSave:
             log.warning("No snapshot at shutdown, as %s; the AOF holds the data", problem)
             return None
         return problem
+
+    def _wait_for_aof(self) -> bool:
+        rewriter, clock = self._persistence.rewriter, self._engine.clock
+        deadline = clock.monotonic() + _AOF_SECONDS
+        while rewriter.is_overdue():
+            if rewriter.attempts.failures_in_a_row or clock.monotonic() > deadline:
+                return False
+            time.sleep(_POLL_SECONDS)
+        return True
 
     def _save(self) -> str | None:
         dispatcher, saver = self._dispatcher, self._persistence.saver

@@ -24,6 +24,7 @@ def install(node: Node) -> None:
     threads = _Threads(persistence)
     node.engine.provide(persistence)
     node.info.add("persistence", lambda: report.fields(persistence))
+    node.info.resetters.append(lambda: report.reset(persistence))
 
     async def start() -> None:
         await _load(node, persistence)

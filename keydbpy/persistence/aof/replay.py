@@ -1,6 +1,8 @@
 """Applies an AOF's records to the live data, whole units only."""
 
+from keydbpy.engine import flags as flag
 from keydbpy.engine.catalog import Catalog
+from keydbpy.engine.command import Command
 from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.engine.position import Position, position_in_mark
 from keydbpy.log import Throttle, log, shown
@@ -59,12 +61,16 @@ class Replay:
     def _apply(self, offset: int, args: list[bytes]) -> None:
         self.position = None
         self.records += 1
+        command = self._catalog.find(args)
+        if command is not None and command.flags & flag.ADMIN:
+            raise RecordError(offset, f"{command.name} is no write".encode())
         reply = self._dispatcher.dispatch(self._client, args)
         if isinstance(reply, ErrorReply):
-            self._failed(offset, args, reply)
+            self._failed(offset, command, args, reply)
 
-    def _failed(self, offset: int, args: list[bytes], error: ErrorReply) -> None:
-        command = self._catalog.find(args)
+    def _failed(
+        self, offset: int, command: Command | None, args: list[bytes], error: ErrorReply
+    ) -> None:
         if command is None or not command.accepts(len(args)) or command.name in _MUST_WORK:
             raise RecordError(offset, error.text)
         if error.text.startswith(b"ERR syntax error"):

@@ -39,7 +39,7 @@ def read_listpack(data: bytes) -> list[bytes]:
     while (first := source.byte()) != _END:
         start = source.offset() - 1
         items.append(_listpack_item(source, first))
-        source.take(_back_length_width(source.offset() - start))
+        _skip_back_length(source, source.offset() - start)
     _check_totals("listpack", source, size, count, len(items))
     return items
 
@@ -136,6 +136,14 @@ def _listpack_item(source: Source, first: int) -> bytes:
     if first in _LISTPACK_INTEGER_WIDTHS:
         return b"%d" % source.signed(_LISTPACK_INTEGER_WIDTHS[first])
     raise RdbError("a listpack is damaged")
+
+
+def _skip_back_length(source: Source, size: int) -> None:
+    width = _back_length_width(size)
+    # At exactly one of the steps Redis writes a leading zero, and Valkey 9 does not.
+    if source.byte() != 0 and size in _BACK_LENGTH_STEPS[1:]:
+        width -= 1
+    source.take(width - 1)
 
 
 def _back_length_width(size: int) -> int:
