@@ -1,4 +1,5 @@
 cimport cython
+from keydbpy.engine.keyspec cimport KeySpec
 from shards.native cimport i64
 
 @cython.final
@@ -10,4 +11,7 @@ cdef class Command:
     cdef readonly bint writes, exclusive
     cdef public bint has_subcommands
     cdef public object handler, parent
+    cdef readonly list key_specs
+    @cython.locals(spec=KeySpec)
+    cpdef list keys(self, list args)
     cpdef bint accepts(self, Py_ssize_t count) noexcept

@@ -43,7 +43,11 @@ class Command:
         return count == self.arity if self.arity > 0 else count >= -self.arity
 
     def keys(self, args: list[bytes]) -> list[bytes]:
-        return [args[position] for spec in self.key_specs for position in spec.positions(args)]
+        keys = []
+        for spec in self.key_specs:
+            for position in spec.positions(args):
+                keys.append(args[position])
+        return keys
 
 
 # Every command and subcommand, by name (`get`, `config|get`), in order of `index`.

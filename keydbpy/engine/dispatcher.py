@@ -192,6 +192,8 @@ class Dispatcher:
                     return True
                 self.holder.release()
         elif not command.exclusive:
+            if not command.key_specs:
+                return True
             keys = command.keys(args)
             if not keys:
                 return True

@@ -1,0 +1,7 @@
+cdef class KeySpec:
+    cdef readonly list access
+    cpdef list positions(self, list args)
+
+cdef class Keys(KeySpec):
+    cdef readonly Py_ssize_t first, last, step
+    cpdef list positions(self, list args)
