@@ -18,6 +18,7 @@ from keydbpy.protocol.replies import ErrorReply, Reply, Status, to_text
 from keydbpy.scripting import tokens
 from keydbpy.scripting.chance import Rand48
 from keydbpy.scripting.programs import sha1_hex
+from keydbpy.scripting.rewriting import with_safe_varargs
 from keydbpy.scripting.run import Run
 
 # Lua passes 8,000 values at most.
@@ -52,6 +53,7 @@ class Host:
             b"pull": self.pull,
             b"clamp": self.clamp,
             b"source": self.source,
+            b"with_safe_varargs": self.with_safe_varargs,
             b"sha1": self.sha1,
             b"log": self.log,
             b"set_protocol": self.set_protocol,
@@ -126,6 +128,10 @@ class Host:
     def source(self, name: bytes) -> bytes:
         self.lift()
         return lua_module(name.decode())
+
+    def with_safe_varargs(self, text: bytes) -> bytes:
+        self.lift()
+        return with_safe_varargs(text)
 
     def sha1(self, data: bytes) -> object:
         return self._answer(sha1_hex(data), 2)

@@ -81,11 +81,12 @@ class Interpreter:
         self._host.run = run
         outcome = self._enter(self._load_library, slot, b",".join(FLAGS))
         self._host.run = None
-        if outcome[1] == tokens.FAILURE:
-            self.collect()
-            reason = to_text(run.stop_reason or outcome[0] or _OUT_OF_MEMORY)
-            raise CommandError(f"ERR Error registering functions: {reason}")
         registered: Any = self._reply(run, outcome)
+        self._note_memory()
+        if isinstance(registered, ErrorReply):
+            text = outcome[0] if outcome[1] == tokens.FAILURE else None
+            reason = to_text(run.stop_reason or text or _OUT_OF_MEMORY)
+            raise CommandError(f"ERR Error registering functions: {reason}")
         return [
             Function(name, sum({FLAGS[flag] for flag in flags}), description, slot)
             for name, slot, description, flags in registered
@@ -126,18 +127,20 @@ class Interpreter:
         finally:
             host.run = None
         reply = self._reply(run, outcome)
-        self._used = host.memory_used()
+        self._note_memory()
+        return reply
+
+    def _note_memory(self) -> None:
+        """After any work: `execute` relies on `_used`, and an idle state keeps no big garbage."""
+        self._used = self._host.memory_used()
         if self._used > self._collect_above:
             self.collect()
-        return reply
 
     def _compiled(self, source: bytes, error_prefix: str) -> int:
         outcome = self._enter(self._compile, lua_text(source))
-        self._used = self._host.memory_used()
+        self._note_memory()
         if isinstance(outcome, int):
             return outcome
-        if self._used > self._collect_above:
-            self.collect()
         raise CommandError(error_prefix + to_text(outcome[0] or b"not enough memory"))
 
     def _enter(self, function: Any, *values: object) -> Any:
@@ -164,7 +167,10 @@ class Interpreter:
         count: int = outcome[0]
         flat = list(outcome[2:])
         while len(flat) < count:
-            flat.extend(self._enter(self._take, len(flat) + 1, min(len(flat) + CHUNK, count))[1:])
+            chunk = self._enter(self._take, len(flat) + 1, min(len(flat) + CHUNK, count))
+            if chunk[0] is not True:
+                return self._reply(run, chunk)
+            flat.extend(chunk[1:])
         return tokens.ReplyBuilder(flat, run.client.protocol).build()
 
     def _failure(self, run: Run, text: bytes | None, line: int | None, counted: bool) -> Reply:

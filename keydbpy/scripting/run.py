@@ -39,8 +39,6 @@ class Watchdog:
         self.busy_after_seconds = NEVER
         # Called as the server turns busy, so that requests that wait for a lock get BUSY.
         self.on_busy: Final[list[Callable[[], None]]] = []
-        # Whether scripts may send commands that are flagged `noscript`.
-        self.allows_any_command = False
         # Makes a kill and a run's first write exclude each other. Nothing is taken under it.
         self.mutex: Final = Lock()
 
@@ -84,7 +82,7 @@ class Run:
     def send(self, args: list[bytes]) -> Reply:
         """Run a command for the script."""
         call = self._call
-        command = self._engine.catalog.find(args)
+        command = call.dispatcher.find(self.client, args)
         if command is None:
             return self._rejected(_UNKNOWN, -1)
         error = self._refusal(command, args)
@@ -103,7 +101,10 @@ class Run:
         if command is None:
             return ErrorReply("ERR Invalid command passed to redis.acl_check_cmd()")
         user = self.client.user
-        return not isinstance(user, AclUser) or user.denial(command, args) is None
+        if isinstance(user, AclUser):
+            # Unlike `refusal`, this leaves no entry in the ACL log.
+            return user.denial(command, args) is None
+        return user.refusal(self.client, command, args) is None
 
     def kill(self, as_function: bool) -> None:
         if self.client.replaying:
@@ -126,7 +127,7 @@ class Run:
         flags = command.flags
         if not command.accepts(len(args)):
             return self._rejected(_ARITY, command.index)
-        if flags & flag.NOSCRIPT and not self._is_allowed_for_debugging(command):
+        if flags & flag.NOSCRIPT:
             return self._rejected(_NOT_ALLOWED, command.index)
         if self.read_only and flags & (flag.WRITE | flag.MAY_REPLICATE):
             return self._rejected(_READ_ONLY, command.index)
@@ -142,12 +143,6 @@ class Run:
             return ErrorReply(b"ERR ACL failure in script: " + error.text.removeprefix(b"NOPERM "))
         self.met_closed_gate = True
         return _STALE if error.text.startswith(b"MASTERDOWN ") else error
-
-    def _is_allowed_for_debugging(self, command: Command) -> bool:
-        """A Lua state cannot be entered twice, so a script never starts another."""
-        return self._watchdog.allows_any_command and not (
-            "scripting" in command.categories or "transaction" in command.categories
-        )
 
     def _rejected(self, error: ErrorReply, command_index: int) -> ErrorReply:
         self._call.stats.count_error(error, command_index, REJECTED)

@@ -99,6 +99,10 @@ class Scripting:
         error = self._refusal(call, client, flags, read_only)
         if error is not None:
             return error
+        try:
+            interpreter, slot = self._locate(call, program)
+        except CommandError as failure:
+            return failure.reply()
         run = Run(self.watchdog, call, self._client_like(client), program)
         run.request = request
         run.read_only = read_only or flags & NO_WRITES != 0
@@ -111,7 +115,7 @@ class Scripting:
         call.depth = max(depth, 1)
         self.running = run
         try:
-            reply = self._execute(call, run, keys, args, job)
+            reply = interpreter.execute(run, slot, keys, args, job)
         finally:
             self.running = None
             call.depth = depth
@@ -153,19 +157,12 @@ class Scripting:
                 return verdict
         return None
 
-    def _execute(
-        self, call: Call, run: Run, keys: list[bytes], args: list[bytes], job: JobContext | None
-    ) -> Reply:
-        program = run.program
+    def _locate(self, call: Call, program: Program) -> tuple[Interpreter, int]:
         if isinstance(program, Function):
-            return self._function_state().execute(run, program.slot, keys, args, job)
+            return self._function_state(), program.slot
         assert isinstance(program, Script)
         interpreter = self._script_state(call)
-        try:
-            slot = interpreter.slot_of(program)
-        except CommandError as error:
-            return error.reply()
-        return interpreter.execute(run, slot, keys, args, job)
+        return interpreter, interpreter.slot_of(program)
 
     def _client_like(self, caller: Client) -> Client:
         client = self._client

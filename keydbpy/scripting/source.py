@@ -1,22 +1,12 @@
 """A script's text: its first line, and the Lua that follows."""
 
 import codecs
-import re
 
 from keydbpy.protocol.replies import CommandError
 from keydbpy.protocol.words import split_words
+from keydbpy.scripting.rewriting import with_error_lines, with_safe_varargs
 
 _MAX_SHEBANG = 4096
-# Comments and strings are matched so that they are passed over. One that is left open takes
-# the rest of the text, which keeps the search linear.
-_TAIL_CALL = re.compile(
-    rb"""(?:--)?\[(=*+)\[.*?(?:\]\1\]|\Z)
-       | --[^\r\n]*+
-       | "(?:[^"\\]++|\\.)*+"?
-       | '(?:[^'\\]++|\\.)*+'?
-       | (?P<tail>\breturn(?=\s++(?:(?:redis|server)\.call|cjson\.(?:en|de)code)\s*+\())""",
-    re.DOTALL | re.VERBOSE,
-)
 
 
 def has_shebang(source: bytes) -> bool:
@@ -39,12 +29,4 @@ def lua_text(source: bytes) -> bytes:
     if source.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise CommandError("ERR The script is encoded as UTF-16; save it as UTF-8")
     text = source[source.index(b"\n") :] if has_shebang(source) else source
-    return _TAIL_CALL.sub(_keep_frame, text.removeprefix(codecs.BOM_UTF8))
-
-
-def _keep_frame(match: re.Match[bytes]) -> bytes:
-    """`return redis.call(...)` would drop the script's frame, and with it an error's line.
-
-    These functions return one value, so `nil or` changes nothing but that.
-    """
-    return b"return nil or" if match["tail"] else match[0]
+    return with_safe_varargs(with_error_lines(text.removeprefix(codecs.BOM_UTF8)))

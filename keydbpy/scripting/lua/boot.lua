@@ -1,6 +1,7 @@
 -- Starts a Lua state. The other files are modules: each is called with `host` and `import`.
 -- They run in the real globals, which no script can reach. They never call a method on a
--- string, because those are the sandbox's.
+-- string, because those are the sandbox's. A function with `...` may be called with at most
+-- three of its named parameters missing; rewriting.py says why.
 
 local arguments = { ... }
 local host = { chunk_name = arguments[1], redis_version = arguments[2] }

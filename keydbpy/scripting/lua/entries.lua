@@ -146,15 +146,21 @@ end
 function entries.load_library(slot, flag_names)
   host.clamp()
   control.stopped = false
+  if control.undo then
+    control.undo_now()
+  end
   local chunk = slots[slot]
   slots[slot] = nil
   local registration = import("registration")
   local lookup = debug.getmetatable(sandbox.environment)
   local registered = registration.open(flag_names)
+  control.undo_later(function()
+    lookup.__index = globals
+    registration.close()
+  end)
   lookup.__index = registration.globals
   local ok, failure = xpcall(chunk, describe)
-  lookup.__index = globals
-  registration.close()
+  control.undo_now()
   if not ok then
     return failed(failure)
   end

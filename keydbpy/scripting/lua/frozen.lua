@@ -29,7 +29,8 @@ function frozen.strict(contents, find)
     __index = function(_, name)
       local found = find and find(name)
       if found == nil then
-        error("Script attempted to access nonexistent global variable '" .. tostring(name) .. "'", 2)
+        name = tostring(name)
+        error("Script attempted to access nonexistent global variable '" .. name .. "'", 2)
       end
       return found
     end,

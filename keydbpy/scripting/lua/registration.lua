@@ -91,7 +91,7 @@ for name, value in pairs(redis) do
   end
 end
 local shown_api = frozen.proxy(frozen.strict(api))
-registration.globals = frozen.strict({ redis = shown_api, server = shown_api })
+registration.globals = frozen.strict({ redis = shown_api, server = shown_api, __select = select })
 
 -- Returns the list that fills with { name, callback, description, flags }.
 function registration.open(flag_names)

@@ -59,7 +59,11 @@ end
 
 function globals.loadstring(text, name)
   text = checks.string(text, 1, "loadstring")
-  return sandbox.compile(text, name and checks.string(name, 2, "loadstring") or text)
+  name = name and checks.string(name, 2, "loadstring") or text
+  text = host.with_safe_varargs(text)
+  -- This also puts the memory limit back.
+  control.check()
+  return sandbox.compile(text, name)
 end
 
 -- Catching errors.
@@ -69,6 +73,9 @@ local function unless_stopped(ok, ...)
     return true, ...
   elseif control.stopped then
     control.stop()
+  elseif type((...)) == "userdata" and (...) ~= import("json_null") then
+    -- A Python exception, should a callback ever let one out.
+    return false, "internal error"
   end
   return false, sandbox.unplaced((...)) or (...)
 end
@@ -232,6 +239,8 @@ for name, guarded in pairs(import("patterns")) do
   safe_string[name] = guarded
 end
 
+-- Rewritten functions call this, whatever the script has named `select`.
+globals.__select = select
 globals._G = environment
 globals.string = frozen.proxy(safe_string)
 globals.table = frozen.proxy(safe_table)

@@ -124,7 +124,8 @@ function struct.unpack(format, data, start)
     if letter == "c" then
       values[#values + 1] = bytes
     elseif letter ~= "x" then
-      values[#values + 1] = unpacked_number(letter, little_endian and string.reverse(bytes) or bytes)
+      bytes = little_endian and string.reverse(bytes) or bytes
+      values[#values + 1] = unpacked_number(letter, bytes)
     end
     return #bytes
   end)

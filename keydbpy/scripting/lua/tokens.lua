@@ -110,7 +110,7 @@ end
 
 -- Writes a table that stands for something other than an array, or returns false.
 local function write_special(value, depth)
-  local verbatim = field(value, "verbatim_string", "table")
+  local verbatim = field(value, "verbatim_string", "table") or {}
   if field(value, "err", "string") then
     put(ERROR, value.err)
   elseif field(value, "ok", "string") then
@@ -119,7 +119,7 @@ local function write_special(value, depth)
     put(DOUBLE, value.double)
   elseif field(value, "big_number", "string") then
     put(BIG_NUMBER, value.big_number)
-  elseif verbatim and field(verbatim, "format", "string") and field(verbatim, "string", "string") then
+  elseif field(verbatim, "format", "string") and field(verbatim, "string", "string") then
     put(VERBATIM, verbatim.format)
     write(verbatim.string, depth)
   elseif field(value, "map", "table") then

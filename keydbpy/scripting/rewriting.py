@@ -1,0 +1,77 @@
+"""Two changes to Lua source that keep its meaning and its line numbers."""
+
+import re
+from collections.abc import Iterator
+
+# A comment or a string that is left open takes the rest of the text, so searches stay linear.
+_LONG = rb"\[(?P<level>=*+)\[.*?(?:\](?P=level)\]|\Z)"
+_OPAQUE = rb"""(?:--)?%b | --[^\r\n]*+ | "(?:[^"\\]++|\\.)*+"? | '(?:[^'\\]++|\\.)*+'?""" % _LONG
+_TOKEN = re.compile(_OPAQUE + rb"| \w++ | \.{1,3} | \S", re.DOTALL | re.VERBOSE)
+_TAIL_CALL = re.compile(
+    _OPAQUE + rb"| (?P<tail>\breturn(?=\s++(?:(?:redis|server)\.call|cjson\.(?:en|de)code)\s*+\())",
+    re.DOTALL | re.VERBOSE,
+)
+# Lua keeps a few spare slots above every frame.
+_SAFE_PARAMETERS = 3
+
+
+def with_error_lines(text: bytes) -> bytes:
+    """`return redis.call(...)` would drop the script's frame, and with it an error's line.
+
+    These functions return one value, so `nil or` changes nothing but that.
+    """
+    return _TAIL_CALL.sub(lambda found: b"return nil or" if found["tail"] else found[0], text)
+
+
+def with_safe_varargs(text: bytes) -> bytes:
+    """Lua 5.1.5 writes past its stack when `function(a, b, c, d, ...)` gets too few arguments.
+
+    Such a function becomes `function(...) local a, b, c, d = ...`, and each `...` in its body
+    skips those four.
+    """
+    if b"..." not in text:
+        return text
+    pieces = []
+    copied = 0
+    for start, end, replacement in _vararg_edits(text):
+        pieces += [text[copied:start], replacement]
+        copied = end
+    return b"".join(pieces) + text[copied:]
+
+
+def _vararg_edits(text: bytes) -> Iterator[tuple[int, int, bytes]]:
+    tokens = (token for token in _TOKEN.finditer(text) if not token[0].startswith(b"--"))
+    # For each open block, how many parameters its function has moved into `...`.
+    moved = [0]
+    for token in tokens:
+        word = token[0]
+        if word == b"function":
+            name, start = _words_before(b"(", tokens)
+            parameters, end = _words_before(b")", tokens)
+            count = len(parameters) // 2
+            if parameters[-2:] != [b",", b"..."] or count + (b":" in name) <= _SAFE_PARAMETERS:
+                count = 0
+            else:
+                line_ends = b" ".join(re.findall(rb"[\r\n]+", text[start:end]))
+                yield (
+                    start,
+                    end,
+                    b"...) local %b = ...;%b" % (b" ".join(parameters[:-2]), line_ends),
+                )
+            moved.append(count)
+        elif word in (b"do", b"if"):
+            moved.append(moved[-1])
+        elif word == b"end" and len(moved) > 1:
+            moved.pop()
+        elif word == b"..." and moved[-1]:
+            yield token.start(), token.end(), b" __select(%d, ...)" % (moved[-1] + 1)
+
+
+def _words_before(last: bytes, tokens: Iterator[re.Match[bytes]]) -> tuple[list[bytes], int]:
+    """The words up to `last`, and the offset after it; no words if it never comes."""
+    words: list[bytes] = []
+    for token in tokens:
+        if token[0] == last:
+            return words, token.end()
+        words.append(token[0])
+    return [], 0

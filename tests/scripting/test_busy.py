@@ -1,0 +1,107 @@
+import hiredis
+import pytest
+from redis import ResponseError
+
+from shards.routing import shard_of
+from tests.support.lua import library, raw
+from tests.support.servers import wait_for
+
+SPIN = "while true do end"
+STUBBORN = [
+    f"while true do pcall(function() {SPIN} end) end",
+    f"while true do xpcall(function() {SPIN} end, function() {SPIN} end) end",
+    f"while true do coroutine.resume(coroutine.create(function() {SPIN} end)) end",
+    f"while true do pcall(coroutine.wrap(function() {SPIN} end)) end",
+    "local function f(n) if n > 0 then for _ = 1, 2 do coroutine.wrap(f)(n - 1) end end end f(90)",
+    "while true do redis.pcall('ping') end",
+    "string.find(('a'):rep(10000), '.-.-.-.-.-b')",
+    "string.match(('a'):rep(50), ('a?'):rep(50) .. ('a'):rep(50))",
+    f"table.sort({{1, 2, 3}}, function() {SPIN} end)",
+]
+
+
+def send(server, *args):
+    connection = server.socket()
+    connection.sendall(hiredis.pack_command(args))
+    return connection
+
+
+def wait_until_busy(connection):
+    wait_for(lambda: raw_line(connection, "PING").startswith(b"-BUSY"), "BUSY")
+
+
+def raw_line(connection, line):
+    connection.sendall(line.encode() + b"\r\n")
+    return connection.recv(4096)
+
+
+@pytest.mark.parametrize("workers", [1, 4])
+def test_a_long_script_makes_the_server_busy_until_it_is_killed(start_server, workers):
+    server = start_server("--server-threads", workers, "--lua-time-limit", 20)
+    older = [server.socket() for _ in range(4)]
+    for script in (SPIN, *STUBBORN):
+        running = send(server, "EVAL", script, 0)
+        wait_until_busy(older[0])
+        for connection in older:
+            assert raw_line(connection, "GET k").startswith(b"-BUSY Redis is busy running a script")
+        assert raw_line(server.socket(), "FUNCTION KILL").startswith(b"-BUSY")
+        assert raw_line(server.socket(), "SCRIPT KILL") == b"+OK\r\n"
+        assert running.recv(4096).startswith(b"-ERR Script killed by user"), script
+        assert raw(running, "EVAL", "return 1", 0) == b":1\r\n"
+    assert raw_line(older[0], "SCRIPT KILL").startswith(b"-NOTBUSY")
+
+
+@pytest.mark.parametrize("workers", [1, 4])
+def test_a_script_that_has_written_ends_only_by_shutdown_nosave(start_server, workers):
+    server = start_server("--server-threads", workers, "--busy-reply-threshold", 300)
+    send(server, "EVAL", f"redis.call('set', 'half', 'done') {SPIN}", 0)
+    wait_for(lambda: raw_line(server.socket(), "FUNCTION STATS").startswith(b"-BUSY"), "BUSY")
+    assert raw_line(server.socket(), "SCRIPT KILL").startswith(b"-UNKILLABLE")
+    assert raw_line(server.socket(), "SHUTDOWN").startswith(b"-BUSY")
+    send(server, "SHUTDOWN", "NOSAVE")
+    assert server.process.wait(60) == 0
+    assert server.start().client().get("half") is None
+
+
+def test_requests_that_wait_for_the_script_get_busy_at_the_threshold(start_server):
+    server = start_server("--busy-reply-threshold", 500)
+    waiters = [server.socket() for _ in range(8)]
+    send(server, "EVAL", f"redis.call('get', 'k') {SPIN}", 0)
+    # Each is served until the script starts, and then waits for it.
+    for connection in waiters:
+        wait_for(lambda c=connection: raw_line(c, "GET k").startswith(b"-BUSY"), "BUSY")
+    assert raw_line(waiters[0], "SCRIPT KILL") == b"+OK\r\n"
+
+
+def test_before_the_threshold_other_workers_serve_untouched_shards(start_server):
+    server = start_server("--busy-reply-threshold", 0)
+    free = next(key for key in (b"a", b"b", b"c", b"d") if shard_of(key, 4) != shard_of(b"k", 4))
+    # Connections go to the workers in turn.
+    running, *others = [server.socket() for _ in range(4)]
+    for connection in (running, *others):
+        raw(connection, "PING")
+    script = f"redis.call('get', 'k') redis.log(redis.LOG_WARNING, 'spinning') {SPIN}"
+    running.sendall(hiredis.pack_command(("EVAL", script, 0)))
+    wait_for(lambda: "spinning" in server.log(), "the script to start")
+    for connection in others:
+        assert raw(connection, "SET", free, 1) == b"+OK\r\n"
+    others[0].sendall(b"SET k 1\r\n")
+    assert raw(others[1], "GET", free) == b"$1\r\n1\r\n"
+    assert raw_line(others[2], "SCRIPT KILL") == b"+OK\r\n"
+    assert b"killed" in running.recv(4096)
+    assert others[0].recv(4096) == b"+OK\r\n"
+
+
+def test_a_busy_function_is_shown_and_killed(start_server):
+    server = start_server("--busy-reply-threshold", 20)
+    client = server.client(protocol=3)
+    client.function_load(library("spin", SPIN))
+    running = send(server, "FCALL", "spin", 0, "arg")
+    wait_until_busy(server.socket())
+    shown = client.function_stats()[b"running_script"]
+    assert shown[b"command"] == [b"FCALL", b"spin", b"0", b"arg"]
+    assert shown[b"duration_ms"] >= 20
+    with pytest.raises(ResponseError, match="only call FUNCTION KILL"):
+        client.script_kill()
+    client.function_kill()
+    assert b"killed" in running.recv(4096)

@@ -1,0 +1,140 @@
+"""Scripting as jobs use it, on an engine without threads."""
+
+import gc
+
+import pytest
+
+from keydbpy.config.settings.scripting import SCRIPT_CACHE_LIMIT
+from keydbpy.engine import flags as flag
+from keydbpy.protocol.replies import CommandError, ErrorReply
+from keydbpy.scripting.programs import JobContext, script_of
+from keydbpy.scripting.service import Scripting
+from tests.support.manual_engine import ManualEngine
+
+
+class Scripted(ManualEngine):
+    def __init__(self):
+        super().__init__()
+        self.scripting = Scripting(self.engine)
+        self.engine.provide(self.scripting)
+
+    def run(self, source, **options):
+        script = script_of(source.encode())
+        reply = self.dispatcher.exclusively(
+            lambda call: self.scripting.run(call, self.client, script, [], [], **options)
+        )
+        return reply.text.decode() if isinstance(reply, ErrorReply) else reply
+
+    def send(self, *args):
+        return self.dispatcher.dispatch(self.client, [arg.encode() for arg in args])
+
+
+@pytest.fixture
+def node():
+    return Scripted()
+
+
+def test_a_source_has_one_script_object_whatever_is_flushed(node):
+    def compile_(source):
+        return node.dispatcher.exclusively(lambda call: node.scripting.compile(call, source))
+
+    script = compile_(b"return 1")
+    assert node("SCRIPT FLUSH") == "OK"
+    assert compile_(b"return 1") is script is script_of(b"return 1")
+    with pytest.raises(CommandError, match="Error compiling script"):
+        compile_(b"return (")
+
+
+def test_only_a_job_sees_redis_job_and_cannot_change_it(node):
+    job = JobContext(b"tick", 1_800_000_000_123, 2)
+    fields = "local j = redis.job return {j.name, j.due, j.attempt}"
+    assert node.run(fields, job=job) == [b"tick", 1_800_000_000_123, 2]
+    assert "readonly table" in node.run("redis.job.due = 0", job=job)
+    assert node.run("return redis.job == nil") == 1
+
+
+def test_a_timeout_cannot_be_caught_and_keeps_the_writes(node):
+    node.engine.hooks.before_command.listen(lambda *_: node.clock.advance(10))
+    reply = node.run("while true do pcall(redis.call, 'incr', 'n') end", timeout_ms=50)
+    assert reply.startswith("ERR Script timed out after 50 ms")
+    assert node("GET n") == b"5"
+    assert node.run("return 1", timeout_ms=50) == 1
+
+
+def test_a_gate_refuses_a_script_only_before_its_first_write(node):
+    node.engine.gates.refuse("oom", "OOM full", having=flag.DENYOOM)
+    for source, outcome, refused in [
+        ("return redis.call('get', 'k')", "None", False),
+        ("redis.call('set', 'k', 1)", "OOM full", True),
+        ("#!lua\nreturn 1", "OOM full", True),
+        ("#!lua flags=no-writes\nreturn 1", "1", False),
+        ("#!lua flags=allow-oom\nreturn redis.call('incr', 'k')", "1", False),
+        ("redis.call('del', 'k') return redis.call('incr', 'k')", "1", False),
+        ("redis.pcall('set', 'k', 1) return 1", "1", False),
+        ("error('mine')", "ERR", False),
+    ]:
+        assert str(node.run(source)).startswith(outcome), source
+        assert node.scripting.refused == refused, source
+
+
+def test_shebang_flags_decide_which_gates_a_request_meets(node):
+    node.engine.gates.refuse("readonly", "READONLY replica", having=flag.WRITE)
+    assert node.send("EVAL", "#!lua\nreturn 1", "0").text == b"READONLY replica"
+    assert node.send("EVAL", "return 1", "0") == 1
+    node.engine.gates.refuse("stale", "MASTERDOWN stale", unless=flag.STALE)
+    assert node.send("EVAL", "return 1", "0").text == b"MASTERDOWN stale"
+    stale = "#!lua flags=no-writes,allow-stale\nreturn "
+    assert node.send("EVAL", stale + "1", "0") == 1
+    assert b"stale replica" in node.send("EVAL", stale + "redis.call('get', 'k')", "0").text
+
+
+def test_the_journal_gets_effects_and_never_the_script(node):
+    node.run("""
+        redis.call('sadd', 's', 'm') redis.call('spop', 's')
+        redis.set_repl(redis.REPL_NONE) redis.call('set', 'scratch', 1)
+        redis.set_repl(redis.REPL_ALL) redis.call('set', 'kept', 1)""")
+    assert [effect.upper() for effect in node.effects()] == ["SADD S M", "SREM S M", "SET KEPT 1"]
+    assert "share one journal" in node.run("redis.set_repl(redis.REPL_AOF)")
+
+
+def test_a_blocking_command_does_not_block_a_job(node):
+    assert node.run("return redis.call('blpop', 'none', 0) == false") == 1
+
+
+def test_math_random_starts_with_the_numbers_that_redis_starts_with(node):
+    draws = [node.run("return math.random(1000000)") for _ in range(3)]
+    assert draws == [396465, 840486, 353337]
+
+
+def test_the_cache_drops_old_eval_scripts_but_never_loaded_ones(node):
+    node.engine.config.set(SCRIPT_CACHE_LIMIT, 2**16)
+    padded = [f"return {number} --{'x' * 10_000}" for number in range(20)]
+    loaded = node.send("SCRIPT", "LOAD", padded[0]).decode()
+    for source in padded[1:]:
+        node.send("EVAL", source, "0")
+    oldest, newest = (script_of(padded[n].encode()).sha.decode() for n in (1, 19))
+    assert node.send("SCRIPT", "EXISTS", loaded, oldest, newest) == [1, 0, 1]
+    replies = [node.send("SCRIPT", "LOAD", source) for source in padded]
+    assert b"script cache is full" in replies[-1].text
+    assert node.scripting.cache.size <= 2**16
+    assert node.send("EVAL", padded[-1], "0") == 19
+
+
+def test_runs_leave_neither_cycles_nor_lua_memory_behind(node):
+    sources = ["return {redis.call('incr', 'n')}", "error('x')", "redis.call('no')", "return ("]
+
+    def memory_after(rounds):
+        for number in range(rounds):
+            for source in sources:
+                node.send("EVAL", f"{source} --{number}", "0")
+        node("SCRIPT FLUSH")
+        return node.scripting.memory_of_scripts()
+
+    before = memory_after(5)
+    gc.collect()
+    gc.disable()
+    try:
+        assert memory_after(300) < before + 20_000
+        assert gc.collect() == 0
+    finally:
+        gc.enable()
