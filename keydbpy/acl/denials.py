@@ -14,7 +14,7 @@ MAX_SUBJECT = 1024
 # A refusal like one of the latest few, and soon after it, only adds to that one's count.
 _LOOKED_BACK = 10
 _SAME_WITHIN_MS = 60_000
-_CONTEXTS = {"script": "lua", "job": "job"}
+_CONTEXTS = {"script": "lua", "job": "lua"}
 _COUNTERS = {"auth": "auth", "command": "cmd", "key": "key", "channel": "channel"}
 
 

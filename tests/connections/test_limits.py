@@ -46,7 +46,8 @@ def test_idle_dribbling_and_deaf_clients_leave_the_others_served(start_server):
 
 def test_timeout_closes_the_idle_but_not_those_who_wait_or_listen(start_server):
     server = start_server("--timeout", 1)
-    blocked, subscriber = server.socket(), server.socket()
+    blocked, subscriber, monitor = server.socket(), server.socket(), server.socket()
+    ask(monitor, b"MONITOR")
     blocked.sendall(b"BLPOP queue 0\r\n")
     ask(subscriber, b"SUBSCRIBE news")
     assert server.socket().recv(1) == b""
@@ -54,6 +55,7 @@ def test_timeout_closes_the_idle_but_not_those_who_wait_or_listen(start_server):
     assert r.publish("news", "x") == 1
     r.rpush("queue", "job")
     assert b"job" in blocked.recv(100)
+    assert any("O" in client["flags"] for client in r.client_list())
 
 
 @pytest.mark.parametrize("limit", ["2mb 0 0", "0 1mb 1"], ids=["hard", "soft"])

@@ -92,6 +92,14 @@ def test_a_silent_or_plain_client_on_the_tls_port_costs_only_itself(start_tls, f
         assert connect(server, files["ca"], files["own"]).get("k") is None
 
 
+def test_a_replica_follows_its_primary_over_tls(start_tls):
+    primary = start_tls()
+    primary.client().set("k", "v")
+    replica = start_tls("--tls-replication", "yes", "--replicaof", "127.0.0.1", primary.tls_port)
+    wait_for(lambda: replica.client().info("replication")["master_link_status"] == "up")
+    assert replica.client().get("k") == b"v"
+
+
 async def test_a_handshake_has_a_time_limit(autojump_clock):
     ours, theirs = socket.socketpair()
     ours.setblocking(False)
