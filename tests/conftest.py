@@ -65,3 +65,12 @@ def server(shared_server):
 def r(server):
     """A redis-py client of the shared server."""
     return server.client()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"nothing may be skipped in CI: {report.longrepr}"
+    return report

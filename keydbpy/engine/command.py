@@ -24,6 +24,9 @@ class Command:
         self.flags = sum([flag.BY_NAME[word] for word in words if not word.startswith("@")])
         self.categories = flag.implied_categories(self.flags)
         self.categories.update([word[1:] for word in words if word.startswith("@")])
+        if "scripting" in self.categories and "@read" not in words:
+            # Being allowed to read is not being allowed to run a script that reads.
+            self.categories.discard("read")
         if self.flags & flag.WRITE and not keys:
             self.flags |= flag.EXCLUSIVE
         self.writes: Final = self.flags & flag.WRITE != 0

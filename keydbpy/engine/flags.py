@@ -27,6 +27,8 @@ EXCLUSIVE: Final = 1 << 18
 UNQUEUED: Final = 1 << 19
 # Allowed on a RESP2 connection that has subscriptions.
 WHILE_SUBSCRIBED: Final = 1 << 20
+# Means something only to a cluster.
+ASKING: Final = 1 << 21
 
 # As Redis names them, in its order.
 PUBLIC: Final = {
@@ -41,6 +43,7 @@ PUBLIC: Final = {
     "stale": STALE,
     "skip_monitor": SKIP_MONITOR,
     "skip_slowlog": SKIP_SLOWLOG,
+    "asking": ASKING,
     "fast": FAST,
     "no_auth": NO_AUTH,
     "no_mandatory_keys": NO_MANDATORY_KEYS,

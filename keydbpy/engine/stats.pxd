@@ -10,3 +10,5 @@ cdef class Stats:
     cdef public i64 bytes_in, bytes_out, reads, writes
     @cython.locals(bucket=int, limit=i64)
     cpdef count_call(self, int command_index, i64 microseconds)
+    @cython.locals(bucket=int)
+    cpdef bint is_used(self, int command_index) except -1

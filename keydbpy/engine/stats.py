@@ -62,6 +62,13 @@ class Stats:
         if code in self.error_codes or len(self.error_codes) < MAX_ERROR_CODES:
             self.error_codes[code] = self.error_codes.get(code, 0) + 1
 
+    def is_used(self, command_index: int) -> bool:
+        """Whether the command's row is not all zeros."""
+        for bucket in range(self._buckets):
+            if self._histograms.get(command_index * self._buckets + bucket):
+                return True
+        return self._errors[REJECTED].get(command_index) > 0
+
     def row(self, command_index: int) -> list[int]:
         """One command's counters: CALLS, MICROSECONDS, REJECTED, FAILED, then its histogram."""
         start = command_index * LATENCY_BUCKETS

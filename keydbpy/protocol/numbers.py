@@ -58,6 +58,8 @@ def non_negative(text: bytes, error: str = "ERR value is out of range, must be p
 
 def try_double(text: bytes) -> float | None:
     """What C's `strtod` takes whole, except NaN and what overflows or underflows."""
+    if 0 < len(text) < 16 and text.isdigit():
+        return float(text)
     if not text or len(text) > _MAX_FLOAT_LENGTH or b"_" in text or text != text.strip():
         return None
     try:
@@ -90,7 +92,7 @@ def format_double(value: float) -> bytes:
         return b"-0" if math.copysign(1.0, value) < 0 else b"0"
     if abs(value) <= 4611686018427387904.0 and value == math.floor(value):
         return format_integer(int(value))
-    if 0.1 <= abs(value) < 1e15:
+    if 0.1 <= abs(value) < 1e4:
         return repr(value).encode()
     return (("-" if value < 0 else "") + _lay_out(repr(abs(value)))).encode()
 

@@ -27,7 +27,7 @@ def test_doubles_are_laid_out_as_redis_does(redis):
     values = [
         sign * float(f"{digits}e{exponent}")
         for sign in (1, -1)
-        for digits in ("1", "1.5", "1.234567")
+        for digits in ("1", "1.5", "1.234567", "1.234567891234")
         for exponent in range(-12, 22)
     ]
     redis.zadd("z", {str(number): value for number, value in enumerate(values)})
