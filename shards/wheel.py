@@ -93,10 +93,13 @@ class Wheel:
         return end
 
     def soonest(self, count: int, wanted: Callable[[Timer], bool], effort: int) -> list[Timer]:
-        """The earliest timers that are `wanted`, out of the first `effort` or so."""
+        """The earliest `wanted` timers, found by looking at about `effort` timers and laps."""
         found: list[Timer] = []
         near = [self._ring[tick & (RING - 1)] for tick in range(self._cursor, self._cursor + RING)]
-        far = [self._laps[lap] for lap in nsmallest(effort, self._laps)]
+        first = self._cursor >> LAP_BITS
+        few = len(self._laps) <= effort
+        laps = sorted(self._laps) if few else list(range(first, first + effort))
+        far = [self._laps[lap] for lap in laps if lap in self._laps]
         for slots in ([self._overdue] + near, far):
             enough = len(found) + count
             for slot in slots:

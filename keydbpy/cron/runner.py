@@ -52,7 +52,9 @@ class Runner:
         self._registry: Final = registry
         self._finished: Final = finished
         self._owners: Final = owners
-        self._failure_lines: Final = Throttle(10, 60.0)
+        # Apart, so that a job that keeps failing does not hide another's first failure.
+        self._first_failures: Final = Throttle(60, 60.0)
+        self._later_failures: Final = Throttle(5, 60.0)
 
     def run_due(self, call: Call, hint: Hint, job: Job, started: int) -> None:
         """For a job whose `wake` has come by `started`, which is Unix microseconds."""
@@ -78,6 +80,10 @@ class Runner:
             job.attempts, job.slots_run = attempts, slots_run
             job.pauses_after_run = pauses_after_run
             self._refuse(call, effect, hint, job, refusal.reply().text[:MAX_ERROR])
+        finally:
+            # The script changed some job key, so the outcome had to follow its writes.
+            if not effect[3] and call.effects:
+                effect[3] = pack_step(job, 0)
         self.totals.missed += job.missed - missed
 
     def run_by_hand(self, call: Call, name: bytes, job: Job) -> Reply:
@@ -104,7 +110,7 @@ class Runner:
         obstacle.refusals += 1
         self.totals.refusals += 1
         self._registry.arm(hint, job, call.now() + wait)
-        self._log(call, hint.name, "cannot run yet", error)
+        self._log(call, hint.name, "cannot run yet", error, obstacle.refusals == 1)
 
     def _attempt(
         self,
@@ -119,8 +125,6 @@ class Runner:
     ) -> None:
         """Raises `CommandError` if the server's state refuses the script's first write."""
         name, db = hint.name, call.db
-        if call.engine.journal.active:
-            effect[3] = pack_step(job, 0)
         self._registry.disturbed = False
         reply = self.launcher.launch(call, name, job, owner, owner, due, attempt)
         microseconds = max(self._clock.now_us() - started, 0)
@@ -162,7 +166,7 @@ class Runner:
             return run
         totals.failures += 1
         error = reply.text[:MAX_ERROR]
-        self._log(call, name, "failed", error)
+        self._log(call, name, "failed", error, job.failures == 0)
         run = pack_run(due, FAILED, call.now(), attempt, microseconds)
         job.note_run(run, microseconds, error)
         return run + error
@@ -206,6 +210,7 @@ class Runner:
         call.stats.changes += 1
         self.put_off(call, hint, job, error)
 
-    def _log(self, call: Call, name: bytes, what: str, error: bytes) -> None:
-        if self._failure_lines.allows(self._clock.monotonic()):
+    def _log(self, call: Call, name: bytes, what: str, error: bytes, first: bool) -> None:
+        lines = self._first_failures if first else self._later_failures
+        if lines.allows(self._clock.monotonic()):
             log.warning("Job %s in database %d %s: %s", shown(name), call.db, what, shown(error))

@@ -42,6 +42,7 @@ def _step(call: Call, name: bytes, data: bytes) -> None:
         raise CommandError(NO_SUCH_KEY)
     apply_step(job, data)
     scheduler = call.service(Scheduler)
+    hint.home.obstacles.pop(name, None)
     scheduler.registry.arm(hint, job, job.wake)
     if job.wake == slots.OVER:
         scheduler.finished.add(call.db, name, job, call.now())

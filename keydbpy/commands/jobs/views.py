@@ -27,7 +27,8 @@ from keydbpy.protocol.replies import SYNTAX_ERROR, CommandError, Reply
 MAX_PAGE: Final = 2000
 MAX_PREVIEW: Final = 1000
 # JOB TOP SOONEST looks at this many of the reminders that are due first, in all databases.
-_SOONEST_EFFORT: Final = 10_000
+# As a number of the wheel's laps it is a day.
+_SOONEST_EFFORT: Final = 22_000
 
 
 @command(

@@ -1,0 +1,56 @@
+import random
+from pathlib import Path
+
+import pytest
+
+from keydbpy.datatypes.job import FAILED, unpack_runs
+from keydbpy.datatypes.job_format import apply_step, deserialize, serialize
+from tests.support.scheduling import HOUR, T0, ManualServer
+
+JOB = (Path(__file__).parent / "job-v1.bin").read_bytes()
+STEP = (Path(__file__).parent / "job-step-v1.bin").read_bytes()
+
+
+def test_a_job_of_version_1_is_read_with_all_its_state():
+    job = deserialize(JOB)
+    plan = job.plan
+    assert (plan.expression, plan.zone, plan.code) == (b"@hourly", b"Asia/Tokyo", b"error('x')")
+    assert (plan.limit, plan.retries, plan.backoff, plan.timeout) == (9, 2, 500, 77)
+    assert (job.keys, job.args, job.user) == ((b"k",), (b"a", b"\xff"), b"default")
+    assert (job.retry_slot, job.attempts, job.slot) == (T0 + 3 * HOUR, 1, T0 + 4 * HOUR)
+    assert (job.runs, job.failures, job.missed, job.next_run) == (1, 1, 2, T0 + 3 * HOUR + 500)
+    assert serialize(job) == serialize(job.copy()) == JOB
+
+
+def test_a_step_of_version_1_is_applied():
+    job = deserialize(JOB)
+    apply_step(job, STEP)
+    assert (job.runs, job.attempts, job.next_run) == (2, 2, T0 + 3 * HOUR + 1500)
+    newest = unpack_runs(job.history, job.errors)[0]
+    assert (newest.due, newest.attempt, newest.status) == (T0 + 3 * HOUR, 2, FAILED)
+
+
+def test_a_later_version_is_refused_by_name():
+    with pytest.raises(ValueError, match="format 2"):
+        deserialize(b"\x02" + JOB[1:])
+
+
+def test_a_damaged_job_is_refused_or_else_can_be_shown_run_and_stored_again():
+    chance, s, accepted = random.Random(1), ManualServer(T0 + 9 * HOUR), 0
+    s.client.replaying = True
+    for _ in range(1500):
+        data = bytearray(JOB)
+        for _ in range(chance.randint(1, 2)):
+            data[chance.randrange(len(data))] = chance.randrange(256)
+        data = bytes(data[: chance.choice([len(data)] * 9 + [chance.randrange(len(data))])])
+        try:
+            deserialize(data)
+        except ValueError:
+            continue
+        accepted += 1
+        s("KEYDBPY.JOB", "j", "PUT", data)
+        s("JOB", "INFO", "j")
+        s.run_due()
+        job = s.dispatcher.exclusively(lambda call: call.find(b"j"))
+        assert job is None or deserialize(serialize(job)).slot == job.slot
+    assert 100 < accepted < 1400
