@@ -80,6 +80,8 @@ class Runner:
             job.attempts, job.slots_run = attempts, slots_run
             job.pauses_after_run = pauses_after_run
             self._refuse(call, effect, hint, job, refusal.reply().text[:MAX_ERROR])
+        except Exception:
+            self._survive(call, job)
         finally:
             # The script changed some job key, so the outcome had to follow its writes.
             if not effect[3] and call.effects:
@@ -209,6 +211,14 @@ class Runner:
         effect[3] = pack_step(job, 0) + run + error
         call.stats.changes += 1
         self.put_off(call, hint, job, error)
+
+    def _survive(self, call: Call, job: Job) -> None:
+        """A fault of the server's own must not leave a job without a reminder."""
+        if self._later_failures.allows(self._clock.monotonic()):
+            log.exception("internal error in a job's run")
+        hint = hint_of(job)
+        if hint is not None:
+            self.put_off(call, hint, job, b"ERR internal error; see the server's log")
 
     def _log(self, call: Call, name: bytes, what: str, error: bytes, first: bool) -> None:
         lines = self._first_failures if first else self._later_failures

@@ -4,7 +4,6 @@ import re
 import shlex
 
 from keydbpy.engine import flags as flag
-from keydbpy.pubsub.broker import Broker
 from tests.support.scheduling import DAY, HOUR, MINUTE, SECOND, T0, at
 from tests.support.servers import ROOT
 
@@ -77,7 +76,6 @@ def test_the_roll_up_gives_each_minute_to_its_hour_after_a_hold_up(s):
 
 
 def test_the_one_shot_runs_at_its_very_millisecond(s):
-    s.engine.provide(Broker())
     follow(s, "A one-shot")
     s.live(at("2030-01-01 00:00") - T0 - 1)
     assert s("GET", "sale:state") is None

@@ -159,6 +159,21 @@ def test_a_refused_run_keeps_its_slot_and_is_tried_again_with_back_off(s, gate, 
     assert (s.log(), s("EXISTS", "j"), s.totals()["cron_jobs_failing"]) == ([10], 0, 0)
 
 
+def test_a_fault_in_the_server_during_a_run_neither_stops_the_job_nor_repeats_the_slot(s):
+    def fault(call, event_class, event, key):
+        if event == b"CRON Executed":
+            raise MemoryError
+
+    s("KEYDB.CRON", "j", "REPEAT", 100, LOG_SLOT)
+    s.engine.hooks.key_event.listen(fault)
+    s.live(100)
+    assert s.info("j", "state") == "failing"
+    assert s.restarted().info("j", "next-run") == T0 + 200
+    s.engine.hooks.key_event.listen(fault, wanted=False)
+    s.live(100, step=10)
+    assert (s.log(), s.info("j", "state")) == ([100, 200], "active")
+
+
 def test_a_job_that_deletes_runs_when_memory_is_full(s):
     s("SET", "junk", 1)
     s("KEYDB.CRON", "j", "SINGLE", 10, "redis.call('DEL', 'junk')")

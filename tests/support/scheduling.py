@@ -15,6 +15,7 @@ from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.engine.engine import Engine
 from keydbpy.keyspace.table import BUCKETS
 from keydbpy.protocol.encoder import encode_reply
+from keydbpy.pubsub.broker import Broker
 from keydbpy.scripting.service import Scripting
 from shards.clock import ManualClock
 
@@ -48,6 +49,7 @@ class ManualServer:
         self.engine = Engine(config, self.clock)
         self.users = Users(self.engine)
         self.engine.provide(self.users)
+        self.engine.provide(Broker())
         self.engine.provide(Scripting(self.engine))
         self.scheduler = Scheduler(self.engine, self.users)
         self.engine.provide(self.scheduler)

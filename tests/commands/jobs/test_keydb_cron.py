@@ -214,13 +214,21 @@ def test_a_script_slower_than_its_interval_builds_no_backlog_and_clients_are_ser
     assert all(run[b"started"] - run[b"due"] < 10 for run in r.execute_command("JOB HISTORY", "j"))
 
 
-def test_cron_enabled_no_holds_every_job(start_server):
-    r = start_server("--cron-enabled", "no").client()
-    cron(r, "j", "SINGLE", 0, 1, COUNT, 1, "n")
+def test_an_endless_job_on_the_only_worker_can_be_held_killed_and_removed(start_server):
+    flags = ("--server-threads", 1, "--cron-enabled", "no", "--busy-reply-threshold", 20)
+    server = start_server(*flags)
+    r = server.client()
+    cron(r, "endless", "REPEAT", 0, HOUR, "while true do end")
+    cron(r, "j", "SINGLE", 10, COUNT, 1, "n")
     r.blpop("nothing", 0.2)
     assert (r.get("n"), r.info("cron")["cron_status"]) == (None, "disabled")
     r.config_set("cron-enabled", "yes")
+    with pytest.raises(redis.ResponseError, match="BUSY"):
+        wait_for(lambda: r.get("nothing"))
+    assert r.script_kill()
+    wait_for(lambda: "Script killed" in server.log())
     reaches(r, "n", 1)
+    assert r.delete("endless") == 1
 
 
 def test_client_pause_holds_jobs_back(r):
