@@ -7,6 +7,7 @@ from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.log import shown
 from keydbpy.protocol.parser import RequestParser
 from keydbpy.protocol.replies import ErrorReply, Reply
+from keydbpy.replication import dialect
 from keydbpy.replication.network import LinkError
 
 _ABOUT_THE_LINK: Final = frozenset([b"PING", b"REPLPING", b"REPLCONF"])
@@ -52,6 +53,8 @@ class Applier:
             name = args[0].upper()
             if name in _ABOUT_THE_LINK:
                 self.ack_wanted |= len(args) > 1 and args[1].upper() == b"GETACK"
+            elif len(args) > 3 and name in dialect.NAMES:
+                self._add_as_one(dialect.translate(name, args))
             else:
                 self._commands.append(args)
                 if name == b"MULTI" or name == b"EXEC":
@@ -83,6 +86,11 @@ class Applier:
         self._commands = self._commands[self._whole_commands :]
         self._applied += self._whole_bytes
         self._whole_bytes = self._whole_commands = 0
+
+    def _add_as_one(self, commands: list[list[bytes]]) -> None:
+        if len(commands) > 1 and not self._in_transaction:
+            commands = [[b"MULTI"]] + commands + [[b"EXEC"]]
+        self._commands.extend(commands)
 
 
 def _check(args: list[bytes], reply: Reply) -> None:

@@ -227,7 +227,9 @@ class Session:
         assert self._wire is not None
         data = self._wire.receive()
         if data == b"":
-            raise LinkError("it closed the connection")
+            syncing = self.handshake is not None and self.handshake.accepted and not self.streaming
+            when = " during the full sync; its own log may say why" if syncing else ""
+            raise LinkError(f"it closed the connection{when}")
         if data:
             self.last_heard = self._client.last_active = self._engine.clock.monotonic()
         self._check_alive()

@@ -1,5 +1,7 @@
 """Following a real Redis, Valkey or KeyDB, and being followed by one."""
 
+from contextlib import suppress
+
 import pytest
 import redis
 
@@ -9,6 +11,13 @@ from tests.support.servers import peer_program, wait_for
 PEER_FLAGS = ("--save", "", "--repl-diskless-sync-delay", 0)
 FAR = 4_000_000_000_000
 COUNT = "redis.call('INCR', KEYS[1])"
+NEWER_WRITES = [
+    "MSETEX 2 a 1 b ifeq NX EX 1000",
+    "SET a 2 IFEQ 1 KEEPTTL",
+    "SET b 3 EX 1000 IFEQ ifeq GET",
+    "HSETEX h FNX FIELDS 2 x 1 fields 2",
+    "HGETDEL h FIELDS 1 x",
+]
 
 
 def write_every_type(r, prefix):
@@ -69,6 +78,10 @@ def test_data_moves_live_from_a_peer_and_back(start_server, peer, name, diskless
     target = new.client()
     wait_for(lambda: is_following(new, old))
     write_every_type(source, "during:")
+    for line in NEWER_WRITES:
+        # A peer that is too old for one of these refuses it.
+        with suppress(redis.ResponseError):
+            source.execute_command(*line.split())
     source.client_kill_filter(_type="replica")
     write_every_type(source, "resumed:")
     replicated(source)
