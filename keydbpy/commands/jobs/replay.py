@@ -16,7 +16,7 @@ from keydbpy.protocol.replies import NO_SUCH_KEY, OK, SYNTAX_ERROR, CommandError
     "keydbpy.job",
     "name <PUT | STEP> data",
     4,
-    "write admin noscript",
+    "write noscript @dangerous",
     Keys(UPDATE),
     about="Internal: apply a job's record from the AOF or a primary.",
 )

@@ -270,3 +270,19 @@ def test_a_failing_script_is_logged_as_text(server, r):
 def test_clients_cannot_send_the_journals_own_command(r):
     with pytest.raises(redis.ResponseError, match="only the AOF and a primary"):
         r.execute_command("KEYDBPY.JOB", "j", "PUT", "x")
+
+
+def test_after_kill_9_a_job_goes_on_and_no_slot_has_run_twice(start_server):
+    server = start_server()
+    r = server.client()
+    cron(r, "once", "SINGLE", 1, COUNT, 1, "singles")
+    cron(r, "j", "REPEAT", 2, "redis.call('HINCRBY', 'slots', redis.job.due, 1)")
+    wait_for(lambda: r.hlen("slots") >= 5 and not r.exists("once"))
+    server.kill()
+    r = server.start("--server-threads", 3).client()
+    before = r.hlen("slots")
+    wait_for(lambda: r.hlen("slots") > before)
+    r.execute_command("JOB PAUSE", "j")
+    info, slots = r.execute_command("JOB INFO", "j"), r.hvals("slots")
+    assert (slots, r.get("singles")) == ([b"1"] * info[b"runs"], b"1")
+    assert info[b"missed"] > 0
