@@ -1,0 +1,101 @@
+import shutil
+
+import pytest
+
+from tests.persistence.machine import NOW
+from tests.persistence.samples import YEAR_2100, contents, fill
+from tests.support.servers import wait_for
+
+LIBRARY = "#!lua name=lib\nredis.register_function('answer', function() return 42 end)"
+PEERS = pytest.mark.parametrize("name", ["redis-server", "valkey-server"])
+
+
+def rewrite(r):
+    r.bgrewriteaof()
+    wait_for(lambda: not r.info("persistence")["aof_rewrite_in_progress"])
+
+
+@pytest.fixture
+def start_peer(start_server, peer, name):
+    def start(*flags, **options):
+        checks = ("--sanitize-dump-payload", "yes") if name == "redis-server" else ()
+        return start_server("--save", "", *checks, *flags, program=[peer(name)], **options)
+
+    return start
+
+
+@PEERS
+def test_a_peer_loads_our_snapshot_aof_and_payloads(start_server, start_peer, tmp_path):
+    ours = start_server()
+    r = ours.client()
+    fill(r)
+    r.execute_command("KEYDB.CRON", "job", "REPEAT", YEAR_2100, 1000, "return 1", 0)
+    r.execute_command("PEXPIREMEMBERAT", "set:small", "a", YEAR_2100)
+    r.function_load(LIBRARY)
+    ours.client(db=9).set("elsewhere", 1)
+    rewrite(r)
+    r.incr("counter")
+    r.pipeline().incr("counter").rpush("list:small", "more").execute()
+    r.save()
+    expected = contents(r)
+    for appendonly in ("no", "yes"):
+        shutil.copytree(ours.directory, tmp_path / appendonly)
+        theirs = start_peer("--appendonly", appendonly, directory=tmp_path / appendonly)
+        assert contents(theirs.client()) == expected
+        assert theirs.client(db=9).keys() == [b"elsewhere"]
+    other = theirs.client(db=1)
+    for key in expected:
+        other.restore(key, max(r.pexpiretime(key), 0), r.dump(key), absttl=True)
+    assert contents(other) == expected
+    assert other.xinfo_groups("stream") == sorted(r.xinfo_groups("stream"), key=lambda g: g["name"])
+
+
+@PEERS
+def test_we_load_a_peer_s_snapshot_aof_and_payloads(start_server, start_peer, tmp_path):
+    theirs = start_peer("--appendonly", "yes", "--aof-timestamp-enabled", "yes")
+    r = theirs.client()
+    fill(r)
+    r.function_load(LIBRARY)
+    rewrite(r)
+    fill(theirs.client(db=1))
+    r.save()
+    expected = contents(r)
+    for appendonly in ("no", "yes"):
+        shutil.copytree(theirs.directory, tmp_path / appendonly)
+        ours = start_server("--appendonly", appendonly, directory=tmp_path / appendonly)
+        assert contents(ours.client()) == contents(ours.client(db=1)) == expected
+        assert ours.client().xinfo_groups("stream") == r.xinfo_groups("stream")
+        assert ours.client().fcall("answer", 0) == 42
+    other = ours.client(db=2)
+    for key in expected:
+        other.restore(key, max(r.pexpiretime(key), 0), r.dump(key), absttl=True)
+    assert contents(other) == expected
+
+
+@pytest.mark.parametrize("name", ["redis-server"])
+def test_we_go_on_from_an_aof_whose_base_is_commands(start_peer, boot, tmp_path):
+    theirs = start_peer("--appendonly", "yes", "--aof-use-rdb-preamble", "no")
+    fill(theirs.client())
+    rewrite(theirs.client())
+    theirs.client().save()
+    shutil.copytree(theirs.directory, tmp_path / "data")
+    keys = boot(appendonly="no").data().keys()
+    boot().run("SET ours 1")
+    machine = boot()
+    assert machine.data().keys() == keys | {(0, b"ours")}
+    machine.run("BGREWRITEAOF")
+    machine.work()
+    assert not list(machine.disk.root.glob("appendonlydir/*.base.aof"))
+
+
+@pytest.mark.parametrize("name", ["valkey-server"])
+def test_valkey_s_field_deadlines_become_member_deadlines(start_peer, load_rdb):
+    theirs = start_peer()
+    r = theirs.client()
+    if int(str(r.info()["valkey_version"]).partition(".")[0]) < 9:
+        pytest.skip("fields have deadlines from Valkey 9 on")
+    r.hset("hash", mapping={"a": 1, "b": 2})
+    r.hpexpireat("hash", YEAR_2100, "a")
+    r.save()
+    machine = load_rdb((theirs.directory / "dump.rdb").read_bytes())
+    assert [machine.run(f"PTTL hash {field}") for field in "ab"] == [YEAR_2100 - NOW, -1]
