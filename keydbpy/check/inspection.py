@@ -9,6 +9,7 @@ from keydbpy.check.repair import RepairError, cut
 from keydbpy.config.config import Config
 from keydbpy.config.settings.general import DATABASES, SERVER_THREADS
 from keydbpy.config.settings.persistence import APPENDDIRNAME
+from keydbpy.connections.idling import IdlePatrol
 from keydbpy.cron.report import describe
 from keydbpy.datatypes.job import Job
 from keydbpy.keyspace.keyspace import Keyspace
@@ -54,6 +55,7 @@ def _idle_server() -> Persistence:
     config.set(DATABASES, _DATABASES)
     node = assemble_engine(config)
     # What records may call on. Nothing listens, and no thread starts.
+    node.engine.provide(IdlePatrol(node.engine))
     for feature in FEATURES[: FEATURES.index("persistence") + 1]:
         importlib.import_module(f"keydbpy.{feature}.wiring").install(node)
     return node.engine.service(Persistence)

@@ -62,7 +62,7 @@ class Replay:
         self.position = None
         self.records += 1
         command = self._catalog.find(args)
-        if command is not None and command.flags & flag.ADMIN:
+        if command is not None and command.flags & (flag.ADMIN | flag.WRITE) == flag.ADMIN:
             raise RecordError(offset, f"{command.name} is no write".encode())
         reply = self._dispatcher.dispatch(self._client, args)
         if isinstance(reply, ErrorReply):
