@@ -263,3 +263,17 @@ def test_lateness_is_counted_from_the_time_that_a_run_was_due(s):
         42_000,
     ]
     assert "1000=0,2000=99,5000=0,10000=0,25000=0,50000=1" in totals["cron_lateness_histogram_usec"]
+
+
+@pytest.mark.parametrize("record_arrives", [True, False])
+def test_after_a_failover_just_as_a_run_is_due_its_writes_are_there_once(s, record_arrives):
+    s("KEYDB.CRON", "j", "REPEAT", 100, LOG_SLOT)
+    before_the_run = s.journal()
+    s.live(100)
+    replica = s.restarted(records=s.journal() if record_arrives else before_the_run)
+    replica.engine.expiry_holds.add("replica")
+    replica.live(50)
+    assert replica.totals()["cron_runs"] == 0
+    replica.engine.expiry_holds.clear()
+    replica.run_due()
+    assert replica.log() == [100]
