@@ -38,7 +38,7 @@ def test_a_loaded_script_runs_on_every_worker_until_the_cache_is_flushed(server,
 
 
 @pytest.mark.parametrize("start", [b"", b"\xef\xbb\xbf"])
-@pytest.mark.parametrize("newline", [b"\n", b"\r\n"])
+@pytest.mark.parametrize("newline", [b"\n", b"\r\n", b"\r"])
 @pytest.mark.parametrize("first_line", [b"-- \xe6\xb3\xa8\xe9\x87\x8a", b"#!lua flags=no-writes"])
 def test_a_script_works_as_editors_save_it(r, start, newline, first_line):
     source = start + newline.join([first_line, b"assert(ARGV[1])", b"return 7", b"", b""])
