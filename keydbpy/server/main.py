@@ -9,17 +9,25 @@ from keydbpy.server.interpreter import restart_without_gil
 
 def main() -> None:
     restart_without_gil()
-    # Imported only now, so that a restart does not load everything twice.
-    from keydbpy.config.config import ConfigError
-    from keydbpy.server.startup import start
-
-    status = 0
     try:
-        start(sys.argv[1:])
-    except ConfigError as error:
-        print(f"keydbpy-server: {error}", file=sys.stderr)
-        status = 1
+        status = _run()
+    except KeyboardInterrupt:
+        # Before the server took over the signal, so there is nothing to flush.
+        status = 130
     logging.shutdown()
     sys.stdout.flush()
     # Everything is flushed, and freeing a large keyspace object by object takes seconds.
     os._exit(status)
+
+
+def _run() -> int:
+    # Imported only now, so that a restart does not load everything twice.
+    from keydbpy.config.config import ConfigError
+    from keydbpy.server.startup import start
+
+    try:
+        start(sys.argv[1:])
+    except ConfigError as error:
+        print(f"keydbpy-server: {error}", file=sys.stderr)
+        return 1
+    return 0

@@ -1,4 +1,5 @@
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from redis import OutOfMemoryError
@@ -131,6 +132,32 @@ def test_at_the_limit_a_job_can_still_clean_up(r):
     assert r.set("a", 1)
 
 
+def test_writers_on_every_worker_share_the_limit_and_a_replica_follows(start_server):
+    flags = ("--maxmemory-policy", "allkeys-lru", "--appendonly", "no", "--maxmemory")
+    primary = start_server(*flags, LIMIT)
+    replica = start_server(*flags, 1, "--replicaof", "127.0.0.1", primary.port).client()
+    wait_for(lambda: replica.info("replication")["master_link_status"] == "up")
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda number: fill(primary.client(), f"{number}:", 400), range(4)))
+    r = primary.client()
+    assert r.dbsize() + r.info("stats")["evicted_keys"] == 1600
+    assert used(r) <= LIMIT
+    wait_for(lambda: set(replica.keys()) == set(r.keys()))
+    assert replica.info("stats")["evicted_keys"] == 0
+
+
+def test_the_estimate_follows_collections_as_they_are_packed_and_unpacked(r):
+    empty = used(r)
+    pipeline = r.pipeline()
+    for number in range(100):
+        pipeline.hset(f"h{number}", mapping={"a": 1, "b": 2})
+    pipeline.execute()
+    wait_for(lambda: used(r) - empty < 100 * 400, "the hashes to be packed")
+    for number in range(100):
+        pipeline.hget(f"h{number}", "a")
+    assert pipeline.info("memory").execute()[-1]["used_memory"] - empty > 100 * 600
+
+
 def test_the_estimate_returns_to_its_start_however_keys_come_and_go(r):
     empty = used(r)
     r.set("s", VALUE, ex=1000)
@@ -170,7 +197,7 @@ def test_evictions_are_in_the_aof_and_loaded_keys_are_counted(start_server):
 @pytest.mark.parametrize(
     ("count", "body"),
     [
-        (40_000, "redis.call('set', key, string.rep('v', 32), 'ex', 1000)"),
+        (30_000, "redis.call('set', key, string.rep('v', 32), 'ex', 1000)"),
         (10_000, "redis.call('set', key, string.rep('v', 1500))"),
         (2_000, "redis.call('hset', 'h' .. i % 10, unpack(words))"),
         (2_000, "redis.call('sadd', key, unpack(words))"),

@@ -19,7 +19,7 @@ ACL_PUBSUB_DEFAULT = choice(
 ENABLE_PROTECTED_CONFIGS = choice(
     "enable-protected-configs",
     "no",
-    "Which clients may change the settings that name files: none, all, or those on this machine.",
+    "Which clients may change protected settings: none, all, or those on this machine.",
     ("no", "yes", "local"),
     mutable=False,
 )
