@@ -20,7 +20,18 @@ from keydbpy.scripting import wiring as scripting
 from shards.clock import Clock
 
 # Each may use the services of those before it.
-FEATURES = (acl, members, pubsub, observe, memory, scripting, cron, persistence, replication, metrics)
+FEATURES = (
+    acl,
+    members,
+    pubsub,
+    observe,
+    memory,
+    scripting,
+    cron,
+    persistence,
+    replication,
+    metrics,
+)
 
 
 def assemble_engine(config: Config) -> Node:
