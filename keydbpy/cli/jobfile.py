@@ -9,7 +9,7 @@ import tomli_w
 
 from keydbpy.cli.definition import DURATIONS, MOMENTS, Definition, from_options
 from keydbpy.cli.failures import CliError
-from keydbpy.cli.output import decoded
+from keydbpy.cli.output import decoded, visible
 from keydbpy.cli.sources import read_source
 from keydbpy.cli.times import as_datetime, spell_duration
 
@@ -77,11 +77,11 @@ def _tables(path: Path) -> dict[str, object]:
         line = data.count(b"\n", 0, error.start) + 1
         raise CliError(f"{path}: line {line} is not UTF-8; save the file as UTF-8") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise CliError(f"{path}: {error}") from None
+        raise CliError(f"{path}: {error}{_line_named(str(error), data)}") from None
     except ValueError as error:
         raise CliError(str(error)) from None
     tables = document.pop("jobs", None)
-    # An empty file is more likely an accident than a wish to prune everything.
+    # A file without the table is more likely an accident than a wish to prune everything.
     if document or not isinstance(tables, dict):
         found = f"unexpected '{next(iter(document))}'" if document else "no jobs"
         raise CliError(f"{path}: {found}: each job is a table named [jobs.NAME]")
@@ -93,3 +93,9 @@ def _dot_hint(label: str, options: object) -> str:
         if isinstance(value, dict) and "hex" not in value:
             return f' (a name with a dot needs quotes: [jobs."{label}.{option}"])'
     return ""
+
+
+def _line_named(message: str, data: bytes) -> str:
+    """Seeing the line gives away what an editor hides, such as a no-break space."""
+    number = re.search(r"at line (\d+)", message)
+    return ": " + visible(data.split(b"\n")[int(number[1]) - 1], 60) if number else ""

@@ -23,4 +23,7 @@ def read_source(path: Path) -> bytes:
             raise ValueError(f"{path} is not valid UTF-16; save it as UTF-8") from None
     if b"\0" in data[:2]:
         raise ValueError(f"{path} looks like UTF-16 with no byte order mark; save it as UTF-8")
-    return re.sub(rb"\r\n?", b"\n", data.removeprefix(codecs.BOM_UTF8)).rstrip() + b"\n"
+    data = re.sub(rb"\r\n?", b"\n", data.removeprefix(codecs.BOM_UTF8)).rstrip()
+    if not data:
+        raise ValueError(f"{path}: the file is empty")
+    return data + b"\n"

@@ -59,7 +59,7 @@ def summarise(before: Fields, after: Fields, seconds: float) -> Fields:
     earlier = after | before
     return {
         "info": after,
-        "requests-per-second": [
+        "commands-per-second": [
             rate(earlier[worker]["commands"], after[worker]["commands"]) for worker in workers
         ],
         "runs-per-second": rate(before.get("cron_runs", 0), after.get("cron_runs", 0)),
@@ -91,7 +91,7 @@ def draw(frame: Fields) -> RenderableType:
         for job in frame["failing"]
     ]
     grid = Table.grid(padding=(1, 4))
-    grid.add_row(_workers(frame["requests-per-second"]), _lateness(info))
+    grid.add_row(_workers(frame["commands-per-second"]), _lateness(info))
     grid.add_row(table(("UPCOMING", "RUNS"), upcoming), table(("SLOWEST", "LONGEST RUN"), slowest))
     return Group(_headline(frame), "", grid, "", table(("FAILING", "FAILURES", "ERROR"), failing))
 
@@ -113,7 +113,7 @@ def _headline(frame: Fields) -> Text:
 
 def _workers(rates: list[int]) -> Table:
     rows = [(str(index), str(rate), _bar(rate, max(rates))) for index, rate in enumerate(rates)]
-    return table(("WORKER", "REQ/S", ""), rows)
+    return table(("WORKER", "CMDS/S", ""), rows)
 
 
 def _lateness(info: Fields) -> Table:

@@ -63,7 +63,7 @@ def rows(engine: Engine, commands: list[Command]) -> dict[str, list[int]]:
     """The summed `Stats.row` of each of the commands that has been used."""
     found = {}
     for command in commands:
-        used = [row for stats in engine.stats if any(row := stats.row(command.index))]
+        used = [stats.row(command.index) for stats in engine.stats if stats.is_used(command.index)]
         if used:
             found[command.name] = [sum(column) for column in zip(*used, strict=True)]
     return found

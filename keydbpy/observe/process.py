@@ -25,7 +25,6 @@ class Process:
         self._engine = engine
         self._started = engine.clock.monotonic()
         self._run_id = secrets.token_hex(20)
-        self._startup_memory = resident_bytes()
 
     def server(self) -> dict[str, object]:
         engine = self._engine
@@ -51,19 +50,15 @@ class Process:
         }
 
     def memory(self) -> dict[str, object]:
-        resident = resident_bytes()
         clients = [(client.kind, memory_of(client)) for client in self._engine.clients()]
         sizes = {
-            "used_memory": resident,
-            "used_memory_rss": resident,
-            "used_memory_peak": max(resident, _peak_resident_bytes()),
+            "used_memory_rss": resident_bytes(),
             "total_system_memory": os.sysconf("SC_PHYS_PAGES") * _PAGE,
         }
         fields: dict[str, object] = {}
         for name, size in sizes.items():
             fields |= {name: size, f"{name}_human": human_size(size)}
         return fields | {
-            "used_memory_startup": self._startup_memory,
             "mem_clients_slaves": sum(size for kind, size in clients if kind == "replica"),
             "mem_clients_normal": sum(size for kind, size in clients if kind != "replica"),
         }

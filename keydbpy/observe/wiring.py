@@ -5,6 +5,8 @@ from functools import partial
 from keydbpy.acl.users import Users
 from keydbpy.config.settings.observation import SLOWLOG_MAX_LEN, TRACKING_TABLE_MAX_KEYS
 from keydbpy.connections.idling import IdlePatrol
+from keydbpy.engine.stats import Stats
+from keydbpy.keyspace.keyspace import Shard
 from keydbpy.observe import clients, counters
 from keydbpy.observe.latency import Spikes, watch_slow_commands
 from keydbpy.observe.monitor import Monitors
@@ -40,6 +42,7 @@ def _add_sections(node: Node) -> None:
     process = Process(engine)
     rates = counters.Rates(engine)
     node.on_tick.append(rates.sample)
+    counted = [worker.dispatcher.stats for worker in node.workers]
     info.add("server", process.server)
     info.add("clients", partial(clients.summary, engine))
     info.add("memory", process.memory)
@@ -47,7 +50,7 @@ def _add_sections(node: Node) -> None:
     info.add("stats", rates.info)
     info.add("cpu", cpu)
     info.add("modules", dict)
-    info.add("workers", partial(_workers, node))
+    info.add("workers", partial(_workers, engine.keyspace.shards, counted))
     info.add("commandstats", partial(counters.command_stats, engine))
     info.add("errorstats", partial(counters.error_stats, engine))
     info.add("latencystats", partial(counters.latency_stats, engine))
@@ -55,9 +58,7 @@ def _add_sections(node: Node) -> None:
     info.add("keyspace", partial(counters.keyspace_sizes, engine))
 
 
-def _workers(node: Node) -> dict[str, object]:
-    shards = node.engine.keyspace.shards
-    counted = [worker.dispatcher.stats for worker in node.workers]
+def _workers(shards: tuple[Shard, ...], counted: list[Stats]) -> dict[str, object]:
     return {
         f"worker{shard.index}": {
             "commands": stats.commands,

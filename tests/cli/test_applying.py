@@ -142,7 +142,9 @@ def test_a_user_who_may_not_prune_changes_nothing(apply, job, r):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "no jobs"),
+        ("\r\n", "the file is empty"),
+        ("# later", "no jobs"),
+        ('[jobs.a]\nevery =\xa0"1h"', r'line 2, column 8): every =\xa0"1h"'),
         ("[job.a]", "unexpected 'job'"),
         ("[[jobs]]", "each job is a table named [jobs.NAME]"),
         ("[jobs.a\n", "line 1"),

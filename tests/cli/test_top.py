@@ -28,7 +28,7 @@ def test_rates_come_from_two_readings_and_survive_a_reset():
         return {"server_threads": 2, "cron_runs": runs, **workers}
 
     frame = summarise(reading(100, 500, 10), reading(300, 0, 16), 2.0)
-    assert (frame["requests-per-second"], frame["runs-per-second"]) == ([100, 0], 3)
+    assert (frame["commands-per-second"], frame["runs-per-second"]) == ([100, 0], 3)
 
 
 def test_on_a_terminal_it_redraws_until_it_is_interrupted(server):

@@ -14,6 +14,8 @@ from keydbpy.runtime.info import Info
 
 # A dict's entry and its share of the index, at an average load.
 _ENTRY_BYTES = 48
+# Opened once, because each handle is part of a reference cycle.
+_C_LIBRARY = ctypes.CDLL(None)
 _WORTH_MENTIONING = 16 * 2**20
 
 
@@ -63,8 +65,8 @@ def memory_stats(call: Call, args: list[bytes]) -> Reply:
         "dataset.bytes": dataset,
         "dataset.percentage": 100 * dataset / max(used - startup, 1),
         "peak.percentage": 100 * used / sizes["used_memory_peak"],
-        "fragmentation": sizes["used_memory_rss"] / max(used, 1),
-        "fragmentation.bytes": sizes["used_memory_rss"] - used,
+        "fragmentation": 1 + _spare(sizes) / used,
+        "fragmentation.bytes": _spare(sizes),
     }
 
 
@@ -74,7 +76,7 @@ def memory_doctor(call: Call, args: list[bytes]) -> Reply:
     used = sizes["used_memory"]
     excesses = {
         "The peak was {} above that.": sizes["used_memory_peak"] - used,
-        "The allocator holds {} more, which new data will reuse.": sizes["used_memory_rss"] - used,
+        "The allocator holds {} more, which new data will reuse.": _spare(sizes),
         "Clients' buffers take {}: see omem in CLIENT LIST.": sizes["mem_clients_normal"],
         "Replicas' buffers take {}: one is falling behind.": sizes["mem_clients_slaves"],
     }
@@ -94,7 +96,7 @@ def memory_malloc_stats(call: Call, args: list[bytes]) -> Reply:
 
 @command("memory|purge", "", 2, "", about="Have the C library give its free pages back.")
 def memory_purge(call: Call, args: list[bytes]) -> Reply:
-    trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
+    trim = getattr(_C_LIBRARY, "malloc_trim", None)
     if trim is None:
         raise CommandError("ERR this system's allocator cannot be purged")
     trim(0)
@@ -104,3 +106,10 @@ def memory_purge(call: Call, args: list[bytes]) -> Reply:
 def _sizes(call: Call) -> dict[str, int]:
     fields = call.service(Info).fields("memory")
     return {name: value for name, value in fields.items() if isinstance(value, int)}
+
+
+def _spare(sizes: dict[str, int]) -> int:
+    """What the process holds beyond the interpreter and the memory that is in use."""
+    return max(
+        sizes["used_memory_rss"] - sizes["used_memory_interpreter"] - sizes["used_memory"], 0
+    )

@@ -1,0 +1,97 @@
+import http.client
+import re
+import socket
+import subprocess
+import sys
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.support.servers import ROOT, Server, free_port, wait_for
+
+
+@pytest.fixture(scope="module")
+def measured(tmp_path_factory):
+    port = free_port()
+    server = Server(
+        tmp_path_factory.mktemp("metrics"), "--server-threads", 2, "--metrics-port", port
+    )
+    yield server.start().client(), port
+    server.close_clients()
+    server.kill()
+    assert "Traceback" not in server.log()
+
+
+def scrape(port):
+    """Each sample's value, by its name and its labels' values."""
+    connection = http.client.HTTPConnection("127.0.0.1", port)
+    connection.request("GET", "/metrics")
+    families = text_string_to_metric_families(connection.getresponse().read().decode())
+    connection.close()
+    return {(s.name, *s.labels.values()): s.value for family in families for s in family.samples}
+
+
+def test_metrics_follow_commands_keys_and_jobs(measured):
+    r, port = measured
+    r.flushall()
+    r.config_resetstat()
+    r.set("k", "v", ex=1000)
+    r.execute_command("JOB", "SET", "bad", "EVERY", 5, "LIMIT", 3, "EVAL", "error('x')", 0)
+    wait_for(lambda: not r.exists("bad"))
+    r.execute_command("JOB", "SET", "idle", "EVERY", 5, "PAUSED", "EVAL", "return 1", 0)
+    samples = scrape(port)
+    expected = {
+        ("keydbpy_command_calls_total", "set"): 1,
+        ("keydbpy_db_keys", "0"): 2,
+        ("keydbpy_db_expiring_keys", "0"): 1,
+        ("keydbpy_jobs", "paused"): 1,
+        ("keydbpy_job_runs_total",): 3,
+        ("keydbpy_job_failures_total",): 3,
+        ("keydbpy_job_lateness_seconds_bucket", "+Inf"): 3,
+        ("keydbpy_scheduler_running",): 1,
+        ("keydbpy_aof_ok",): 1,
+    }
+    assert {name: samples[name] for name in expected} == expected
+    assert sum(samples["keydbpy_worker_commands_total", worker] for worker in "01") >= 4
+
+
+def test_nothing_that_a_client_names_becomes_a_series(measured):
+    r, port = measured
+
+    def make_names(numbers):
+        for number in numbers:
+            r.execute_command("KEYDB.CRON", f"job{number}", "REPEAT", 3_600_000, "return 1")
+            with pytest.raises(Exception, match="boom"):
+                r.eval(f"return {{err = 'CODE{number} boom'}}", 0)
+
+    make_names([0])
+    series = scrape(port).keys()
+    make_names(range(1, 50))
+    assert scrape(port).keys() == series
+
+
+def test_the_example_alerts_and_the_manual_use_metrics_that_exist(measured):
+    names = {name for name, *_ in scrape(measured[1])} | {"keydbpy_primary_link_up"}
+    for path in ("docs/alerts.yml", "docs/monitoring.md"):
+        used = set(re.findall(r"keydbpy_\w+", (ROOT / path).read_text())) - {"keydbpy_version"}
+        assert used
+        assert {name for name in used if not {name, f"{name}_bucket"} & names} == set()
+
+
+def test_the_port_is_open_only_on_the_bound_addresses(measured):
+    with socket.socket() as other:
+        other.bind(("127.0.0.2", measured[1]))
+        other.listen()
+        assert scrape(measured[1])
+
+
+def test_a_taken_port_stops_the_start_with_one_line(measured, tmp_path):
+    command = Server(tmp_path, "--metrics-port", measured[1]).command_line()
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode != 0
+    assert f"port {measured[1]}" in done.stderr
+
+
+def test_the_library_is_not_loaded_while_metrics_are_off():
+    code = "import sys, keydbpy.metrics.wiring; sys.exit('prometheus_client' in sys.modules)"
+    assert subprocess.run([sys.executable, "-P", "-c", code]).returncode == 0
