@@ -1,0 +1,58 @@
+import pytest
+
+from keydbpy.commands import declare_all
+from keydbpy.engine import flags
+from keydbpy.engine.command import DECLARED
+from tests.differential.generator import Generator, command_names
+from tests.differential.sequence import OUR_FLAGS, REDIS_FLAGS, across_restart, against_redis
+from tests.differential.templates import OWN, SHARED
+
+DATA_CATEGORIES = {"string", "bitmap", "hyperloglog", "list", "hash", "set", "sortedset", "geo"}
+DATA_CATEGORIES |= {"stream", "keyspace"}
+# Only the journal may send it. The restart replays those that the job commands record.
+JOURNAL_ONLY = {"keydbpy.job"}
+
+
+@pytest.fixture
+def redis(start_server, peer):
+    return start_server(*REDIS_FLAGS, program=[peer("redis-server")])
+
+
+@pytest.mark.parametrize("seed", [0, 1], ids=["resp2", "resp3"])
+def test_generated_commands_act_as_on_redis_and_survive_a_kill(start_server, redis, seed):
+    ours = start_server(*OUR_FLAGS)
+    found = [*against_redis(ours, redis, seed, 2500), *across_restart(ours, redis, seed, 800)]
+    assert not found, "\n".join(found)
+
+
+def test_a_server_that_trims_streams_differently_is_caught(start_server, redis):
+    redis.client().config_set("stream-node-max-entries", 1)
+    differences = against_redis(start_server(*OUR_FLAGS), redis, 0, 20_000)
+    assert "stream" in next(differences)
+
+
+def test_a_server_without_an_aof_is_caught(start_server, redis):
+    ours = start_server(*OUR_FLAGS, "--appendonly", "no")
+    assert list(across_restart(ours, redis, 0, 50))
+
+
+def test_every_write_command_is_generated():
+    declare_all()
+    writes = {name for name, command in DECLARED.items() if command.flags & flags.WRITE}
+    assert writes - command_names(SHARED + OWN) - JOURNAL_ONLY == set()
+
+
+def test_every_data_command_of_redis_is_compared(redis):
+    client = redis.client(decode_responses=True)
+    names = {name for category in DATA_CATEGORIES for name in client.acl_cat(category)}
+    names = {name for name in names if not name.endswith("|help")}
+    # MIGRATE is in the restart check. The others serve Redis's own tests.
+    assert names - command_names(SHARED) == {"migrate", "pfdebug", "pfselftest"}
+
+
+def test_a_seed_always_gives_the_same_commands():
+    def commands(seed):
+        generator = Generator(seed, SHARED + OWN, 1)
+        return [generator.command() for _ in range(200)]
+
+    assert commands(5) == commands(5) != commands(6)
