@@ -47,7 +47,14 @@ def dump(call: Call, args: list[bytes]) -> Reply:
 
 
 @command("restore", _SYNTAX, -4, _TRAITS, Keys(OVERWRITE), about="Make a key from what DUMP gave.")
-@command("restore-asking", _SYNTAX, -4, _TRAITS, Keys(OVERWRITE), about="The same as RESTORE.")
+@command(
+    "restore-asking",
+    _SYNTAX,
+    -4,
+    f"{_TRAITS} asking",
+    Keys(OVERWRITE),
+    about="The same as RESTORE.",
+)
 def restore(call: Call, args: list[bytes]) -> Reply:
     key, payload = args[1], args[3]
     options = _Options(args[4:])

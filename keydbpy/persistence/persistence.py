@@ -1,6 +1,7 @@
 """One server's files. It has no threads: the wiring or a simulation calls its steps."""
 
 import errno
+import threading
 from collections.abc import Callable
 
 from keydbpy.config.settings.persistence import APPENDONLY, SAVE, STOP_WRITES_ON_BGSAVE_ERROR
@@ -15,7 +16,7 @@ from keydbpy.persistence.aof.rewriter import Rewriter
 from keydbpy.persistence.dataset import Dataset, Libraries
 from keydbpy.persistence.disk import Disk, reason
 from keydbpy.persistence.loading import Loader, LoadError
-from keydbpy.persistence.recovery import Recovery, has_files
+from keydbpy.persistence.recovery import Recovery
 from keydbpy.persistence.saver import Saver
 from keydbpy.persistence.snapshot import Snapshot
 from keydbpy.persistence.transfer import Transfer
@@ -24,7 +25,7 @@ _LOADING = "loading:start"
 
 
 class Persistence:
-    """Until `load` has returned, commands get `LOADING`, or wait if there is nothing to load.
+    """Until `load` has returned commands wait, or get `LOADING` after `announce_loading`.
 
     `load`, `step` and `cancel` belong to one thread, and `flush_step` may have another.
     """
@@ -40,15 +41,13 @@ class Persistence:
         self.load_started_ms = engine.clock.now_ms()
         self.keys_loaded = 0
         self._disk = disk
+        # Keeps the gate from being closed again once it has opened. Only the gates come after it.
+        self._gate_mutex = threading.Lock()
         self._was_on = self.aof_enabled()
         self._dispatcher = Dispatcher(engine)
         self.loader = Loader(self._dispatcher, self.dataset, disk)
         engine.expiry_holds.add(_LOADING)
-        if has_files(engine.config, self.aof.layout, disk):
-            message = "LOADING Redis is loading the dataset in memory"
-            engine.gates.refuse(_LOADING, message, unless=flag.LOADING)
-        else:
-            engine.gates.close(_LOADING, lambda call, client, flags: POSTPONED)
+        engine.gates.close(_LOADING, lambda call, client, flags: POSTPONED)
         engine.config.watch(APPENDONLY, self._switch_aof)
         engine.config.watch(SAVE, self._settle_faults)
         engine.config.watch(STOP_WRITES_ON_BGSAVE_ERROR, self._settle_faults)
@@ -74,6 +73,13 @@ class Persistence:
         self._dispatcher.stats.reset()
         self.rewriter.attempts.count = 0
         self._exclusively(self._open)
+
+    def announce_loading(self) -> None:
+        """From any thread, once a load has gone on for too long to keep clients waiting."""
+        with self._gate_mutex:
+            if not self.loaded and self.loader.total_bytes:
+                message = "LOADING Redis is loading the dataset in memory"
+                self.engine.gates.refuse(_LOADING, message, unless=flag.LOADING)
 
     def step(self) -> bool:
         """One piece of the snapshot and of the rewrite that are due. Says if there is more."""
@@ -119,9 +125,10 @@ class Persistence:
         self._dispatcher.exclusively(with_every_lock)
 
     def _open(self) -> None:
-        self.loaded = True
-        self.engine.expiry_holds.discard(_LOADING)
-        self.engine.gates.open(_LOADING)
+        with self._gate_mutex:
+            self.loaded = True
+            self.engine.expiry_holds.discard(_LOADING)
+            self.engine.gates.open(_LOADING)
 
     def _switch_aof(self, on: bool) -> None:
         if on == self._was_on:

@@ -1,25 +1,15 @@
 """What a start loads, and how the AOF goes on from there."""
 
-from keydbpy.config.config import Config
 from keydbpy.config.settings.persistence import AOF_LOAD_TRUNCATED, APPENDONLY, DBFILENAME
 from keydbpy.engine.call import Call
 from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.log import log
 from keydbpy.persistence.aof.appender import Appender
 from keydbpy.persistence.aof.log import AppendLog
-from keydbpy.persistence.aof.manifest import INCREMENT, Layout
+from keydbpy.persistence.aof.manifest import INCREMENT
 from keydbpy.persistence.aof.records import checksum_of
 from keydbpy.persistence.disk import Disk
 from keydbpy.persistence.loading import Loader, LoadError, Tail
-
-
-def has_files(config: Config, layout: Layout, disk: Disk) -> bool:
-    """Whether a start may have something to load."""
-    aofs = [layout.manifest, layout.prefix] if config[APPENDONLY] else []
-    try:
-        return any(map(disk.exists, [*aofs, config[DBFILENAME]]))
-    except OSError:
-        return True
 
 
 class Recovery:

@@ -15,7 +15,7 @@ from keydbpy.persistence.shutdown import LastSave
 from keydbpy.runtime.node import TICK_SECONDS, Node
 from keydbpy.scripting.service import Scripting
 
-_PROGRESS_SECONDS = 2.0
+_PROGRESS_SECONDS = 1.0
 _JOIN_SECONDS = 1.0
 
 
@@ -50,6 +50,7 @@ async def _load(node: Node, persistence: Persistence) -> None:
             with trio.move_on_after(_PROGRESS_SECONDS) as pause:
                 await node.stop_requested.wait()
             if pause.cancelled_caught:
+                persistence.announce_loading()
                 log.info("Loading: %d of %d bytes", loader.loaded_bytes(), loader.total_bytes)
         scope.cancel()
 

@@ -100,14 +100,20 @@ def test_bgsave_holds_the_data_of_the_moment_of_its_transaction_s_end(boot):
     assert sorted(boot(appendonly="no").run("KEYS *")) == [b"a", b"b"]
 
 
-def test_commands_wait_for_a_start_that_has_nothing_to_load(boot):
-    assert boot(load=False).send("SET k v")[0] is POSTPONED
-
-
-def test_commands_get_loading_until_the_load_is_over(boot):
+def test_commands_wait_for_a_short_load_and_get_loading_from_a_long_one(boot):
     boot().run("SET k v")
     machine = boot(load=False)
-    assert machine.error("GET k") == "LOADING Redis is loading the dataset in memory"
-    assert machine.error("SELECT 0") is None
+    machine.persistence.announce_loading()
+    assert machine.send("GET k")[0] is POSTPONED
+    errors = set()
+
+    def ask(operation):
+        machine.persistence.announce_loading()
+        errors.add((machine.error("GET k"), machine.error("SELECT 0")))
+
+    machine.disk.before = ask
     machine.persistence.load()
+    assert errors == {("LOADING Redis is loading the dataset in memory", None)}
+    machine.disk.before = lambda operation: None
+    machine.persistence.announce_loading()
     assert machine.run("GET k") == b"v"
