@@ -1,6 +1,5 @@
 """Loads the files into a server that never starts, and says what they hold."""
 
-import importlib
 import os
 import sys
 from pathlib import Path
@@ -15,6 +14,7 @@ from keydbpy.datatypes.job import Job
 from keydbpy.keyspace.keyspace import Keyspace
 from keydbpy.keyspace.table import BUCKETS
 from keydbpy.log import shown
+from keydbpy.persistence import wiring
 from keydbpy.persistence.aof.manifest import Part
 from keydbpy.persistence.loading import Loader, LoadError, Tail
 from keydbpy.persistence.persistence import Persistence
@@ -56,8 +56,8 @@ def _idle_server() -> Persistence:
     node = assemble_engine(config)
     # What records may call on. Nothing listens, and no thread starts.
     node.engine.provide(IdlePatrol(node.engine))
-    for feature in FEATURES[: FEATURES.index("persistence") + 1]:
-        importlib.import_module(f"keydbpy.{feature}.wiring").install(node)
+    for feature in FEATURES[: FEATURES.index(wiring) + 1]:
+        feature.install(node)
     return node.engine.service(Persistence)
 
 
