@@ -15,8 +15,8 @@ EMPTY_SERVER: Final = 64 * 1024
 _UNIT: Final = 16
 _SIZE_BITS: Final = 36
 _SIZE_MASK: Final = (1 << _SIZE_BITS) - 1
-# The mean cost of a place in a dict, which is between a third and two thirds full.
-_SLOT: Final = 40
+# The mean cost of a place in a dict, with its spare room and the tables that it has outgrown.
+_SLOT: Final = 52
 _INTEGER: Final = sys.getsizeof(2**59)
 # A key's own header, and its places in its table and in the ledger.
 _KEY: Final = sys.getsizeof(b"") + 2 * _SLOT + _UNIT

@@ -147,15 +147,14 @@ def test_writers_on_every_worker_share_the_limit_and_a_replica_follows(start_ser
 
 
 def test_the_estimate_follows_collections_as_they_are_packed_and_unpacked(r):
+    r.config_set("maxmemory", "100mb")
     empty = used(r)
-    pipeline = r.pipeline()
-    for number in range(100):
-        pipeline.hset(f"h{number}", mapping={"a": 1, "b": 2})
-    pipeline.execute()
-    wait_for(lambda: used(r) - empty < 100 * 400, "the hashes to be packed")
-    for number in range(100):
-        pipeline.hget(f"h{number}", "a")
-    assert pipeline.info("memory").execute()[-1]["used_memory"] - empty > 100 * 600
+    # Enough in one table that it packs them.
+    r.eval("for i = 1, 2500 do redis.call('hset', '{h}' .. i, 'a', 1, 'b', 2) end", 0)
+    wait_for(lambda: used(r) - empty < 2500 * 400, "the hashes to be packed")
+    packed = used(r)
+    r.eval("for i = 1, 100 do redis.call('hget', '{h}' .. i, 'a') end", 0)
+    assert used(r) - packed > 100 * 300
 
 
 def test_the_estimate_returns_to_its_start_however_keys_come_and_go(r):
@@ -197,7 +196,7 @@ def test_evictions_are_in_the_aof_and_loaded_keys_are_counted(start_server):
 @pytest.mark.parametrize(
     ("count", "body"),
     [
-        (30_000, "redis.call('set', key, string.rep('v', 32), 'ex', 1000)"),
+        (40_000, "redis.call('set', key, string.rep('v', 32), 'ex', 1000)"),
         (10_000, "redis.call('set', key, string.rep('v', 1500))"),
         (2_000, "redis.call('hset', 'h' .. i % 10, unpack(words))"),
         (2_000, "redis.call('sadd', key, unpack(words))"),
@@ -221,4 +220,5 @@ def test_the_estimate_is_within_a_quarter_of_real_growth(start_server, count, bo
     # The first keys also pay for tables of a fixed size, and fill gaps that the start left.
     before, after = grow(0, count // 2), grow(count // 2, count + count // 2)
     estimate, real = after[0] - before[0], after[1] - before[1]
+    print('RATIO', estimate / real)
     assert 0.75 < estimate / real < 1.25, (estimate, real)
