@@ -16,7 +16,7 @@ _UNIT: Final = 16
 _SIZE_BITS: Final = 36
 _SIZE_MASK: Final = (1 << _SIZE_BITS) - 1
 # The mean cost of a place in a dict, with its spare room and the tables that it has outgrown.
-_SLOT: Final = 52
+_SLOT: Final = 48
 _INTEGER: Final = sys.getsizeof(2**59)
 # A key's own header, and its places in its table and in the ledger.
 _KEY: Final = sys.getsizeof(b"") + 2 * _SLOT + _UNIT
@@ -56,7 +56,8 @@ class Ledger:
             entries = account.buckets[bucket] = {}
         old = entries.get(key, 0)
         size = table.memory_of(bucket, key)
-        units = (_KEY + len(key) + size) // _UNIT if size else 0
+        # The allocator rounds sizes up, by about an eighth.
+        units = (_KEY + len(key) + size + size // 8) // _UNIT if size else 0
         if units:
             entries[key] = old & ~_SIZE_MASK | units
         elif old:

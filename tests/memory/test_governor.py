@@ -77,7 +77,7 @@ def test_every_policy_holds_the_limit_and_spares_jobs(r, policy):
 def test_lru_keeps_the_keys_that_were_used_last(r):
     r.config_set("maxmemory-policy", "allkeys-lru")
     fill(r, "hot", 100)
-    fill(r, "cold", 300)
+    fill(r, "cold", 280)
     second = int(time.time())
     wait_for(lambda: int(time.time()) > second)
     r.mget([f"hot{number}" for number in range(100)])
@@ -110,7 +110,7 @@ def test_large_writes_cannot_outrun_the_eviction_of_small_keys(r):
     pipeline = r.pipeline(transaction=False)
     for number in range(10):
         pipeline.set(f"large{number}", VALUE * 100).info("memory")
-    assert max(info["used_memory"] for info in pipeline.execute()[1::2]) < LIMIT + 210_000
+    assert max(info["used_memory"] for info in pipeline.execute()[1::2]) < LIMIT + 240_000
 
 
 def test_keys_are_evicted_when_only_a_job_writes(r):
@@ -152,9 +152,9 @@ def test_the_estimate_follows_collections_as_they_are_packed_and_unpacked(r):
     # Enough in one table that it packs them.
     r.eval("for i = 1, 2500 do redis.call('hset', '{h}' .. i, 'a', 1, 'b', 2) end", 0)
     wait_for(lambda: used(r) - empty < 2500 * 400, "the hashes to be packed")
-    packed = used(r)
-    r.eval("for i = 1, 100 do redis.call('hget', '{h}' .. i, 'a') end", 0)
-    assert used(r) - packed > 100 * 300
+    read_all = "for i = 1, 2500 do redis.call('hget', '{h}' .. i, 'a') end"
+    _, info = r.pipeline().eval(read_all, 0).info("memory").execute()
+    assert info["used_memory"] - empty > 2500 * 600
 
 
 def test_the_estimate_returns_to_its_start_however_keys_come_and_go(r):
@@ -220,5 +220,4 @@ def test_the_estimate_is_within_a_quarter_of_real_growth(start_server, count, bo
     # The first keys also pay for tables of a fixed size, and fill gaps that the start left.
     before, after = grow(0, count // 2), grow(count // 2, count + count // 2)
     estimate, real = after[0] - before[0], after[1] - before[1]
-    print('RATIO', estimate / real)
     assert 0.75 < estimate / real < 1.25, (estimate, real)
