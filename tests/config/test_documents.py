@@ -20,7 +20,9 @@ def test_the_sample_file_starts_a_server(start_server):
 
 def test_the_examples_in_the_sample_file_are_valid_lines(tmp_path):
     path = tmp_path / "all.conf"
-    path.write_text(re.sub(r"(?m)^# (?=[a-z][a-z-]+ [^\n]*[^.;\n]$)(?!with )", "", SAMPLE.read_text()))
+    path.write_text(
+        re.sub(r"(?m)^# (?=[a-z][a-z-]+ [^\n]*[^.;\n]$)(?!with )", "", SAMPLE.read_text())
+    )
     config = Config()
     load_arguments(config, [str(path)])
     assert config.rendered(config.settings["tls-port"]) == "6380"
