@@ -1,5 +1,6 @@
 """Commands that count distinct elements approximately."""
 
+from collections.abc import Iterable
 from typing import Final
 
 from keydbpy.config.settings.hyperloglog import HLL_SPARSE_MAX_BYTES
@@ -42,13 +43,13 @@ def pfadd(call: Call, args: list[bytes]) -> Reply:
 )
 def pfcount(call: Call, args: list[bytes]) -> Reply:
     if len(args) > 2:
-        return cardinality(_union(_counters(call, args[1:])))
+        return cardinality(_union(_counter(call, key) for key in args[1:]).registers)
     data = _counter(call, args[1])
     if data is None:
         return 0
     estimate = counter.saved_estimate(data)
     if estimate is None:
-        estimate = cardinality(_union([data]))
+        estimate = cardinality(_union([data]).registers)
         # A replica's data changes by its primary's records alone.
         if call.client.replaying or not call.engine.expiry_holds:
             call.put(args[1], counter.with_estimate(data, estimate), keep_deadline=True)
@@ -67,13 +68,12 @@ def pfcount(call: Call, args: list[bytes]) -> Reply:
     about="Add to one HyperLogLog all that others have seen.",
 )
 def pfmerge(call: Call, args: list[bytes]) -> Reply:
-    counters = _counters(call, args[1:])
-    registers = _union(counters)
+    union = _union(_counter(call, key) for key in args[1:])
     target = _counter(call, args[1]) or counter.EMPTY
-    if any(counter.is_dense(data) for data in counters):
-        merged = counter.with_dense_registers(target, registers)
+    if union.has_dense:
+        merged = counter.with_dense_registers(target, union.registers)
     else:
-        places = [(index, value) for index, value in enumerate(registers) if value]
+        places = [(index, value) for index, value in enumerate(union.registers) if value]
         merged = _raised(call, target, places) or target
     _store(call, args[1], merged)
     return OK
@@ -86,16 +86,15 @@ def _counter(call: Call, key: bytes) -> bytes | None:
     return data
 
 
-def _counters(call: Call, keys: list[bytes]) -> list[bytes]:
-    found = [_counter(call, key) for key in keys]
-    return [data for data in found if data is not None]
-
-
-def _union(counters: list[bytes]) -> bytes:
+def _union(counters: Iterable[bytes | None]) -> counter.Union:
+    union = counter.Union()
     try:
-        return counter.union(counters)
+        for data in counters:
+            if data is not None:
+                union.add(data)
     except CorruptError:
         raise CommandError(_CORRUPT) from None
+    return union
 
 
 def _raised(call: Call, data: bytes, places: list[tuple[int, int]]) -> bytes | None:

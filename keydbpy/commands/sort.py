@@ -5,6 +5,7 @@ BY and GET reach keys that the command does not declare, so it runs under the sc
 
 from typing import Final
 
+from keydbpy.commands.containers import store_result
 from keydbpy.datatypes.hashes import Hash
 from keydbpy.datatypes.lists import List
 from keydbpy.datatypes.sets import Set
@@ -115,17 +116,14 @@ def sort(call: Call, args: list[bytes]) -> Reply:
     key = options.destination
     if key is None:
         return rows
-    if rows:
-        elements = [row or b"" for row in rows]
-        call.put(key, List(elements))
-        call.changed(key, events.LIST, b"sortstore")
+    elements = [row or b"" for row in rows]
+    store_result(call, key, List(elements), events.LIST, b"sortstore")
+    if call.changes:
         # The order of ties follows a set's own, which a replay need not share.
         call.record([b"DEL", key])
+    if elements:
         call.record([b"RPUSH", key] + elements)
-    elif call.remove(key):
-        call.changed(key, events.GENERIC, b"del")
-        call.record([b"DEL", key])
-    return len(rows)
+    return len(elements)
 
 
 @command(

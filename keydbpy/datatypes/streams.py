@@ -14,6 +14,7 @@ from typing import Final, TypeAlias
 from sortedcontainers import SortedList
 
 from keydbpy.datatypes.value import Value
+from keydbpy.protocol.numbers import INT64_MAX
 
 MAX_PART: Final = (1 << 64) - 1
 MAX_ID: Final = (1 << 128) - 1
@@ -112,11 +113,12 @@ class Group:
 
 
 class Block:
-    """A run of entries, never empty. `added` and `size` go on counting the deleted ones."""
+    """A run of entries, never empty. `end`, `added` and `size` go on counting the deleted ones."""
 
     def __init__(self) -> None:
         self.ids: list[int] = []
         self.fields: list[Fields] = []
+        self.end = 0
         self.added = 0
         self.size = 0
 
@@ -124,6 +126,7 @@ class Block:
         twin = Block()
         twin.ids = self.ids.copy()
         twin.fields = self.fields.copy()
+        twin.end = self.end
         twin.added = self.added
         twin.size = self.size
         return twin
@@ -204,11 +207,12 @@ class Stream(Value):
             size -= _share_names(fields, block.fields[-1])
         block.ids.append(entry_id)
         block.fields.append(tuple(fields))
+        block.end = entry_id
         block.added += 1
         # About what the entry takes in a snapshot, so that blocks end where Redis's nodes do.
         block.size += size + len(fields) + 8
         self.last_id = entry_id
-        self.entries_added += 1
+        self.entries_added = min(self.entries_added + 1, INT64_MAX)
         self._length += 1
 
     def entries(self) -> Iterator[Entry]:
@@ -254,12 +258,13 @@ class Stream(Value):
         self.max_deleted_id = max(self.max_deleted_id, entry_id)
         return True
 
-    def count_below(self, entry_id: int, at_most: int) -> int:
+    def count_below(self, entry_id: int, at_most: int, whole_blocks: bool) -> int:
         """How many entries have a lower id. The work is bounded by `at_most`."""
         count = 0
         for block in self.blocks:
-            if block.ids[-1] >= entry_id or count >= at_most:
-                return min(count + bisect_left(block.ids, entry_id), at_most)
+            if block.end >= entry_id or count >= at_most:
+                count += 0 if whole_blocks else bisect_left(block.ids, entry_id)
+                break
             count += len(block.ids)
         return min(count, at_most)
 

@@ -93,3 +93,11 @@ def test_a_restart_keeps_ids_trims_and_deliveries_whatever_the_block_size(start_
     server.kill()
     server.start()
     assert state() == before
+
+
+def test_a_rough_trim_by_id_keeps_a_block_whose_deleted_entries_reach_that_id(r):
+    for number in (1, 2, 3):
+        r.xadd("s", {"n": number}, id=number)
+    r.xdel("s", 3)
+    assert r.xtrim("s", minid=3, approximate=True) == 0
+    assert r.xtrim("s", minid=3, approximate=False) == 2

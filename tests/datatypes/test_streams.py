@@ -16,7 +16,7 @@ def test_a_stream_agrees_with_a_plain_list_through_random_changes():
             model = [entry for entry in model if entry[0] != low]
         if chance.random() < 0.03:
             below = sum(entry_id < low for entry_id, _ in model)
-            assert stream.count_below(low, len(model)) == below
+            assert stream.count_below(low, len(model), whole_blocks=False) == below
             whole_blocks = chance.random() < 0.5
             removed = stream.trim(below, whole_blocks)
             assert below - 5 < removed <= below if whole_blocks else removed == below

@@ -130,7 +130,7 @@ def _as_bytes(arg):
 
 def _is_hazard(args):
     """Whether the outcome would turn on the clock, take gigabytes or be known to differ."""
-    if args[0] in _WITH_MEMBER_FORM and len(args) == 3:
+    if args[0] in _WITH_MEMBER_FORM and len(args) >= 3:
         return True
     if args[0].startswith(MAY_WAIT) and b"1e400" in args:
         # Both refuse such a timeout, in different words.
@@ -152,6 +152,9 @@ def _trips_redis(args):
     if args[0] == b"BITFIELD":
         # It can saturate upwards from the lowest numbers.
         return bool({b"SAT", b"sat"} & set(args)) and min(_numbers(args), default=0) < -(2**62)
+    if {b"ENTRIESREAD", b"ENTRIESADDED", b"RETRYCOUNT"} & set(args):
+        # Its counters overflow.
+        return 2**63 - 1 in _numbers(args)
     # It cuts a subcommand's name at a zero byte when it quotes it.
     return args[0] == b"FUNCTION" and any(isinstance(arg, Dump) for arg in args[:2])
 

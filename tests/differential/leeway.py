@@ -35,6 +35,9 @@ class Near:
 def settled(args, reply):
     """The reply without what is open. Types, lengths and errors always stay."""
     name = args[0]
+    if name == b"FUNCTION" and reply.is_error() and b"RESTORE" in map(bytes.upper, args):
+        # Of several libraries that exist already, either may be named.
+        return Frame(reply.kind, reply.value.replace(b"Library TWO", b"Library ONE"))
     if reply.is_error() or reply.value is None:
         return reply
     if name in _UNORDERED:

@@ -2,7 +2,7 @@
 
 from tests.differential import leeway
 from tests.differential.contents import READERS, contents, differences
-from tests.differential.values import Dump
+from tests.differential.values import JUNK, POOLS, Dump
 from tests.differential.wire import Frame, Wire
 
 _SCRIPT = "return redis.pcall(unpack(ARGV))"
@@ -75,6 +75,10 @@ class Pair:
         args = self.filled(args)
         if self._ranges_by_name_over_scores(args):
             return None
+        if args[0] == b"DBSIZE":
+            # A key that is past its deadline counts until something notices it.
+            for side in (self.ours, self.redis):
+                side.wire.ask_all([["SCAN", 0, "COUNT", 10**6], ["EXISTS", *POOLS["any"], *JUNK]])
         if args[0] in leeway.SCANS:
             replies = self.ours.scan(args, route), self.redis.scan(args, route)
         else:

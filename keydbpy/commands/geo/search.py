@@ -1,8 +1,10 @@
 """Commands that find the places inside a circle or a box."""
 
+from collections.abc import Iterator
 from operator import itemgetter
 from typing import Final, TypeAlias
 
+from keydbpy.commands.containers import store_result
 from keydbpy.commands.geo.notation import UNIT_SYNTAX, distance_reply, position_reply
 from keydbpy.commands.geo.query import (
     RADIUS_READING,
@@ -12,6 +14,7 @@ from keydbpy.commands.geo.query import (
     Grammar,
     Query,
 )
+from keydbpy.datatypes.geo.areas import Area
 from keydbpy.datatypes.geo.grid import position_of
 from keydbpy.datatypes.sorted_sets import SortedSet
 from keydbpy.engine import events
@@ -23,6 +26,7 @@ from keydbpy.protocol.replies import CommandError, Reply, to_text
 # distance in metres, member, score
 Match: TypeAlias = tuple[float, bytes, float]
 
+_PAGE: Final = 256
 _ORDER: Final = "[ASC|DESC] [COUNT count [ANY]]"
 _DETAILS: Final = "[WITHCOORD] [WITHDIST] [WITHHASH]"
 _RADIUS: Final = f"radius <{UNIT_SYNTAX}> {_DETAILS} {_ORDER}"
@@ -188,8 +192,8 @@ def _search(query: Query) -> list[Match]:
 def _inside(query: Query, places: SortedSet, enough: int) -> list[Match]:
     area = query.area()
     matches: list[Match] = []
-    for low, high in area.score_ranges():
-        for member in places.between_scores(float(low), float(high)):
+    for page in _candidates(area, places):
+        for member in page:
             score = places.score(member) or 0.0
             longitude, latitude = position_of(score)
             metres = area.distance_inside(longitude, latitude)
@@ -198,6 +202,15 @@ def _inside(query: Query, places: SortedSet, enough: int) -> list[Match]:
                 if len(matches) == enough:
                     return matches
     return matches
+
+
+def _candidates(area: Area, places: SortedSet) -> Iterator[list[bytes]]:
+    """A page at a time, so that a search with ANY never copies a crowded cell whole."""
+    ranking = places.ranking
+    for low, high in area.score_ranges():
+        stop = ranking.count_below_score(float(high), False)
+        for start in range(ranking.count_below_score(float(low), False), stop, _PAGE):
+            yield ranking.names(start, min(start + _PAGE, stop))
 
 
 def _listed(query: Query, matches: list[Match]) -> Reply:
@@ -221,9 +234,4 @@ def _store(call: Call, key: bytes, query: Query, event: bytes) -> int:
         member: metres / query.unit if query.stores_distances else score
         for metres, member, score in _search(query)
     }
-    if scores:
-        call.put(key, SortedSet(scores))
-        call.changed(key, events.ZSET, event)
-    elif call.remove(key):
-        call.changed(key, events.GENERIC, b"del")
-    return len(scores)
+    return store_result(call, key, SortedSet(scores), events.ZSET, event)

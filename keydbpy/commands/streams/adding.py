@@ -80,7 +80,7 @@ class Trimming:
         if self.strategy == b"MAXLEN":
             excess = min(stream.length() - self.threshold, limit)
         else:
-            excess = stream.count_below(self.threshold, limit)
+            excess = stream.count_below(self.threshold, limit, self.approximate)
         return stream.trim(excess, self.approximate) if excess > 0 else 0
 
 

@@ -16,6 +16,7 @@ _SPARSE: Final = 1
 _ESTIMATE: Final = 8
 _HEADER: Final = 16
 _STALE: Final = 0x80
+_NOTHING: Final = bytes(REGISTERS)
 
 EMPTY: Final = _MAGIC + bytes([_SPARSE]) + bytes(11) + sparse.spell(0, REGISTERS)
 
@@ -35,13 +36,19 @@ def registers_of(data: bytes) -> bytes:
     return dense.unpack(data[_HEADER:]) if is_dense(data) else sparse.unpack(data[_HEADER:])
 
 
-def union(counters: list[bytes]) -> bytes:
-    """The highest value of each register."""
-    registers = registers_of(counters[0]) if counters else bytes(REGISTERS)
-    for data in counters[1:]:
+class Union:
+    """The highest value of each register among some counters."""
+
+    def __init__(self) -> None:
+        self.registers = _NOTHING
+        self.has_dense = False
+
+    def add(self, data: bytes) -> None:
         other = registers_of(data)
-        registers = bytes([a if a > b else b for a, b in zip(registers, other, strict=True)])
-    return registers
+        if self.registers is not _NOTHING:
+            other = bytes([a if a > b else b for a, b in zip(self.registers, other, strict=True)])
+        self.registers = other
+        self.has_dense = self.has_dense or is_dense(data)
 
 
 def saved_estimate(data: bytes) -> int | None:
