@@ -10,6 +10,7 @@ cdef class Journal:
     cdef Lock _append_lock
     cdef Buffer _buffer
     cdef int _selected
+    cdef bint _streaming
     cpdef i64 append(self, list databases, list effects) except -1
     cpdef bint commit(self) except -1
     cdef _select(self, int db)
