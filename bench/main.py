@@ -5,9 +5,6 @@ import json
 import sys
 from pathlib import Path
 
-# Last, so that the installed, compiled package is found before the source.
-sys.path.append(str(Path(__file__).resolve().parent.parent))
-
 from bench import durability, memory, report, scaling, scheduler, stalls, throughput
 from bench.contenders import contenders
 

@@ -21,6 +21,9 @@ if now - late > %d - 0.5 and now - late < %d - 0.5 then
   redis.call('HINCRBY', KEYS[1], math.floor(late / %f), 1)
 end
 """
+# Most jobs only count, so that measuring does not become the work.
+_PLAIN_SCRIPT = "redis.call('INCR', KEYS[1])"
+_MEASURING_JOBS = 1000
 _KEYDB_TUNING = ("--hz", 500, "--active-expire-effort", 10)
 
 
@@ -73,24 +76,35 @@ def measure(server, contender, case, options):
     start = int(time.time() * 1000) + 1000 + jobs // 10
     first, end = start + 2000, start + 2000 + options.seconds * 1000
     script = _SCRIPT % (case.period_ms, first, end, _STEP_MS)
-    starts = [start + number * case.period_ms // jobs for number in range(jobs)]
-    send_all(
-        server,
-        (
-            ("KEYDB.CRON", f"job:{number}", "REPEAT", at, case.period_ms, script, 1, "late", at)
-            for number, at in enumerate(starts)
-        ),
-    )
+    stride = max(jobs // _MEASURING_JOBS, 1)
+
+    def job(number):
+        at = start + number * case.period_ms // jobs
+        work = (_PLAIN_SCRIPT, 1, "runs") if number % stride else (script, 1, "late", at)
+        return ("KEYDB.CRON", f"job:{number}", "REPEAT", at, case.period_ms, *work)
+
+    send_all(server, map(job, range(jobs)))
     load = background_load(server, "-t", "set,get", "-r", 100_000) if case.client_load else None
     with load or nullcontext():
         sleep_until(first)
-        before = cpu_seconds(client)
+        cpu_before, runs_before = cpu_seconds(client), timed_count(client)
         sleep_until(end)
-        row["CPU %"] = 100 * (cpu_seconds(client) - before) / options.seconds
+        runs_after = timed_count(client)
+        row["CPU %"] = 100 * (cpu_seconds(client) - cpu_before) / options.seconds
         sleep_until(end + case.period_ms)
     if jobs:
-        row |= lateness(client.hgetall("late"), jobs * options.seconds * 1000 // case.period_ms)
+        measuring = len(range(0, jobs, stride))
+        row |= lateness(client.hgetall("late"), measuring * options.seconds * 1000 / case.period_ms)
+        if jobs > measuring:
+            due = (jobs - measuring) * (runs_after[0] - runs_before[0]) / case.period_ms
+            row["of the others %"] = 100 * (runs_after[1] - runs_before[1]) / due
     return row
+
+
+def timed_count(client):
+    """The server's time in ms, and the plain jobs' runs by then."""
+    (seconds, microseconds), runs = client.pipeline().time().get("runs").execute()
+    return seconds * 1000 + microseconds / 1000, int(runs or 0)
 
 
 def add_idle_jobs(server, contender, count):

@@ -12,10 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
-sys.path.append(str(ROOT))
-
-from tests.support.servers import Server, wait_for  # noqa: E402
+from tests.support.servers import ROOT, Server, wait_for
 
 
 def run(*command, **options):

@@ -7,10 +7,12 @@ from keydbpy.engine import events
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
 from keydbpy.engine.keyspec import READ_UPDATE, Keys
-from keydbpy.protocol.numbers import INT64_MAX, INT64_MIN, NOT_A_FLOAT, format_integer, integer
+from keydbpy.protocol.numbers import INT64_MAX, INT64_MIN, NOT_A_FLOAT, integer
 from keydbpy.protocol.replies import CommandError, Reply
+from keydbpy.protocol.wire import digits_of, small_number
 
 _TRAITS: Final = "write denyoom fast @string"
+_STRING_EVENT: Final = events.STRING
 _KEY: Final = Keys(READ_UPDATE)
 
 
@@ -69,9 +71,13 @@ def decimal_sum(first: long_double.LongDouble, second: long_double.LongDouble) -
     return total
 
 
-def _add(call: Call, key: bytes, increment: int) -> int:
+def _add(call: Call, key: bytes, increment: int) -> Reply:
     old = call.string(key)
-    total = increment if old is None else integer_sum(integer(old), increment)
-    call.put(key, format_integer(total), True)
-    call.changed(key, events.STRING, b"incrby")
+    small = 0 if old is None else small_number(old)
+    if old is not None and (small < 0 or not -(2**30) < increment < 2**30):
+        total = integer_sum(integer(old), increment)
+    else:
+        total = small + increment
+    call.put(key, digits_of(total), True)
+    call.changed(key, _STRING_EVENT, b"incrby")
     return total

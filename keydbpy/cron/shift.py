@@ -44,9 +44,13 @@ class Shift:
         try:
             self.held = not self._scheduler.serve(dispatcher, self.backlog)
         finally:
-            self._turn_asked = False
+            # One slice in each turn, however many batches arrive meanwhile.
+            self._turn_asked = not self.held and len(self.backlog) > 0
             self._scheduler.alarm.hold(self.held)
             if self.held:
                 gates.hold(self, version, self.try_again)
             elif self.backlog:
-                self.try_again()
+                self._worker.post(self._go_on)
+
+    def _go_on(self) -> None:
+        self._worker.with_script_lock(self._take_turn)

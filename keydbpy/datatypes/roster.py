@@ -164,5 +164,10 @@ class Roster(Value):
     def _release_room(self) -> None:
         """A dict never shrinks by itself, and iterating one costs as much as its peak."""
         if sys.getsizeof(self.places) > len(self.names) * _SPARSE_BYTES:
-            # From the items, because compiled code may copy a dict with its spare room.
             self.places = dict(self.places.items())
+            # Nor does a list, when compiled code pops from it.
+            for part in self.parts():
+                if isinstance(part, list):
+                    kept = part.copy()
+                    part.clear()
+                    part.extend(kept)

@@ -105,11 +105,6 @@ class SortedSet(Roster):
         """From the lowest score."""
         return dict(zip(self.members(), self.listed_scores(), strict=True))
 
-    def between_scores(self, low: float, high: float) -> list[bytes]:
-        """The members with `low <= score < high`, in order."""
-        start = self.ranking.count_below_score(low, False)
-        return self.ranking.names(start, self.ranking.count_below_score(high, False))
-
     def scores_of(self, members: list[bytes]) -> dict[bytes, float]:
         """For some members that are present."""
         return {member: self.scores[self.places[member]] for member in members}

@@ -113,7 +113,7 @@ class Dispatcher:
         started = unix_seconds()
         call.unix_second = int(started)
         reply = self._invoke(command, args)
-        microseconds = max(int((unix_seconds() - started) * 1e6 + 0.5), 0)
+        microseconds = int(max(unix_seconds() - started, 0.0) * 1e6 + 0.5)
 
         if call.changes:
             call.unit_changes += call.changes

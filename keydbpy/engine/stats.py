@@ -67,7 +67,9 @@ class Stats:
         for bucket in range(self._buckets):
             if self._histograms.get(command_index * self._buckets + bucket):
                 return True
-        return self._errors[REJECTED].get(command_index) > 0
+        return (
+            self._errors[REJECTED].get(command_index) + self._errors[FAILED].get(command_index) > 0
+        )
 
     def row(self, command_index: int) -> list[int]:
         """One command's counters: CALLS, MICROSECONDS, REJECTED, FAILED, then its histogram."""

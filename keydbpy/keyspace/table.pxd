@@ -28,7 +28,7 @@ cdef class Table:
     cdef object __weakref__
     @cython.locals(entries=dict)
     cpdef get(self, int bucket, bytes key)
-    @cython.locals(entries=dict)
+    @cython.locals(entries=dict, before=Py_ssize_t)
     cpdef bint put(self, int bucket, bytes key, value) except -1
     @cython.locals(entries=dict)
     cpdef bint remove(self, int bucket, bytes key) except -1

@@ -123,6 +123,12 @@ class Table:
         if entries is _NO_VALUES:
             entries = {}
             self._buckets[bucket] = entries
+        if type(value) is bytes and self.job_count == 0 and self.member_deadlines.count == 0:
+            # No index can hold the old value, so one look-up is enough. `warm` may go stale.
+            before = len(entries)
+            entries[key] = value
+            self.size += len(entries) - before
+            return len(entries) > before
         old = entries.get(key)
         entries[key] = value
         if old is None:

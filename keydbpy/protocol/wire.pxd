@@ -18,3 +18,6 @@ cdef class Scanner:
     cdef public Py_ssize_t position
     cdef bytes _last_name
     cpdef list plain_request(self)
+
+cpdef long small_number(bytes text) except -2
+cpdef bytes digits_of(long long number)

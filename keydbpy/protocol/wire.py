@@ -72,3 +72,14 @@ def _read_header(data: bytes, position: int, kind: bytes) -> tuple[int, int]:
     if not digits.isdigit() or (digits.startswith(b"0") and len(digits) > 1):
         return -1, position
     return int(digits), end + 2
+
+
+def small_number(text: bytes) -> int:
+    """The value of up to 18 digits without a leading zero, or -1."""
+    canonical = len(text) <= 18 and text.isdigit() and (text == b"0" or text[:1] != b"0")
+    return int(text) if canonical else -1
+
+
+def digits_of(number: int) -> bytes:
+    """The number fits 64 bits."""
+    return b"%d" % number

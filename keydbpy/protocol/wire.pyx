@@ -146,3 +146,22 @@ cdef inline Py_ssize_t read_header(const char** cursor, const char* end, char ki
         return -1
     cursor[0] = at + 2
     return number
+
+
+cpdef long small_number(bytes text) except -2:
+    cdef Py_ssize_t position, length = len(text)
+    cdef const char* digits = PyBytes_AS_STRING(text)
+    cdef long number = 0
+    if not 0 < length <= 18 or (digits[0] == c"0" and length > 1):
+        return -1
+    for position in range(length):
+        if not c"0" <= digits[position] <= c"9":
+            return -1
+        number = number * 10 + (digits[position] - c"0")
+    return number
+
+
+cpdef bytes digits_of(long long number):
+    cdef char[MAX_HEADER] line
+    cdef char* end = put_header(line, c":", number)
+    return PyBytes_FromStringAndSize(&line[1], end - &line[1] - 2)

@@ -24,7 +24,7 @@ from keydbpy.scripting.run import Run
 # Lua passes 8,000 values at most.
 CHUNK: Final = 4000
 # What may cross under the limit. The lowest limit leaves room for several times this.
-SMALL_BYTES: Final = 2**19
+_SMALL_BYTES: Final = 2**19
 _MAX_LOG_LINE: Final = 1024
 _LOG_LEVELS: Final = [LEVELS[name] for name in ("debug", "verbose", "notice", "warning")]
 _STOP: Final = (None, tokens.STOP)
@@ -67,7 +67,7 @@ class Host:
 
     def has_room(self, used: int, size: int) -> bool:
         """One push can also double Lua's stack and its table of strings."""
-        return size < SMALL_BYTES and used * 3 < self.memory_limit
+        return size < _SMALL_BYTES and used * 3 < self.memory_limit
 
     def lift(self) -> None:
         self._set_limit(0)
@@ -176,11 +176,11 @@ class Host:
 def size_of(strings: list[Any]) -> int:
     """The bytes in a list that can cross at once; for any other list, too many."""
     if len(strings) > CHUNK // 2:
-        return SMALL_BYTES
+        return _SMALL_BYTES
     size = 0
     for item in strings:
         if not isinstance(item, bytes):
-            return SMALL_BYTES
+            return _SMALL_BYTES
         size += len(item)
     return size
 
@@ -191,4 +191,4 @@ def lua_module(name: str) -> bytes:
 
 
 def _as_arguments(values: tuple[object, ...]) -> list[bytes]:
-    return [value if isinstance(value, bytes) else tokens.argument(value) for value in values]
+    return [value if type(value) is bytes else tokens.argument(value) for value in values]

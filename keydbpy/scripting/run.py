@@ -18,6 +18,11 @@ from shards.native import Lock
 
 NEVER: Final = float("inf")
 _SERVE_EVERY_SECONDS: Final = 0.001
+# Named here so that compiled code can hold them as C numbers.
+_WRITE: Final = flag.WRITE
+_DENYOOM: Final = flag.DENYOOM
+_NOSCRIPT: Final = flag.NOSCRIPT
+_MAY_REPLICATE: Final = flag.MAY_REPLICATE
 
 _UNKNOWN: Final = ErrorReply("ERR Unknown Redis command called from script")
 _ARITY: Final = ErrorReply("ERR Wrong number of args calling Redis command from script")
@@ -36,6 +41,7 @@ class Watchdog:
 
     def __init__(self, engine: Engine) -> None:
         self.engine: Final = engine
+        self.clock: Final = engine.clock
         self.busy_after_seconds = NEVER
         # Called as the server turns busy, so that requests that wait for a lock get BUSY.
         self.on_busy: Final[list[Callable[[], None]]] = []
@@ -48,12 +54,12 @@ class Run:
 
     def __init__(self, watchdog: Watchdog, call: Call, client: Client, program: Program) -> None:
         self._watchdog: Final = watchdog
-        self._engine: Final = watchdog.engine
         self._call: Final = call
+        self._dispatcher: Final = call.dispatcher
         self.client: Final = client
         self.program: Final = program
         self.request: list[bytes] | None = None
-        self.started: Final = self._engine.clock.monotonic()
+        self.started: Final = self._watchdog.clock.monotonic()
         self.read_only = False
         self.ignores_oom = False
         self.journaled = True
@@ -72,7 +78,7 @@ class Run:
 
     def must_stop(self) -> bool:
         """Asked often while the script runs. Past the threshold it serves other clients."""
-        now = self._engine.clock.monotonic()
+        now = self._watchdog.clock.monotonic()
         if now >= self._deadline and not self.stop_reason:
             self.stop_reason = self._timeout_reason
         if now >= self._attention_at:
@@ -81,23 +87,22 @@ class Run:
 
     def send(self, args: list[bytes]) -> Reply:
         """Run a command for the script."""
-        call = self._call
-        command = call.dispatcher.find(self.client, args)
+        command = self._dispatcher.find(self.client, args)
         if command is None:
             return self._rejected(_UNKNOWN, -1)
         error = self._refusal(command, args)
         if error is not None:
             return error
-        if command.flags & flag.WRITE and not self.wrote and not self._start_writing():
+        if command.flags & _WRITE and not self.wrote and not self._start_writing():
             return ErrorReply(self.stop_reason)
         self.client.last_command = command.index
         if self.journaled:
-            return call.dispatcher.run(self.client, command, args)
+            return self._dispatcher.run(self.client, command, args)
         return self._run_unjournaled(command, args)
 
     def may_send(self, args: list[bytes]) -> Reply:
         """Whether the ACLs allow a command."""
-        command = self._engine.catalog.find(args)
+        command = self._watchdog.engine.catalog.find(args)
         if command is None:
             return ErrorReply("ERR Invalid command passed to redis.acl_check_cmd()")
         user = self.client.user
@@ -121,21 +126,21 @@ class Run:
 
     def end(self) -> None:
         if self.busy:
-            self._engine.gates.open("busy")
+            self._call.gates.open("busy")
 
     def _refusal(self, command: Command, args: list[bytes]) -> ErrorReply | None:
         flags = command.flags
         if not command.accepts(len(args)):
             return self._rejected(_ARITY, command.index)
-        if flags & flag.NOSCRIPT:
+        if flags & _NOSCRIPT:
             return self._rejected(_NOT_ALLOWED, command.index)
-        if self.read_only and flags & (flag.WRITE | flag.MAY_REPLICATE):
+        if self.read_only and flags & (_WRITE | _MAY_REPLICATE):
             return self._rejected(_READ_ONLY, command.index)
         if self.wrote:
             # To refuse a write now would leave the script half done.
-            flags &= ~(flag.WRITE | flag.DENYOOM)
+            flags &= ~(_WRITE | _DENYOOM)
         elif self.ignores_oom:
-            flags &= ~flag.DENYOOM
+            flags &= ~_DENYOOM
         error = nested_refusal(self._call, self.client, command, args, flags)
         if error is None:
             return None
@@ -149,14 +154,15 @@ class Run:
         return error
 
     def _start_writing(self) -> bool:
-        with self._watchdog.mutex:
-            self.wrote = not self.stop_reason
+        self._watchdog.mutex.acquire()
+        self.wrote = not self.stop_reason
+        self._watchdog.mutex.release()
         return self.wrote
 
     def _run_unjournaled(self, command: Command, args: list[bytes]) -> Reply:
         call = self._call
         kept = len(call.effects)
-        reply = call.dispatcher.run(self.client, command, args)
+        reply = self._dispatcher.run(self.client, command, args)
         del call.effects[kept:]
         del call.effect_databases[kept:]
         return reply
@@ -165,13 +171,13 @@ class Run:
         if not self.busy:
             self.busy = True
             log.warning("The script %s is slow: clients get BUSY", shown(self.program.name))
-            self._engine.gates.refuse("busy", self.busy_error(), unless=flag.ALLOW_BUSY)
+            self._call.gates.refuse("busy", self.busy_error(), unless=flag.ALLOW_BUSY)
             for listener in self._watchdog.on_busy:
                 listener()
-        serve_others = self._call.dispatcher.serve_others
+        serve_others = self._dispatcher.serve_others
         if serve_others is not None:
             serve_others()
-        self._attention_at = self._engine.clock.monotonic() + _SERVE_EVERY_SECONDS
+        self._attention_at = self._watchdog.clock.monotonic() + _SERVE_EVERY_SECONDS
 
     def busy_error(self) -> str:
         family = "FUNCTION" if isinstance(self.program, Function) else "SCRIPT"

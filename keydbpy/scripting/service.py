@@ -149,7 +149,7 @@ class Scripting:
             return _NESTED
         if read_only and not flags & (UNDECLARED | NO_WRITES):
             return _MAY_WRITE
-        gates = self._engine.gates
+        gates = call.gates
         if gates.any_closed and not client.replaying:
             verdict = gates.verdict(call, client, gate_flags(flags, read_only) | flag.ALLOW_BUSY)
             if isinstance(verdict, ErrorReply):

@@ -41,10 +41,12 @@ def test_a_failed_start_prints_one_line(tmp_path, flags, message):
     assert message in failure_of(Server(tmp_path, *flags))
 
 
-@pytest.mark.skipif(os.geteuid() == 0, reason="root may write anywhere")
 def test_a_read_only_directory_stops_the_start(tmp_path):
-    tmp_path.chmod(0o555)
-    assert "Permission denied" in failure_of(Server(tmp_path))
+    closed = tmp_path / "closed"
+    closed.mkdir(0o555)
+    # Modes do not bind root, but no one can make a file in /sys.
+    directory = "/sys" if os.geteuid() == 0 else closed
+    assert "cannot write to the directory" in failure_of(Server(tmp_path, "--dir", directory))
 
 
 def test_a_second_server_gets_neither_the_port_nor_the_directory(server, tmp_path):
