@@ -53,13 +53,17 @@ class Alarm:
     def set(self, reminder: Reminder, when: int) -> None:
         """Arm or move a reminder; `OFF` cancels it. One that is on its way still arrives."""
         reminder.wanted = when
-        with self._mutex:
+        # `with` costs compiled code several times as much, and this runs for every run of a job.
+        self._mutex.acquire()
+        try:
             self._changes.append(reminder)
             if self._wakes_at == _AWAKE:
                 return
             if (when >= self._wakes_at or self._held) and len(self._changes) < _CHANGES_PER_WAKE:
                 return
             self._wakes_at = _AWAKE
+        finally:
+            self._mutex.release()
         self._bell.put(None)
 
     def discard(self, batches: Iterator[list[Reminder]]) -> None:

@@ -20,6 +20,7 @@ cdef class Counters:
     cdef size_t _count
     cdef i64* _cell(self, i64 index) except NULL
     cpdef i64 get(self, i64 index) except? -1
+    cpdef prefetch(self, i64 index)
     cpdef put(self, i64 index, i64 value)
     cpdef add(self, i64 index, i64 amount)
 

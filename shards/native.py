@@ -42,6 +42,9 @@ class Counters:
     def get(self, index: int) -> int:
         return self._cells[index]
 
+    def prefetch(self, index: int) -> None:
+        """Compiled, this starts to bring the cell into the processor's cache."""
+
     def put(self, index: int, value: int) -> None:
         self._cells[index] = value
 

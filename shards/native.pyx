@@ -22,6 +22,9 @@ cdef extern from "<sys/socket.h>" nogil:
     Py_ssize_t recv(int, void*, size_t, int)
     Py_ssize_t send(int, const void*, size_t, int)
 
+cdef extern from *:
+    void __builtin_prefetch(const void*, int)
+
 cdef enum:
     SPINS = 100
     # Between two tries, so that a waiter does not keep the lock's cache line from its holder.
@@ -81,6 +84,9 @@ cdef class Counters:
 
     cpdef i64 get(self, i64 index) except? -1:
         return self._cell(index)[0]
+
+    cpdef prefetch(self, i64 index):
+        __builtin_prefetch(self._cell(index), 1)
 
     cpdef put(self, i64 index, i64 value):
         self._cell(index)[0] = value

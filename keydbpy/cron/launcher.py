@@ -10,7 +10,8 @@ from keydbpy.engine.call import Call
 from keydbpy.engine.client import User
 from keydbpy.engine.engine import Engine
 from keydbpy.protocol.replies import CommandError, Reply
-from keydbpy.scripting.programs import Function, JobContext, Script, script_of
+from keydbpy.scripting.programs import Function, Script, script_of
+from keydbpy.scripting.run import JobContext
 from keydbpy.scripting.service import Scripting
 
 

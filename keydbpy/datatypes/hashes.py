@@ -99,10 +99,5 @@ class Hash(Roster):
         return flat
 
 
-def from_flat(flat: list[bytes]) -> Hash:
-    """From field, value, field, value. The last value of a repeated field wins."""
-    return Hash(dict(zip(flat[::2], flat[1::2], strict=True)))
-
-
 def unpack(data: bytes) -> Hash:
     return Hash(marshal.loads(data))

@@ -27,7 +27,7 @@ cdef class Call:
     cdef public Client client, origin
     cdef public int db, depth, locked_shard
     cdef public bint writing, retrying, recorded, owes
-    cdef public i64 changes, unit_changes, unix_second, frozen_now
+    cdef public i64 changes, unix_second, frozen_now
     cdef public bytes locked_key
     cdef readonly list effects, effect_databases, held_back
 

@@ -68,7 +68,6 @@ class Call:
         self.locked_shard = -1
 
         # The unit.
-        self.unit_changes = 0
         self.frozen_now = 0
         self.owes = False
         self.effects: Final[list[list[bytes]]] = []
@@ -89,11 +88,10 @@ class Call:
     def get(self, key: bytes) -> Stored | None:
         """In a write command the value may be changed in place, followed by `changed`."""
         shard = self.shard(key)
-        # Before the look-up, so that the two cache misses overlap.
-        self._touch(shard, key)
+        shard.recency.expect(key)
         value = self._look_up(item(shard.tables, self.db), key)
-        if value is not None and self.hooks.key_used.active:
-            self._report_use(key)
+        if value is not None:
+            self._touch(shard, key)
         if not self.writing:
             self._count_read(key, value)
         return value
@@ -131,15 +129,14 @@ class Call:
 
     def put(self, key: bytes, value: Stored, keep_deadline: bool = False) -> None:
         shard = self.shard(key)
-        self._touch(shard, key)
+        shard.recency.expect(key)
         table = item(shard.tables, self.db)
         bucket = bucket_of(key)
         if table.deadlines.count and self._look_up(table, key) is not None and not keep_deadline:
             table.clear_deadline(bucket, key)
         if table.put(bucket, key, value) and self.hooks.key_event.active:
             self.notify(key, events.NEW_KEY, b"new")
-        if self.hooks.key_used.active:
-            self._report_use(key)
+        self._touch(shard, key)
 
     def remove(self, key: bytes) -> bool:
         table = self.table(key)
@@ -291,11 +288,10 @@ class Call:
         return True
 
     def _touch(self, shard: Shard, key: bytes) -> None:
-        if not self.origin.no_touch:
-            shard.recency.touch(key, self.unix_second)
-
-    def _report_use(self, key: bytes) -> None:
-        if not self.origin.no_touch:
+        if self.origin.no_touch:
+            return
+        shard.recency.touch(key, self.unix_second)
+        if self.hooks.key_used.active:
             for listener in self.hooks.key_used.listeners:
                 listener(self, key)
 

@@ -116,7 +116,6 @@ class Dispatcher:
         microseconds = int(max(unix_seconds() - started, 0.0) * 1e6 + 0.5)
 
         if call.changes:
-            call.unit_changes += call.changes
             self.stats.changes += call.changes
             if not call.recorded and self._journal.active:
                 call.add_effect(db, self._under_own_name(command, args))
@@ -141,7 +140,6 @@ class Dispatcher:
                 call.held_back.clear()
                 for task in tasks:
                     task()
-        call.unit_changes = 0
         call.frozen_now = 0
 
     def finish(self) -> None:

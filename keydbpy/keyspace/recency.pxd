@@ -6,4 +6,5 @@ cdef i64 _CELLS
 @cython.final
 cdef class Recency:
     cdef Counters _stamps
+    cpdef expect(self, bytes key)
     cpdef touch(self, bytes key, i64 unix_seconds)

@@ -17,6 +17,10 @@ class Recency:
     def __init__(self) -> None:
         self._stamps: Final = Counters(_CELLS)
 
+    def expect(self, key: bytes) -> None:
+        """Call it before the key's look-up, so that their two cache misses overlap."""
+        self._stamps.prefetch(hash(key) & (_CELLS - 1))
+
     def touch(self, key: bytes, unix_seconds: int) -> None:
         self._stamps.put(hash(key) & (_CELLS - 1), unix_seconds)
 

@@ -101,9 +101,6 @@ class Persistence:
         """Get all records to the disk. Needs no lock. False if that failed."""
         return self.engine.journal.commit() and self.aof.store.sync()
 
-    def request_rewrite(self) -> None:
-        self.rewriter.request()
-
     def snapshot(self, extra_aux: dict[bytes, bytes] | None = None) -> Snapshot:
         """With every lock held and the unit committed."""
         return self.dataset.snapshot(extra_aux or {})

@@ -20,7 +20,6 @@ class Snapshot:
 
     def __init__(self, engine: Engine, functions: list[bytes], aux: dict[bytes, bytes]) -> None:
         self.offset: Final = engine.journal.appended
-        self.has_functions: Final = len(functions) > 0
         self.keys_total = 0
         self.keys_done = 0
         self._out = bytearray()

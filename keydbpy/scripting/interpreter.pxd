@@ -1,6 +1,6 @@
 cimport cython
 from keydbpy.scripting.host cimport Host, size_of
-from keydbpy.scripting.run cimport Run
+from keydbpy.scripting.run cimport JobContext, Run
 from shards.native cimport i64
 
 @cython.final
@@ -11,5 +11,5 @@ cdef class Interpreter:
     cdef dict _slots
     cdef i64 _used, _collect_above
     cpdef slot_of(self, script)
-    cpdef execute(self, Run run, slot, list keys, list args, job)
+    cpdef execute(self, Run run, slot, list keys, list args, JobContext job)
     cdef _reply(self, Run run, outcome)

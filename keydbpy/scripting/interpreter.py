@@ -9,8 +9,8 @@ from keydbpy.protocol.replies import CommandError, ErrorReply, Reply, to_text
 from keydbpy.scripting import tokens
 from keydbpy.scripting.chance import Rand48
 from keydbpy.scripting.host import CHUNK, Host, lua_module, size_of
-from keydbpy.scripting.programs import FLAGS, Function, JobContext, Script
-from keydbpy.scripting.run import Run
+from keydbpy.scripting.programs import FLAGS, Function, Script
+from keydbpy.scripting.run import JobContext, Run
 from keydbpy.scripting.source import lua_text
 
 # Past either bound, all compiled scripts are dropped, and compiled again when they next run.

@@ -48,15 +48,6 @@ class Function(Program):
         self.slot: Final = slot
 
 
-class JobContext:
-    """What a job's script sees as `redis.job`."""
-
-    def __init__(self, name: bytes, due: int, attempt: int) -> None:
-        self.name: Final = name
-        self.due: Final = due
-        self.attempt: Final = attempt
-
-
 # Guards _in_use. Nothing else is taken while it is held.
 _mutex: Final = threading.Lock()
 _in_use: Final[WeakValueDictionary[bytes, Script]] = WeakValueDictionary()

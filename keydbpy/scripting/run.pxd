@@ -9,6 +9,10 @@ from shards.native cimport Lock, i64
 cdef i64 _WRITE, _DENYOOM, _NOSCRIPT, _MAY_REPLICATE
 
 @cython.final
+cdef class JobContext:
+    cdef readonly object name, due, attempt
+
+@cython.final
 cdef class Watchdog:
     cdef readonly object engine, clock, on_busy
     cdef public double busy_after_seconds

@@ -36,6 +36,15 @@ _UNKILLABLE: Final = (
 )
 
 
+class JobContext:
+    """What a job's script sees as `redis.job`."""
+
+    def __init__(self, name: bytes, due: int, attempt: int) -> None:
+        self.name: Final = name
+        self.due: Final = due
+        self.attempt: Final = attempt
+
+
 class Watchdog:
     """What the runs of one server share."""
 

@@ -1,5 +1,6 @@
 """Scripting, as commands and jobs use it."""
 
+from functools import lru_cache
 from typing import Final
 
 from keydbpy.config.settings.scripting import (
@@ -20,14 +21,13 @@ from keydbpy.scripting.programs import (
     NO_WRITES,
     UNDECLARED,
     Function,
-    JobContext,
     Program,
     Script,
     gate_flags,
     script_of,
     sha1_hex,
 )
-from keydbpy.scripting.run import NEVER, Run, Watchdog
+from keydbpy.scripting.run import NEVER, JobContext, Run, Watchdog
 
 NO_SCRIPT: Final = "NOSCRIPT No matching script. Please use EVAL."
 _LOAD_TIMEOUT_MS: Final = 500
@@ -109,7 +109,7 @@ class Scripting:
         # A program that declares its flags has met the memory limit as a whole.
         run.ignores_oom = flags & UNDECLARED == 0
         if timeout_ms:
-            run.limit_time(timeout_ms, b"ERR Script timed out after %d ms" % timeout_ms)
+            run.limit_time(timeout_ms, _timed_out(timeout_ms))
         depth = call.depth
         # Commands block only at the first level, and a job has no command around it.
         call.depth = max(depth, 1)
@@ -210,3 +210,8 @@ class Scripting:
 
     def _set_cache_limit(self, limit: int) -> None:
         self.cache.limit = limit
+
+
+@lru_cache(maxsize=64)
+def _timed_out(milliseconds: int) -> bytes:
+    return b"ERR Script timed out after %d ms" % milliseconds

@@ -4,6 +4,7 @@ import pytest
 
 from keydbpy.protocol.glob import matcher
 from keydbpy.protocol.numbers import format_double, try_double, try_integer
+from keydbpy.protocol.wire import digits_of, small_number
 
 
 @pytest.fixture
@@ -46,3 +47,13 @@ def test_globs_match_what_they_match_in_redis(redis):
 
 def test_a_pattern_of_many_stars_does_not_backtrack():
     assert not matcher(b"a*" * 200 + b"b")(b"a" * 10_000)
+
+
+@pytest.mark.parametrize("text", [b"", b"-1", b"01", b"1a", b" 1", b"1" * 19])
+def test_the_quick_reader_leaves_unusual_numbers_to_the_full_one(text):
+    assert small_number(text) == -1
+
+
+@pytest.mark.parametrize("number", [0, 7, 10, 10**18 - 1])
+def test_a_small_number_reads_back_from_its_digits(number):
+    assert small_number(digits_of(number)) == number

@@ -7,7 +7,8 @@ import pytest
 from keydbpy.config.settings.scripting import SCRIPT_CACHE_LIMIT
 from keydbpy.engine import flags as flag
 from keydbpy.protocol.replies import CommandError, ErrorReply
-from keydbpy.scripting.programs import JobContext, script_of
+from keydbpy.scripting.programs import script_of
+from keydbpy.scripting.run import JobContext
 from keydbpy.scripting.service import Scripting
 from tests.support.manual_engine import ManualEngine
 

@@ -17,6 +17,7 @@ _ESTIMATE: Final = 8
 _HEADER: Final = 16
 _STALE: Final = 0x80
 _NOTHING: Final = bytes(REGISTERS)
+_TOP_BITS: Final = int.from_bytes(b"\x80" * REGISTERS, "little")
 
 EMPTY: Final = _MAGIC + bytes([_SPARSE]) + bytes(11) + sparse.spell(0, REGISTERS)
 
@@ -46,9 +47,16 @@ class Union:
     def add(self, data: bytes) -> None:
         other = registers_of(data)
         if self.registers is not _NOTHING:
-            other = bytes([a if a > b else b for a, b in zip(self.registers, other, strict=True)])
+            other = _higher_of_each(self.registers, other)
         self.registers = other
         self.has_dense = self.has_dense or is_dense(data)
+
+
+def _higher_of_each(first: bytes, second: bytes) -> bytes:
+    """All registers at once: a byte's top bit survives the subtraction where `first` wins."""
+    a, b = int.from_bytes(first, "little"), int.from_bytes(second, "little")
+    wins = ((a | _TOP_BITS) - b) & _TOP_BITS
+    return (b ^ (a ^ b) & (wins - (wins >> 7))).to_bytes(REGISTERS, "little")
 
 
 def saved_estimate(data: bytes) -> int | None:
