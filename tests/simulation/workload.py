@@ -145,4 +145,5 @@ def _check_counters(spec, job, runs, was_paused):
         assert slots + job.missed <= passed, f"{spec} has counted a slot twice"
     else:
         assert slots + job.missed == passed, f"{spec} has a slot that is neither run nor missed"
-    assert spec.misfire != "ALL" or job.missed == 0, f"{spec} has missed a slot"
+        # A pause counts the slots that were still to be made up as missed; nothing else may.
+        assert spec.misfire != "ALL" or job.missed == 0, f"{spec} has missed a slot"
