@@ -106,6 +106,7 @@ def kill_rounds(directory, rounds, job_count, chance, say):
         # Enough data that a rewrite or a sync lasts long enough to be hit.
         primary.client().mset({f"filler:{n}": "x" * 100 for n in range(20 * job_count)})
         jobs = Jobs(primary, job_count)
+        jobs.check_copy(primary, replica)
         for number in range(1, rounds + 1):
             what = _kill_one(primary, replica, chance)
             jobs.check(replica)

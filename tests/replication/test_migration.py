@@ -122,6 +122,7 @@ def test_a_redis_replica_is_dropped_before_a_job_reaches_it_and_told_why(start_s
     assert theirs.client().info()["unexpected_error_replies"] == 0
 
 
+@pytest.mark.keydb
 def test_data_jobs_and_member_deadlines_move_live_from_keydb(start_server, keydb):
     source = keydb.client(protocol=2)
     write_every_type(source, "before:")
@@ -152,6 +153,7 @@ def test_data_jobs_and_member_deadlines_move_live_from_keydb(start_server, keydb
     assert (target.exists("later"), target.get("later:count")) == (1, None)
 
 
+@pytest.mark.keydb
 def test_keydb_is_refused_as_a_replica(start_server, keydb):
     keydb.client(protocol=2).replicaof("127.0.0.1", start_server().port)
     wait_for(lambda: "KeyDB lacks commands" in keydb.log())
