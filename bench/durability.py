@@ -1,15 +1,16 @@
-"""What a snapshot costs clients, how long a load takes, and whether a replica keeps up."""
+"""What a snapshot and the AOF cost clients, how long a load takes, and whether a replica keeps up."""
 
 import time
+from statistics import median
 
 from bench import report
-from bench.contenders import fill, resident_bytes
+from bench.contenders import AOF, fill, resident_bytes
 from bench.load import background_load, drive, probing
 from tests.support.servers import wait_for
 
 
 def add_options(parser):
-    pass
+    parser.add_argument("--aof-only", action="store_true", help="measure just the AOF's cost")
 
 
 def run(contenders, options):
@@ -17,11 +18,25 @@ def run(contenders, options):
     rows = []
     for contender in contenders:
         report.progress(contender.name)
-        with contender.running() as server:
-            fill(server, count)
-            row = {"server": contender.name} | snapshot(server, count) | load(server, count)
-        rows.append(row | replication(contender, count // 2))
+        row = {"server": contender.name} | aof_cost(contender, count // 25)
+        if not options.aof_only:
+            with contender.running() as server:
+                fill(server, count)
+                row |= snapshot(server, count) | load(server, count)
+            row |= replication(contender, count // 2)
+        rows.append(row)
     return rows
+
+
+def aof_cost(contender, requests):
+    """The share of SET's speed that is left at `everysec`, from two servers that take turns."""
+    row = {}
+    with contender.running() as plain, contender.running(*AOF) as logged:
+        for pipeline, factor in ((1, 1), (16, 5)):
+            work = ("-t", "set", "-r", 100_000, "-d", 32, "-n", requests * factor, "-P", pipeline)
+            shares = [drive(logged, *work)["rate"] / drive(plain, *work)["rate"] for _ in range(7)]
+            row[f"SET with AOF %, pipeline {pipeline}"] = 100 * median(shares)
+    return row
 
 
 def snapshot(server, count):

@@ -39,7 +39,9 @@ def exercise(programs, work, compiled):
         client.execute_command("KEYDB.CRON", "installed", "REPEAT", 10, script, 1, "runs")
         wait_for(lambda: client.lindex("runs", 1) == b'["installed"]', "the job to run twice")
         assert bool(client.info("server")["compiled"]) == compiled
-        assert "installed" in run(programs / "keydbpy", "-p", str(server.port), "jobs", cwd=work)
+        jobs = (programs / "keydbpy", "-p", str(server.port), "jobs")
+        table = run(*jobs, cwd=work, stderr=subprocess.STDOUT)
+        assert table.startswith("NAME") and "installed" in table, table
         client.save()
         assert "installed" in run(programs / "keydbpy-check", work / "data/dump.rdb", cwd=work)
         assert server.stop() == 0
