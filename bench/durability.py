@@ -1,4 +1,4 @@
-"""What a snapshot and the AOF cost clients, how long a load takes, and whether a replica keeps up."""
+"""What snapshots and the AOF cost, how long a load takes, and whether a replica keeps up."""
 
 import time
 from statistics import median
