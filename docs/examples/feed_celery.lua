@@ -1,6 +1,6 @@
 -- Puts one task on a Celery queue for each slot of a job, in place of `celery beat`:
 --
---   redis-cli KEYDB.CRON reports REPEAT 60000 "$(cat examples/feed_celery.lua)" 1 celery report
+--   redis-cli KEYDB.CRON reports REPEAT 60000 "$(cat docs/examples/feed_celery.lua)" 1 celery report
 --
 -- KEYS[1] is the queue and ARGV[1] the task's name. The task gets the slot's time, in Unix ms.
 local queue, task = KEYS[1], ARGV[1]
