@@ -4,21 +4,12 @@ from keydbpy.engine import databases
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
 from keydbpy.log import log
-from keydbpy.protocol.numbers import NOT_AN_INTEGER, integer
+from keydbpy.protocol.numbers import integer_between
 from keydbpy.protocol.replies import OK, SYNTAX_ERROR, CommandError, Reply
 
 
-def database_number(call: Call, text: bytes, error: str = NOT_AN_INTEGER) -> int:
-    number = integer(text, error)
-    if not -(2**31) <= number < 2**31:
-        raise CommandError(
-            "ERR value is out of range, value must between -2147483648 and 2147483647"
-            if error == NOT_AN_INTEGER
-            else error
-        )
-    if not 0 <= number < call.engine.keyspace.databases:
-        raise CommandError("ERR DB index is out of range")
-    return number
+def database_number(call: Call, text: bytes) -> int:
+    return _existing(call, _index(text))
 
 
 @command("select", "index", 2, "loading stale fast @connection", about="Change the database.")
@@ -49,13 +40,21 @@ def flushall(call: Call, args: list[bytes]) -> Reply:
     "swapdb", "index1 index2", 3, "write fast @keyspace @dangerous", about="Swap two databases."
 )
 def swapdb(call: Call, args: list[bytes]) -> Reply:
-    integer(args[1], "ERR invalid first DB index")
-    integer(args[2], "ERR invalid second DB index")
-    first = database_number(call, args[1], "ERR invalid first DB index")
-    second = database_number(call, args[2], "ERR invalid second DB index")
-    databases.swap(call, first, second)
+    first = _index(args[1], "ERR invalid first DB index")
+    second = _index(args[2], "ERR invalid second DB index")
+    databases.swap(call, _existing(call, first), _existing(call, second))
     call.count_change()
     return OK
+
+
+def _index(text: bytes, error: str = "") -> int:
+    return integer_between(text, -(2**31), 2**31 - 1, error)
+
+
+def _existing(call: Call, number: int) -> int:
+    if not 0 <= number < call.engine.keyspace.databases:
+        raise CommandError("ERR DB index is out of range")
+    return number
 
 
 def _flush(call: Call, args: list[bytes], numbers: list[int]) -> Reply:
