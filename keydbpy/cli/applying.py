@@ -51,9 +51,9 @@ def apply(remote: Remote, options: Namespace) -> None:
 
 
 def export(remote: Remote, options: Namespace) -> None:
-    jobs = remote.infos(remote.names(options.match))
     if options.json:
         raise CliError("export writes TOML; `keydbpy jobs --json` gives JSON")
+    jobs = remote.infos(remote.names(options.match))
     definitions = [replace(from_info(job), paused=job["state"] == b"paused") for job in jobs]
     sys.stdout.buffer.write(jobfile.write(definitions).encode())
 

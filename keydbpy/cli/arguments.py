@@ -42,7 +42,7 @@ def parse(words: list[str]) -> Namespace:
     if words and words[0].startswith(connecting.SCHEMES):
         words = ["--url", *words]
     parser = ArgumentParser(
-        "keydbpy", description="See and steer a keydbpy server's jobs.", **_level()
+        "keydbpy", description="See and steer a keydbpy server's jobs.", **_shared_options()
     )
     parser.add_argument("--version", action="version", version=f"keydbpy {__version__}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
@@ -53,7 +53,7 @@ def parse(words: list[str]) -> Namespace:
     return parser.parse_args(words, Namespace(json=False, match=b"*"))
 
 
-def _level() -> dict[str, Any]:
+def _shared_options() -> dict[str, Any]:
     """Shared options may stand before or after any subcommand, so they have no defaults."""
     shared = ArgumentParser(add_help=False, argument_default=SUPPRESS)
     shared.add_argument("--help", action="help", help="show this help")
@@ -63,7 +63,9 @@ def _level() -> dict[str, Any]:
 
 
 def _command(commands: Any, name: str, action: Action, about: str) -> ArgumentParser:
-    parser: ArgumentParser = commands.add_parser(name, help=about, description=about, **_level())
+    parser: ArgumentParser = commands.add_parser(
+        name, help=about, description=about, **_shared_options()
+    )
     parser.set_defaults(action=action)
     return parser
 
@@ -73,7 +75,7 @@ def _add_jobs(jobs: ArgumentParser) -> None:
     jobs.add_argument("--state", choices=("active", "paused", "failing"), type=str.lower)
     jobs.add_argument("--rows", type=_positive, metavar="N", help="list this many at most")
     commands = jobs.add_subparsers(metavar="ACTION")
-    _add_add(_command(commands, "add", actions.add, "add a job from a Lua file"))
+    _add_definition(_command(commands, "add", actions.add, "add a job from a Lua file"))
     for name, (action, about) in _ON_ONE_JOB.items():
         _command(commands, name, action, about).add_argument("name", type=os.fsencode)
     apply = _command(commands, "apply", applying.apply, "make the server match a TOML file")
@@ -85,7 +87,7 @@ def _add_jobs(jobs: ArgumentParser) -> None:
     _add_match(export, "export only the names that match")
 
 
-def _add_add(parser: ArgumentParser) -> None:
+def _add_definition(parser: ArgumentParser) -> None:
     parser.add_argument("name", type=os.fsencode)
     parser.add_argument("file", nargs="?", help="the script")
     for option, (placeholder, about) in _JOB_OPTIONS.items():

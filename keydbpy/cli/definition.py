@@ -53,7 +53,10 @@ class Definition:
         words += ["misfire", self.misfire, "retry", self.retries, self.backoff]
         if self.paused:
             words.append("paused")
-        words += ["fcall", self.function] if self.function else ["eval", self.script or b""]
+        if self.function is None:
+            words += ["eval", self.script or b""]
+        else:
+            words += ["fcall", self.function]
         return [*words, len(self.keys), *self.keys, *self.args]
 
 

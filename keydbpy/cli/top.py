@@ -13,7 +13,7 @@ from rich.text import Text
 from keydbpy.cli import wording
 from keydbpy.cli.output import console, show, show_json, table, visible
 from keydbpy.cli.remote import Fields, Remote
-from keydbpy.cli.times import spell_distance, spell_duration, spell_microseconds
+from keydbpy.cli.times import spell_duration, spell_microseconds
 
 _ROWS = 5
 _BAR_WIDTH = 16
@@ -81,10 +81,7 @@ def _rankings(remote: Remote) -> Fields:
 def draw(frame: Fields) -> RenderableType:
     info = frame["info"]
     now = info["server_time_usec"] // 1000
-    upcoming = [
-        (_name(job), spell_distance(job["next-run"], now) if job["next-run"] > now else "due")
-        for job in frame["upcoming"]
-    ]
+    upcoming = [(_name(job), wording.next_run(job, now)) for job in frame["upcoming"]]
     slowest = [(_name(job), spell_microseconds(job["duration-us"])) for job in frame["slowest"]]
     failing = [
         (_name(job), str(job["failures"]), wording.error(job["last-error"] or b""))

@@ -13,13 +13,14 @@ from keydbpy.cli.remote import Fields, Remote
 from keydbpy.cli.times import spell_duration, spell_microseconds, spell_moment
 
 # Unless --rows says otherwise. JSON has every job.
-TABLE_ROWS = 1000
+_TABLE_ROWS = 1000
+_NAME_WIDTH = 200
 _SHOWN_OTHERWISE = ("every", "at", "cron", "tz", "paused", "script")
 
 
 def list_jobs(remote: Remote, options: Namespace) -> None:
     names = remote.names(options.match, options.state)
-    limit = options.rows or (len(names) if options.json else TABLE_ROWS)
+    limit = options.rows or (len(names) if options.json else _TABLE_ROWS)
     jobs = remote.infos(names[:limit])
     if options.json:
         show_json(jobs)
@@ -55,7 +56,7 @@ def show_job(remote: Remote, options: Namespace) -> None:
 
 def _row(job: Fields, now: int) -> list[RenderableType]:
     return [
-        visible(job["name"], wording.NAME_WIDTH),
+        visible(job["name"], _NAME_WIDTH),
         wording.status(job["state"]),
         wording.schedule(job),
         wording.next_run(job, now),

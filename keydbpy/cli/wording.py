@@ -14,8 +14,7 @@ from keydbpy.cli.times import (
     spell_moment,
 )
 
-NAME_WIDTH = 200
-ERROR_WIDTH = 60
+_ERROR_WIDTH = 60
 _MACROS = {
     "@yearly": "0 0 1 1 *", "@annually": "0 0 1 1 *", "@monthly": "0 0 1 * *",
     "@weekly": "0 0 * * 0", "@daily": "0 0 * * *", "@midnight": "0 0 * * *", "@hourly": "0 * * * *",
@@ -58,7 +57,7 @@ def last_result(job: Fields, now: int) -> Text:
 
 def error(text: bytes) -> str:
     """For a table, without the script's hash that follows an error's message."""
-    return visible(text.partition(b" script: ")[0].removeprefix(b"ERR "), ERROR_WIDTH)
+    return visible(text.partition(b" script: ")[0].removeprefix(b"ERR "), _ERROR_WIDTH)
 
 
 def status(word: bytes) -> Text:

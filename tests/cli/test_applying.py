@@ -110,6 +110,7 @@ def test_prune_removes_only_jobs_and_only_those_that_match(apply, job, r):
         ('[jobs.bad]\ncron = "0 0 30 2 *"\nscript = "return 1"', "never"),
         ('[jobs.bad]\ncron = "@daily"\ntz = "Mars/Olympus"\nscript = "return 1"', "zone"),
         ('[jobs.bad]\nevery = "1h"\nfunction = "missing"', "Function not found"),
+        ('[jobs.bad]\nevery = "1h"\nfunction = ""', "Function not found"),
         ('[jobs.bad]\nname = "data"\nevery = "1h"\nscript = "return 1"', "holds a string"),
     ],
 )
