@@ -8,6 +8,8 @@ from keydbpy.engine.keyspec import KeySpec
 
 READ: Final = 1
 WRITE: Final = 2
+# How many words follow each option. SORT itself reads its arguments by this table.
+SORT_OPERANDS: Final = {b"LIMIT": 2, b"STORE": 1, b"BY": 1, b"GET": 1}
 
 _WRITING: Final = frozenset(("update", "insert", "delete"))
 # Which arguments are channels. Anyone may unsubscribe.
@@ -18,7 +20,6 @@ _CHANNELS: Final = {
     "ssubscribe": slice(1, None),
     "psubscribe": slice(1, None),
 }
-_SORT_OPERANDS: Final = {b"LIMIT": 2, b"STORE": 1, b"BY": 1, b"GET": 1}
 
 
 def needed_keys(command: Command, args: list[bytes]) -> Iterator[tuple[bytes, int]]:
@@ -44,7 +45,7 @@ def option_reading_any_key(command: Command, args: list[bytes]) -> bytes | None:
         option = args[position].upper()
         if option in (b"BY", b"GET") and b"*" in args[position + 1]:
             return option
-        position += 1 + _SORT_OPERANDS.get(option, 0)
+        position += 1 + SORT_OPERANDS.get(option, 0)
     return None
 
 

@@ -11,6 +11,7 @@ from keydbpy.engine.command import DECLARED, Command
 from keydbpy.protocol.glob import MAX_PATTERN, matcher
 from keydbpy.protocol.replies import to_text
 
+# In Redis's order.
 CATEGORIES: Final = (
     "keyspace", "read", "write", "set", "sortedset", "list", "hash", "string", "bitmap",
     "hyperloglog", "geo", "stream", "pubsub", "admin", "fast", "slow", "blocking", "dangerous",

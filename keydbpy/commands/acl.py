@@ -7,6 +7,7 @@ from keydbpy.acl.rights import UnclosedSelectorError
 from keydbpy.acl.selector import CATEGORIES, RuleError, Selector, commands_in
 from keydbpy.acl.stored import line_of, load_file, save_file
 from keydbpy.acl.users import DEFAULT, AclUser, Users
+from keydbpy.commands.arguments import optional_last, quoted
 from keydbpy.config.config import ConfigError
 from keydbpy.config.settings.security import ACLFILE
 from keydbpy.engine.call import Call
@@ -20,7 +21,6 @@ _ANYONE = "noscript loading stale"
 _ADMIN = f"admin {_ANYONE}"
 _CHANGING = f"{_ADMIN} exclusive"
 _MAX_PASSWORD_BITS = 4096
-_MAX_QUOTED = 128
 
 
 @command(
@@ -56,9 +56,9 @@ def acl_setuser(call: Call, args: list[bytes]) -> Reply:
     try:
         rights = users.rights_from(args[2], args[3:], user.rights if user else None)
     except UnclosedSelectorError as error:
-        raise CommandError(f"ERR {error} starting at {_quoted(error.rule)}.") from None
+        raise CommandError(f"ERR {error} starting at {quoted(error.rule)}.") from None
     except RuleError as error:
-        where = f"Error in ACL SETUSER modifier {_quoted(error.rule)}: " if error.rule else ""
+        where = f"Error in ACL SETUSER modifier {quoted(error.rule)}: " if error.rule else ""
         raise CommandError(f"ERR {where}{error}") from None
     users.grant(args[2], rights)
     _close_forbidden_subscribers(call)
@@ -106,17 +106,17 @@ def acl_whoami(call: Call, args: list[bytes]) -> Reply:
 
 @command("acl|cat", "[category]", -2, _ANYONE, about="List the categories, or the commands in one.")
 def acl_cat(call: Call, args: list[bytes]) -> Reply:
-    category = _optional_argument(args)
+    category = optional_last(args, 2)
     if category is None:
         return list(CATEGORIES)
     if to_text(category.lower()) not in CATEGORIES:
-        raise CommandError(f"ERR Unknown category {_quoted(category)}")
+        raise CommandError(f"ERR Unknown category {quoted(category)}")
     return [member.name for member in commands_in(to_text(category.lower()))]
 
 
 @command("acl|genpass", "[bits]", -2, _ANYONE, about="Return a random password in hexadecimal.")
 def acl_genpass(call: Call, args: list[bytes]) -> Reply:
-    word = _optional_argument(args)
+    word = optional_last(args, 2)
     bits = 256 if word is None else integer(word)
     if not 0 < bits <= _MAX_PASSWORD_BITS:
         raise CommandError(
@@ -130,7 +130,7 @@ def acl_genpass(call: Call, args: list[bytes]) -> Reply:
 @command("acl|log", "[count|RESET]", -2, _ADMIN, about="Return the latest refusals, or clear them.")
 def acl_log(call: Call, args: list[bytes]) -> Reply:
     denials = call.service(Users).denials
-    word = _optional_argument(args)
+    word = optional_last(args, 2)
     if word is not None and word.upper() == b"RESET":
         denials.clear()
         return OK
@@ -147,11 +147,11 @@ def acl_log(call: Call, args: list[bytes]) -> Reply:
 def acl_dryrun(call: Call, args: list[bytes]) -> Reply:
     user = call.service(Users).find(args[2])
     if user is None:
-        raise CommandError(f"ERR User {_quoted(args[2])} not found")
+        raise CommandError(f"ERR User {quoted(args[2])} not found")
     request = args[3:]
     found = call.engine.catalog.find(request)
     if found is None:
-        raise CommandError(f"ERR Command {_quoted(args[3])} not found")
+        raise CommandError(f"ERR Command {quoted(args[3])} not found")
     if not found.accepts(len(request)):
         raise CommandError(wrong_arity(found.name))
     denial = user.denial(found, request)
@@ -204,16 +204,3 @@ def _describe(selector: Selector) -> dict[str, bytes]:
         "keys": b" ".join(selector.key_rules()),
         "channels": b" ".join(selector.channel_rules()),
     }
-
-
-def _optional_argument(args: list[bytes]) -> bytes | None:
-    if len(args) > 3:
-        raise CommandError(
-            f"ERR unknown subcommand or wrong number of arguments for {_quoted(args[1])}. "
-            "Try ACL HELP."
-        )
-    return args[2] if len(args) == 3 else None
-
-
-def _quoted(word: bytes) -> str:
-    return f"'{to_text(word[:_MAX_QUOTED])}'"

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from keydbpy.acl.users import Users
+from keydbpy.commands.arguments import misused, switch, whole_timeout
 from keydbpy.engine import flags as flag
 from keydbpy.engine.call import Call
 from keydbpy.engine.client import MUTED, Client
@@ -144,11 +145,7 @@ def client_pause(call: Call, args: list[bytes]) -> Reply:
     mode = args[3].upper() if len(args) == 4 else b"ALL"
     if mode not in (b"WRITE", b"ALL"):
         raise CommandError("ERR CLIENT PAUSE mode must be WRITE or ALL")
-    milliseconds = integer(args[2], "ERR timeout is not an integer or out of range")
-    if milliseconds < 0:
-        raise CommandError("ERR timeout is negative")
-    if milliseconds > INT64_MAX - call.now():
-        raise CommandError("ERR timeout is out of range")
+    milliseconds = whole_timeout(call, args[2])
     if milliseconds:
         call.service(Pauses).begin(call, _PURPOSE, mode == b"WRITE", milliseconds / 1000)
     return OK
@@ -185,20 +182,6 @@ def client_no_touch(call: Call, args: list[bytes]) -> Reply:
 def client_no_evict(call: Call, args: list[bytes]) -> Reply:
     call.client.extension(Preferences).no_evict = switch(args[2])
     return OK
-
-
-def switch(word: bytes, on: bytes = b"ON", off: bytes = b"OFF") -> bool:
-    if word.upper() not in (on, off):
-        raise CommandError(SYNTAX_ERROR)
-    return word.upper() == on
-
-
-def misused(args: list[bytes]) -> CommandError:
-    """For a subcommand that has more arguments than it can use."""
-    return CommandError(
-        f"ERR unknown subcommand or wrong number of arguments for '{to_text(args[1][:128])}'. "
-        f"Try {to_text(args[0].upper())} HELP."
-    )
 
 
 def _kill(call: Call, words: list[bytes]) -> int:

@@ -2,13 +2,14 @@
 
 from typing import Final
 
+from keydbpy.acl.users import Users
 from keydbpy.engine.call import Call
 from keydbpy.engine.catalog import wrong_arity
-from keydbpy.engine.command import DECLARED, command
+from keydbpy.engine.command import command
 from keydbpy.observe.clients import Preferences, checked_label
 from keydbpy.observe.process import REDIS_VERSION
 from keydbpy.protocol.numbers import integer
-from keydbpy.protocol.replies import NO_REPLY, OK, CommandError, ErrorReply, Reply, Status, to_text
+from keydbpy.protocol.replies import NO_REPLY, OK, CommandError, Reply, Status, to_text
 
 PONG: Final = Status(b"PONG")
 _ALWAYS: Final = "noscript loading stale fast no_auth allow_busy @connection"
@@ -74,11 +75,7 @@ def hello(call: Call, args: list[bytes]) -> Reply:
             raise CommandError("NOPROTO unsupported protocol version")
     credentials, name = _hello_options(args)
     if credentials:
-        log_in = DECLARED["auth"].handler
-        assert log_in is not None
-        outcome = log_in(call, [b"AUTH"] + credentials)
-        if isinstance(outcome, ErrorReply):
-            return outcome
+        call.service(Users).authenticate(client, *credentials)
     if not client.authenticated:
         raise CommandError(
             "NOAUTH HELLO must be called with the client already authenticated, otherwise the "

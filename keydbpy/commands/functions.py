@@ -2,6 +2,7 @@
 
 from typing import Final
 
+from keydbpy.commands.arguments import optional_last
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
 from keydbpy.persistence.rdb.payload import dump_functions, restore_functions
@@ -43,7 +44,8 @@ def function_delete(call: Call, args: list[bytes]) -> Reply:
 
 @command("function|flush", "[ASYNC|SYNC]", -2, _WRITES, about="Remove all libraries.")
 def function_flush(call: Call, args: list[bytes]) -> Reply:
-    if _last_option(args, 2) not in (None, b"SYNC", b"ASYNC"):
+    mode = optional_last(args, 2)
+    if mode is not None and mode.upper() not in (b"SYNC", b"ASYNC"):
         raise CommandError("ERR FUNCTION FLUSH only supports SYNC|ASYNC option")
     call.service(Scripting).libraries.clear()
     call.count_change()
@@ -63,8 +65,9 @@ def function_dump(call: Call, args: list[bytes]) -> Reply:
     about="Add the libraries of a FUNCTION DUMP: all of them, or none.",
 )
 def function_restore(call: Call, args: list[bytes]) -> Reply:
-    policy = _last_option(args, 3)
-    if policy not in (None, b"FLUSH", b"APPEND", b"REPLACE"):
+    word = optional_last(args, 3)
+    policy = b"APPEND" if word is None else word.upper()
+    if policy not in (b"FLUSH", b"APPEND", b"REPLACE"):
         raise CommandError(
             "ERR Wrong restore policy given, value should be either FLUSH, APPEND or REPLACE."
         )
@@ -124,15 +127,6 @@ def function_stats(call: Call, args: list[bytes]) -> Reply:
         b"running_script": _describe_run(scripting.running, call.engine.clock.monotonic()),
         b"engines": {b"LUA": counts},
     }
-
-
-def _last_option(args: list[bytes], position: int) -> bytes | None:
-    if len(args) > position + 1:
-        raise CommandError(
-            f"ERR unknown subcommand or wrong number of arguments for '{to_text(args[1])}'. "
-            "Try FUNCTION HELP."
-        )
-    return args[position].upper() if len(args) > position else None
 
 
 def _describe(library: Library, with_code: bool) -> Reply:

@@ -2,6 +2,7 @@
 
 from typing import Final
 
+from keydbpy.commands.arguments import optional_last
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
 from keydbpy.engine.keyspec import Keys
@@ -151,12 +152,8 @@ def _publish(call: Call, kind: int, name: bytes, channel: bytes, message: bytes)
 
 
 def _channels(call: Call, kind: int, args: list[bytes]) -> Reply:
-    if len(args) > 3:
-        word = args[1].decode()
-        raise CommandError(
-            f"ERR unknown subcommand or wrong number of arguments for '{word}'. Try PUBSUB HELP."
-        )
-    matches = matcher(args[2] if len(args) == 3 else b"*")
+    pattern = optional_last(args, 2)
+    matches = matcher(b"*" if pattern is None else pattern)
     return [name for name in call.service(Broker).names(kind) if matches(name)]
 
 

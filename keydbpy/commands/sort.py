@@ -5,6 +5,7 @@ BY and GET reach keys that the command does not declare, so it runs under the sc
 
 from typing import Final
 
+from keydbpy.acl.needs import SORT_OPERANDS
 from keydbpy.commands.containers import store_result
 from keydbpy.datatypes.hashes import Hash
 from keydbpy.datatypes.lists import List
@@ -18,7 +19,6 @@ from keydbpy.engine.keyspec import OVERWRITE, READ, FoundKeys, Keys
 from keydbpy.protocol.numbers import integer, try_double
 from keydbpy.protocol.replies import SYNTAX_ERROR, WRONG_TYPE, CommandError, Reply
 
-_OPERANDS: Final = {b"LIMIT": 2, b"STORE": 1, b"BY": 1, b"GET": 1}
 _SYNTAX: Final = "key [BY pattern] [LIMIT offset count] [GET pattern ...] [ASC|DESC] [ALPHA]"
 
 
@@ -56,7 +56,7 @@ class Options:
         position = 2
         while position < len(args):
             word = args[position].upper()
-            after = position + 1 + _OPERANDS.get(word, 0)
+            after = position + 1 + SORT_OPERANDS.get(word, 0)
             if after > len(args) or (word == b"STORE" and not may_store):
                 raise CommandError(SYNTAX_ERROR)
             self._take(word, args[position + 1 : after])
@@ -96,7 +96,7 @@ def _destination(args: list[bytes]) -> list[int]:
         word = args[position].upper()
         if word == b"STORE":
             found = [position + 1]
-        position += 1 + _OPERANDS.get(word, 0)
+        position += 1 + SORT_OPERANDS.get(word, 0)
     return found
 
 

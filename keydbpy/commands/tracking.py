@@ -2,7 +2,8 @@
 
 from itertools import combinations
 
-from keydbpy.commands.client import OWN, switch
+from keydbpy.commands.arguments import switch
+from keydbpy.commands.client import OWN
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
 from keydbpy.observe.tracking import Tracker, Tracking
@@ -54,7 +55,7 @@ def client_caching(call: Call, args: list[bytes]) -> Reply:
         raise CommandError(
             f"ERR CLIENT CACHING {word} is only valid when tracking is enabled in {mode} mode."
         )
-    tracker.exception = True
+    tracker.default_reversed = True
     return OK
 
 
@@ -73,11 +74,11 @@ def client_trackinginfo(call: Call, args: list[bytes]) -> Reply:
         "on": True,
         "bcast": tracker.broadcast,
         "optin": tracker.opt_in,
-        "caching-yes": tracker.opt_in and tracker.exception,
+        "caching-yes": tracker.opt_in and tracker.default_reversed,
         "optout": tracker.opt_out,
-        "caching-no": tracker.opt_out and tracker.exception,
+        "caching-no": tracker.opt_out and tracker.default_reversed,
         "noloop": tracker.no_loop,
-        "broken_redirect": tracker.broken,
+        "broken_redirect": tracker.redirect_broken,
     }
     return {
         "flags": SetReply([name for name, holds in states.items() if holds]),

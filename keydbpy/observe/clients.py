@@ -131,7 +131,7 @@ def _flags(
         "x": client.transaction,
         "b": is_blocked(client),
         "t": tracker,
-        "R": tracker and tracker.broken,
+        "R": tracker and tracker.redirect_broken,
         "B": tracker and tracker.broadcast,
         "d": client.watch_broken,
         "U": client.address.startswith("/"),

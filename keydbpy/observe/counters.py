@@ -7,7 +7,8 @@ from itertools import accumulate
 from keydbpy.config.settings.observation import LATENCY_PERCENTILES, LATENCY_TRACKING
 from keydbpy.engine.command import DECLARED, Command
 from keydbpy.engine.engine import Engine
-from keydbpy.engine.stats import CALLS, FAILED, HISTOGRAM, MICROSECONDS, REJECTED
+from keydbpy.engine.stats import CALLS, FAILED, HISTOGRAM, MICROSECONDS, REJECTED, Stats
+from keydbpy.keyspace.keyspace import Shard
 from keydbpy.keyspace.table import Table
 from keydbpy.protocol.words import quote
 
@@ -56,6 +57,16 @@ def totals(engine: Engine) -> dict[str, object]:
         "total_error_replies": sum(stats.errors for stats in threads),
         "total_reads_processed": sum(stats.reads for stats in threads),
         "total_writes_processed": sum(stats.writes for stats in threads),
+    }
+
+
+def by_worker(shards: tuple[Shard, ...], counted: list[Stats]) -> dict[str, object]:
+    return {
+        f"worker{shard.index}": {
+            "commands": stats.commands,
+            "keys": sum(table.size for table in shard.tables),
+        }
+        for shard, stats in zip(shards, counted, strict=True)
     }
 
 

@@ -2,18 +2,13 @@
 
 from collections.abc import Iterable
 
+from keydbpy.acl.selector import CATEGORIES
 from keydbpy.engine import flags as flag
 from keydbpy.engine.command import Command
 from keydbpy.engine.keyspec import CountedKeys, Keys, KeySpec
 from keydbpy.observe.syntax import Argument, parse
 from keydbpy.protocol.replies import ByVersion, Reply, SetReply, Status
 
-# In Redis's order.
-_CATEGORIES = (
-    "keyspace", "read", "write", "set", "sortedset", "list", "hash", "string", "bitmap",
-    "hyperloglog", "geo", "stream", "pubsub", "admin", "fast", "slow", "blocking", "dangerous",
-    "connection", "transaction", "scripting",
-)  # fmt: skip
 # The first of these categories that a command has names its group.
 _GROUPS = {
     "set": "set", "sortedset": "sorted-set", "list": "list", "hash": "hash", "string": "string",
@@ -34,7 +29,7 @@ def info_of(command: Command) -> Reply:
         command.arity,
         words(flags),
         *_fixed_range(command.key_specs),
-        words(f"@{name}" for name in _CATEGORIES if name in command.categories),
+        words(f"@{name}" for name in CATEGORIES if name in command.categories),
         SetReply([]),
         SetReply([_key_spec(spec) for spec in command.key_specs]),
         subcommands or ByVersion([], SetReply([])),
@@ -42,7 +37,7 @@ def info_of(command: Command) -> Reply:
 
 
 def docs_of(command: Command) -> Reply:
-    docs: dict[str, Reply] = {"summary": summary_of(command), "group": _group(command)}
+    docs: dict[str, Reply] = {"summary": _summary(command), "group": _group(command)}
     if command.syntax:
         docs["arguments"] = [_argument(command, argument) for argument in parse(command.syntax)]
     if command.subcommands:
@@ -50,12 +45,12 @@ def docs_of(command: Command) -> Reply:
     return docs
 
 
-def summary_of(command: Command) -> str:
-    return command.about or f"Holds the {command.name.upper()} subcommands."
-
-
 def words(names: Iterable[str]) -> SetReply:
     return SetReply([Status(name.encode()) for name in names])
+
+
+def _summary(command: Command) -> str:
+    return command.about or f"Holds the {command.name.upper()} subcommands."
 
 
 def _group(command: Command) -> str:

@@ -6,7 +6,7 @@ from keydbpy.engine.client import Client
 from keydbpy.engine.command import Command
 from keydbpy.engine.engine import Engine
 from keydbpy.log import log
-from keydbpy.observe.secrets import redacted
+from keydbpy.observe.redaction import redacted
 from keydbpy.observe.slowlog import job_behind, shortened
 from keydbpy.protocol.replies import Reply, Status
 from keydbpy.protocol.words import quote

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from keydbpy.engine.call import Call
 from keydbpy.engine.client import Client
 from keydbpy.engine.command import Command
-from keydbpy.observe.secrets import redacted
+from keydbpy.observe.redaction import redacted
 from shards.native import Lock
 
 _MAX_ARGUMENTS = 32

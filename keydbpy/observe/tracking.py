@@ -27,15 +27,17 @@ class Tracker:
     opt_in: bool = False
     opt_out: bool = False
     no_loop: bool = False
-    # CLIENT CACHING has reversed the default for the next command.
-    exception: bool = False
-    broken: bool = False
+    # By CLIENT CACHING, for the next command.
+    default_reversed: bool = False
+    redirect_broken: bool = False
     prefixes: list[bytes] = field(default_factory=list)
 
     def wants_reads(self) -> bool:
         if self.broadcast:
             return False
-        return self.exception if self.opt_in else not (self.opt_out and self.exception)
+        return (
+            self.default_reversed if self.opt_in else not (self.opt_out and self.default_reversed)
+        )
 
 
 @dataclass
@@ -54,12 +56,12 @@ class Tracking:
     """
 
     def __init__(self, engine: Engine) -> None:
-        self.item_count = 0
         self._engine = engine
         self._mutex = Lock()
         self._max_keys = 0
         self._trackers: dict[int, Tracker] = {}
         self._readers: OrderedDict[bytes, set[int]] = OrderedDict()
+        self._item_count = 0
         self._by_prefix: dict[bytes, set[int]] = {}
         self._prefix_lengths: set[int] = set()
         self._held: Holding[_Change] = Holding(self._announce)
@@ -102,7 +104,7 @@ class Tracking:
                 if not 0 < self._max_keys < len(self._readers):
                     return
                 key, readers = self._readers.popitem(last=False)
-                self.item_count -= len(readers)
+                self._item_count -= len(readers)
             self._tell_readers(_Change(key, readers, writer=0))
 
     def client_count(self) -> int:
@@ -111,7 +113,7 @@ class Tracking:
     def info(self) -> dict[str, object]:
         return {
             "tracking_total_keys": len(self._readers),
-            "tracking_total_items": self.item_count,
+            "tracking_total_items": self._item_count,
             "tracking_total_prefixes": len(self._by_prefix),
         }
 
@@ -135,7 +137,7 @@ class Tracking:
                 self._note_read(tracker.client.id, key)
         outermost = call.depth == 1 and call.origin.transaction is None
         if outermost and not command.name.startswith("client|"):
-            tracker.exception = False
+            tracker.default_reversed = False
 
     def _note_read(self, client_id: int, key: bytes) -> None:
         with self._mutex:
@@ -144,14 +146,14 @@ class Tracking:
             if before > 2 * len(self._trackers):
                 readers.intersection_update(self._trackers)
             readers.add(client_id)
-            self.item_count += len(readers) - before
+            self._item_count += len(readers) - before
         if 0 < self._max_keys < len(self._readers):
             self.shrink()
 
     def _key_changed(self, call: Call, key: bytes) -> None:
         with self._mutex:
             readers = self._readers.pop(key, set())
-            self.item_count -= len(readers)
+            self._item_count -= len(readers)
         if readers or self._by_prefix:
             self._held.add(call, _Change(key, readers, call.origin.id))
 
@@ -170,7 +172,7 @@ class Tracking:
 
     def _forget_keys(self) -> None:
         self._readers = OrderedDict()
-        self.item_count = 0
+        self._item_count = 0
 
     def _announce(self, changes: list[_Change]) -> None:
         for change in changes:
@@ -207,7 +209,7 @@ class Tracking:
         client = tracker.client
         target = self._engine.client(tracker.redirect) if tracker.redirect else client
         if target is None or (tracker.redirect and target.link.has_left()):
-            tracker.broken = True
+            tracker.redirect_broken = True
             if client.protocol == 3:
                 client.push(Push([b"tracking-redir-broken", tracker.redirect]))
         elif target.protocol == 3:

@@ -5,8 +5,6 @@ from functools import partial
 from keydbpy.acl.users import Users
 from keydbpy.config.settings.observation import SLOWLOG_MAX_LEN, TRACKING_TABLE_MAX_KEYS
 from keydbpy.connections.idling import IdlePatrol
-from keydbpy.engine.stats import Stats
-from keydbpy.keyspace.keyspace import Shard
 from keydbpy.observe import clients, counters
 from keydbpy.observe.latency import Spikes, watch_slow_commands
 from keydbpy.observe.monitor import Monitors
@@ -50,19 +48,9 @@ def _add_sections(node: Node) -> None:
     info.add("stats", rates.info)
     info.add("cpu", cpu)
     info.add("modules", dict)
-    info.add("workers", partial(_workers, engine.keyspace.shards, counted))
+    info.add("workers", partial(counters.by_worker, engine.keyspace.shards, counted))
     info.add("commandstats", partial(counters.command_stats, engine))
     info.add("errorstats", partial(counters.error_stats, engine))
     info.add("latencystats", partial(counters.latency_stats, engine))
     info.add("cluster", lambda: {"cluster_enabled": 0})
     info.add("keyspace", partial(counters.keyspace_sizes, engine))
-
-
-def _workers(shards: tuple[Shard, ...], counted: list[Stats]) -> dict[str, object]:
-    return {
-        f"worker{shard.index}": {
-            "commands": stats.commands,
-            "keys": sum(table.size for table in shard.tables),
-        }
-        for shard, stats in zip(shards, counted, strict=True)
-    }

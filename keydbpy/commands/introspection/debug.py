@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from keydbpy.commands.client import misused
+from keydbpy.commands.arguments import misused
 from keydbpy.config.settings.general import ACTIVE_EXPIRE
 from keydbpy.config.settings.observation import ENABLE_DEBUG_COMMAND
 from keydbpy.connections.addresses import is_local

@@ -3,7 +3,7 @@
 from itertools import accumulate
 from statistics import mean
 
-from keydbpy.commands.client import misused
+from keydbpy.commands.arguments import misused
 from keydbpy.config.settings.observation import LATENCY_MONITOR_THRESHOLD
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import DECLARED, command

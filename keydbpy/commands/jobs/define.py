@@ -2,10 +2,12 @@
 
 from typing import Final
 
-from keydbpy.commands.jobs.keydb_cron import (
+from keydbpy.commands.jobs.arguments import (
+    Options,
     check_first_run,
     interval_argument,
     keys_and_arguments,
+    read_options,
     time_argument,
 )
 from keydbpy.cron.calendar import calendar_of
@@ -25,20 +27,6 @@ _OPTIONS: Final = {
     b"JITTER": 1, b"MISFIRE": 1, b"RETRY": 2, b"TIMEOUT": 1, b"PAUSED": 0, b"NX": 0, b"XX": 0,
 }  # fmt: skip
 _ACTIONS: Final = (b"EVAL", b"EVALSHA", b"FCALL")
-
-Options = dict[bytes, list[bytes]]
-
-
-def read_options(args: list[bytes], position: int, known: dict[bytes, int]) -> tuple[Options, int]:
-    """Each option once, in any order, up to the first other word. Returns that word's position."""
-    options: Options = {}
-    while position < len(args) and (word := args[position].upper()) in known:
-        end = position + 1 + known[word]
-        if word in options or end > len(args):
-            raise CommandError(SYNTAX_ERROR)
-        options[word] = args[position + 1 : end]
-        position = end
-    return options, position
 
 
 @command(

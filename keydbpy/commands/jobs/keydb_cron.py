@@ -1,39 +1,17 @@
 """KEYDB.CRON, with KeyDB's grammar."""
 
-from typing import Final
-
+from keydbpy.commands.jobs.arguments import (
+    check_first_run,
+    interval_argument,
+    keys_and_arguments,
+    time_argument,
+)
 from keydbpy.cron.definition import define, use_script
-from keydbpy.datatypes.job_plan import MAX_TIME, UNSET, Plan
+from keydbpy.datatypes.job_plan import UNSET, Plan
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
 from keydbpy.engine.keyspec import OVERWRITE, Keys
-from keydbpy.protocol.numbers import NOT_AN_INTEGER, integer, integer_between, non_negative
 from keydbpy.protocol.replies import OK, SYNTAX_ERROR, CommandError, Reply
-
-NOT_POSITIVE: Final = "ERR interval must be positive"
-
-
-def time_argument(text: bytes) -> int:
-    return integer_between(text, 0, MAX_TIME, NOT_AN_INTEGER)
-
-
-def interval_argument(text: bytes) -> int:
-    if integer(text) <= 0:
-        raise CommandError(NOT_POSITIVE)
-    return time_argument(text)
-
-
-def check_first_run(time: int) -> None:
-    if time > MAX_TIME:
-        raise CommandError(NOT_AN_INTEGER)
-
-
-def keys_and_arguments(words: list[bytes]) -> tuple[list[bytes], list[bytes]]:
-    """From `numkeys [key ...] [arg ...]`, or from nothing."""
-    count = non_negative(words[0], NOT_AN_INTEGER) if words else 0
-    if count > max(len(words) - 1, 0):
-        raise CommandError("ERR Missing arguments or numkeys is too big")
-    return words[1 : 1 + count], words[1 + count :]
 
 
 @command(

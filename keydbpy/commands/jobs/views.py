@@ -5,8 +5,7 @@ from heapq import nlargest
 from itertools import islice
 from typing import Final
 
-from keydbpy.commands.jobs.define import Options, read_options
-from keydbpy.commands.jobs.keydb_cron import time_argument
+from keydbpy.commands.jobs.arguments import Options, read_options, time_argument
 from keydbpy.cron.calendar import calendar_of
 from keydbpy.cron.registry import SLOWEST_KEPT, STATE_NAMES, Hint, Home, hint_of
 from keydbpy.cron.report import job_fields, run_fields
@@ -161,8 +160,8 @@ def _listed(
 ) -> list[bytes]:
     names = []
     for name, job in table.jobs_in(bucket).items():
-        hint = job.timer if isinstance(job, Job) else None
-        in_state = isinstance(hint, Hint) and state in (None, hint.state)
+        hint = hint_of(job) if isinstance(job, Job) else None
+        in_state = hint is not None and state in (None, hint.state)
         if in_state and (matches is None or matches(name)):
             names.append(name)
     if table.deadlines.count:

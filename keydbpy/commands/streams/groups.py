@@ -1,7 +1,8 @@
 """XGROUP: makes, moves and removes groups and consumers."""
 
+from keydbpy.commands.arguments import misused
 from keydbpy.commands.streams.ids import parse_bound, parse_id
-from keydbpy.commands.streams.readers import bad_subcommand, group_of
+from keydbpy.commands.streams.open_group import group_of
 from keydbpy.datatypes.streams import UNKNOWN, Group, Stream
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
@@ -24,7 +25,7 @@ def create(call: Call, args: list[bytes]) -> Reply:
     key = args[2]
     stream = call.typed(key, Stream) if makes_stream else _existing_stream(call, key)
     if len(args) > 8:
-        raise bad_subcommand("XGROUP", args)
+        raise misused(args)
     last_id = None if args[4] == b"$" else parse_id(args[4])
     if stream is None:
         stream = Stream()
@@ -50,7 +51,7 @@ def setid(call: Call, args: list[bytes]) -> Reply:
     stream = _existing_stream(call, args[2])
     group = group_of(stream, args[2], args[3])
     if len(args) > 7:
-        raise bad_subcommand("XGROUP", args)
+        raise misused(args)
     group.last_id = stream.last_id if args[4] == b"$" else parse_bound(args[4])
     group.entries_read = entries_read
     _changed(call, args[2], b"xgroup-setid")
@@ -123,7 +124,7 @@ def _options(args: list[bytes], may_make_stream: bool) -> tuple[int, bool]:
                 raise CommandError("ERR value for ENTRIESREAD must be positive or -1")
             position += 1
         else:
-            raise bad_subcommand("XGROUP", args)
+            raise misused(args)
     return entries_read, makes_stream
 
 

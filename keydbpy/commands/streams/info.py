@@ -2,8 +2,9 @@
 
 from typing import Final
 
+from keydbpy.commands.arguments import misused
 from keydbpy.commands.streams.ids import entries_reply
-from keydbpy.commands.streams.readers import bad_subcommand, group_of
+from keydbpy.commands.streams.open_group import group_of
 from keydbpy.datatypes.streams import MAX_ID, UNKNOWN, Consumer, Entry, Group, Stream, format_id
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
@@ -103,7 +104,7 @@ def _consumers(group: Group) -> list[Consumer]:
 def _full_count(args: list[bytes]) -> int:
     counted = len(args) == 6 and args[4].upper() == b"COUNT"
     if args[3].upper() != b"FULL" or not (counted or len(args) == 4):
-        raise bad_subcommand("XINFO", args)
+        raise misused(args)
     count = integer(args[5]) if counted else _FULL_COUNT
     return _FULL_COUNT if count < 0 else count or INT64_MAX
 

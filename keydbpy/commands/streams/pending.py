@@ -3,7 +3,7 @@
 from typing import Final
 
 from keydbpy.commands.streams.ids import parse_end, parse_id, parse_start, try_id
-from keydbpy.commands.streams.readers import OpenGroup, open_group
+from keydbpy.commands.streams.open_group import OpenGroup, open_group
 from keydbpy.datatypes.streams import Consumer, Fields, Group, Stream, format_id
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command

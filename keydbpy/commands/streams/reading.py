@@ -3,8 +3,9 @@
 from itertools import pairwise
 from typing import Final
 
+from keydbpy.commands.arguments import whole_timeout
 from keydbpy.commands.streams.ids import entries_reply, parse_id
-from keydbpy.commands.streams.readers import OpenGroup, open_group
+from keydbpy.commands.streams.open_group import OpenGroup, open_group
 from keydbpy.datatypes.streams import MAX_ID, UNKNOWN, Consumer, Stream, format_id
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
@@ -61,7 +62,7 @@ class Request:
                 raise CommandError(
                     f"ERR {to_text(args[0])} command is not allowed with BLOCK option from scripts"
                 )
-            self.timeout_ms = _timeout(call, args[position + 1])
+            self.timeout_ms = whole_timeout(call, args[position + 1])
         elif not grouped:
             raise CommandError(
                 f"ERR The {word.decode()} option is only supported by XREADGROUP. "
@@ -195,12 +196,3 @@ def _group_position(text: bytes) -> int:
             "messages. The $ ID would just return an empty result set."
         )
     return _NEW_ENTRIES if text == b">" else parse_id(text)
-
-
-def _timeout(call: Call, text: bytes) -> int:
-    timeout_ms = integer(text, "ERR timeout is not an integer or out of range")
-    if timeout_ms < 0:
-        raise CommandError("ERR timeout is negative")
-    if timeout_ms > INT64_MAX - call.now():
-        raise CommandError("ERR timeout is out of range")
-    return timeout_ms

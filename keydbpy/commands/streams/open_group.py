@@ -75,10 +75,3 @@ def group_of(stream: Stream, key: bytes, name: bytes) -> Group:
             f"NOGROUP No such consumer group '{to_text(name)}' for key name '{to_text(key)}'"
         )
     return group
-
-
-def bad_subcommand(container: str, args: list[bytes]) -> CommandError:
-    return CommandError(
-        "ERR unknown subcommand or wrong number of arguments for "
-        f"'{to_text(args[1])}'. Try {container} HELP."
-    )
