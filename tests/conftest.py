@@ -1,14 +1,10 @@
 import itertools
 import os
-import sys
-from pathlib import Path
 
 import pytest
 
-# Last, so that the installed, compiled package is found before the source.
-sys.path.append(str(Path(__file__).resolve().parent.parent))
-
 from tests.support.servers import Server, peer_program
+from tests.support.wire import Wire
 
 
 @pytest.fixture
@@ -44,6 +40,12 @@ def peer():
     return find
 
 
+@pytest.fixture
+def start_redis(start_server, peer):
+    """Starts a real Redis of the test's own."""
+    return lambda *flags: start_server("--save", "", *flags, program=[peer("redis-server")])
+
+
 @pytest.fixture(scope="session")
 def shared_server(tmp_path_factory):
     server = Server(tmp_path_factory.mktemp("shared"), "--server-threads", 4).start()
@@ -53,7 +55,7 @@ def shared_server(tmp_path_factory):
 
 @pytest.fixture
 def server(shared_server):
-    """An empty server that other tests use too: put back any setting that you change."""
+    """An empty server that other tests use too: change its settings through `configure`."""
     logged = len(shared_server.log())
     shared_server.client().flushall()
     yield shared_server
@@ -65,6 +67,34 @@ def server(shared_server):
 def r(server):
     """A redis-py client of the shared server."""
     return server.client()
+
+
+@pytest.fixture
+def wire(server):
+    """Opens a `Wire` to the shared server."""
+    opened = []
+
+    def connect(protocol=2):
+        opened.append(Wire(server, protocol))
+        return opened[-1]
+
+    yield connect
+    for connection in opened:
+        connection.close()
+
+
+@pytest.fixture
+def configure(r):
+    """Changes settings of the shared server until the test ends."""
+    originals = {}
+
+    def change(name, value):
+        originals.setdefault(name, r.config_get(name)[name])
+        r.config_set(name, value)
+
+    yield change
+    for name, value in originals.items():
+        r.config_set(name, value)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -2,8 +2,8 @@
 
 import random
 import socket
+from contextlib import closing
 
-import hiredis
 import pytest
 
 from keydbpy.commands import declare_all
@@ -11,6 +11,7 @@ from keydbpy.engine import flags as flag
 from keydbpy.engine.command import DECLARED
 from tests.fuzz.grammar import Key, confined, request_for
 from tests.support.servers import wait_for
+from tests.support.wire import Wire
 
 HANDSHAKE = {"auth", "hello", "quit", "reset"}
 # The keys that these pass to a script are checked when a run touches them.
@@ -84,13 +85,9 @@ def owner(server, r):
     r.acl_deluser("owner")
 
 
-def errors_of(sock, requests):
-    reader = hiredis.Reader()
-    for request in requests:
-        sock.sendall(hiredis.pack_command(tuple(map(bytes, request))))
-        while (reply := reader.gets()) is False:
-            reader.feed(sock.recv(65536) or pytest.fail(f"closed by {request}"))
-        yield str(reply)
+def errors_of(server, requests):
+    with closing(Wire(server)) as wire:
+        return [str(wire(*map(bytes, request))) for request in requests]
 
 
 def test_every_command_but_the_handshake_needs_authentication(start_server, samples):
@@ -101,8 +98,8 @@ def test_every_command_but_the_handshake_needs_authentication(start_server, samp
         for command in samples
         if command.name not in HANDSHAKE and command.handler
     ]
-    sock = start_server("--requirepass", "pw").socket()
-    errors = zip(requests, errors_of(sock, requests), strict=True)
+    server = start_server("--requirepass", "pw")
+    errors = zip(requests, errors_of(server, requests), strict=True)
     assert [(request, error) for request, error in errors if "NOAUTH" not in error] == []
 
 
@@ -110,15 +107,15 @@ def test_every_command_is_refused_to_a_user_without_it(server, r, owner, samples
     r.execute_command("ACL SETUSER", "owner", "-@all", "allkeys")
     commands = [command for command in samples if command.name not in HANDSHAKE and command.handler]
     requests = [[b"AUTH", b"owner", b"pw"], *(samples[command][0] for command in commands)]
-    _, *errors = errors_of(server.socket(), requests)
+    _, *errors = errors_of(server, requests)
     for command, error in zip(commands, errors, strict=True):
         assert f"no permissions to run the '{command.name}' command" in error
 
 
 def test_every_key_of_every_command_is_checked(server, owner, trespasses):
     requests = [[b"AUTH", b"owner", b"pw"], *(request for _, request in trespasses)]
-    errors = list(zip(requests, errors_of(server.socket(), requests), strict=True))[1:]
-    assert [pair for pair in errors if pair[1] != "NOPERM No permissions to access a key"] == []
+    errors = list(zip(requests, errors_of(server, requests), strict=True))[1:]
+    assert [pair for pair in errors if pair[1] != "-NOPERM No permissions to access a key"] == []
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import scenario
 from celery import Celery, chord
 from scenario import URL, WAIT_SECONDS, announce, connection, eventually, run, worker
 
-FEEDER = Path(__file__).resolve().parents[2] / "docs/examples" / "feed_celery.lua"
+FEEDER = Path(__file__).resolve().parents[2] / "docs/examples/feed_celery.lua"
 
 app = Celery("celery_work", broker=URL, backend=URL)
 app.conf.task_acks_late = True

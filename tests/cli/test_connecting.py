@@ -66,7 +66,7 @@ def test_a_server_that_is_down_gives_one_line_and_status_3():
 
 
 @pytest.mark.parametrize("command", ["jobs", "top"])
-def test_a_server_without_jobs_is_named_as_such(run, peer, start_server, command):
-    other = start_server("--save", "", program=[peer("redis-server")])
+def test_a_server_without_jobs_is_named_as_such(run, start_redis, command):
+    other = start_redis()
     interval = ("--interval", "1ms") if command == "top" else ()
     assert "is it keydbpy?" in run("-p", other.port, command, *interval).err

@@ -11,10 +11,9 @@ def test_get_matches_patterns_in_any_case_and_lists_aliases(r):
     assert r.config_get("no-such-setting") == {}
 
 
-def test_an_encoding_threshold_is_remembered_under_both_names(r):
-    r.config_set("list-max-ziplist-size", 5)
+def test_an_encoding_threshold_is_remembered_under_both_names(r, configure):
+    configure("list-max-ziplist-size", 5)
     assert r.config_get("list-max-listpack-size") == {"list-max-listpack-size": "5"}
-    r.config_set("list-max-listpack-size", -2)
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,8 @@
 import random
 
 
-def test_a_search_of_a_crowded_place_finds_what_redis_finds(r, start_server, peer):
-    real = start_server(program=[peer("redis-server")]).client()
+def test_a_search_of_a_crowded_place_finds_what_redis_finds(r, start_redis):
+    real = start_redis().client()
     chance = random.Random(1)
     places = []
     for number in range(2000):

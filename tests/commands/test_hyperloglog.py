@@ -6,8 +6,8 @@ import redis
 from keydbpy.datatypes.hyperloglog import counter
 
 
-def test_the_bytes_are_those_of_redis_from_empty_to_dense(r, start_server, peer):
-    real = start_server(program=[peer("redis-server")]).client()
+def test_the_bytes_are_those_of_redis_from_empty_to_dense(r, start_redis):
+    real = start_redis().client()
     chance = random.Random(1)
     forms = set()
     for step in range(24):
@@ -22,8 +22,8 @@ def test_the_bytes_are_those_of_redis_from_empty_to_dense(r, start_server, peer)
     assert forms == {False, True}
 
 
-def test_crowded_registers_are_spelled_as_redis_spells_them(r, start_server, peer):
-    real = start_server("--hll-sparse-max-bytes", 16_000, program=[peer("redis-server")]).client()
+def test_crowded_registers_are_spelled_as_redis_spells_them(r, start_redis):
+    real = start_redis("--hll-sparse-max-bytes", 16_000).client()
     chance = random.Random(2)
     for _ in range(30):
         sources = []

@@ -135,14 +135,11 @@ def test_idle_time_grows_until_the_key_is_used(r):
     assert r.object("idletime", "k") <= time.time() - before
 
 
-def test_object_gives_frequency_or_idle_time_by_the_policy(server, r):
+def test_object_gives_frequency_or_idle_time_by_the_policy(server, r, configure):
     check(server, "SET k 1 -> OK\nOBJECT FREQ k -> ! An LFU maxmemory policy is not selected")
-    r.config_set("maxmemory-policy", "allkeys-lfu")
-    try:
-        check(server, "OBJECT IDLETIME k -> ! An LFU maxmemory policy is selected")
-        before = r.object("freq", "k")
-        for _ in range(200):
-            r.get("k")
-        assert r.object("freq", "k") > before
-    finally:
-        r.config_set("maxmemory-policy", "noeviction")
+    configure("maxmemory-policy", "allkeys-lfu")
+    check(server, "OBJECT IDLETIME k -> ! An LFU maxmemory policy is selected")
+    before = r.object("freq", "k")
+    for _ in range(200):
+        r.get("k")
+    assert r.object("freq", "k") > before

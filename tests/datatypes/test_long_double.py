@@ -39,8 +39,8 @@ def test_what_is_not_a_long_double_is_refused(text):
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="other machines have other long doubles")
-def test_sums_equal_those_of_redis(start_server, peer):
-    theirs = start_server("--save", "", program=[peer("redis-server")]).client()
+def test_sums_equal_those_of_redis(start_redis):
+    theirs = start_redis().client()
     theirs.response_callbacks.clear()
     chance = random.Random(1)
 

@@ -14,8 +14,8 @@ JOURNAL_ONLY = {"keydbpy.job"}
 
 
 @pytest.fixture
-def redis(start_server, peer):
-    return start_server(*REDIS_FLAGS, program=[peer("redis-server")])
+def redis(start_redis):
+    return start_redis(*REDIS_FLAGS)
 
 
 @pytest.mark.parametrize("seed", [0, 1], ids=["resp2", "resp3"])

@@ -76,13 +76,12 @@ class LiveFuzzer:
         assert self.server.process.poll() is None, f"the server died of {data[:2000]}\n{news}"
 
 
-class Wire(LiveFuzzer):
-    """Damaged bytes, for a server that has no command left that could reach out or stop it."""
+class DamagedBytes(LiveFuzzer):
+    """For a server that has no command left that could reach out or stop it."""
 
     def __init__(self, directory):
-        declare_all()
-        removed = {"migrate", "replicaof", "slaveof", "failover", "config", "shutdown"}
-        renames = [("--rename-command", name, "") for name in removed & DECLARED.keys()]
+        removed = ("migrate", "replicaof", "slaveof", "failover", "config", "shutdown")
+        renames = [("--rename-command", name, "") for name in removed]
         super().__init__(directory, *(word for flag in renames for word in flag))
 
     def case(self, rng):

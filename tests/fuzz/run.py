@@ -22,7 +22,7 @@ FUZZERS = {
     "aof": parsers.AppendOnlyFiles,
     "config": parsers.ConfigFiles,
     "acl": parsers.AclRules,
-    "wire": live.Wire,
+    "wire": live.DamagedBytes,
     "commands": live.Commands,
 }
 MAX_FINDINGS = 20

@@ -1,22 +1,16 @@
 import pytest
 
-from keydbpy import commands
-from keydbpy.config.config import Config
-from keydbpy.engine.dispatcher import Dispatcher
-from keydbpy.engine.engine import Engine
 from keydbpy.engine.gates import POSTPONED
 from keydbpy.observe.pause import Pauses
-from shards.clock import ManualClock
+from tests.support.manual_engine import ManualEngine
 from tests.support.servers import wait_for
 
 
-class Paused:
+class Paused(ManualEngine):
     def __init__(self):
-        commands.declare_all()
-        self.engine = Engine(Config(), ManualClock(1000))
+        super().__init__()
         self.pauses = Pauses(self.engine)
         self.engine.provide(self.pauses)
-        self.dispatcher = Dispatcher(self.engine)
 
     def send(self, request, kind="normal"):
         return self.dispatcher.dispatch(self.engine.new_client(kind), request.encode().split())

@@ -1,18 +1,6 @@
 import pytest
 
-from keydbpy import commands
-from keydbpy.config.config import Config
-from keydbpy.engine.catalog import Catalog
-from keydbpy.engine.engine import Engine
-from keydbpy.observe.latency import SAMPLES_KEPT, Spikes
-from keydbpy.observe.secrets import redacted
-from shards.clock import ManualClock
 from tests.support.servers import wait_for
-
-SLOW_SCRIPT = """
-local function now() local t = redis.call('time') return t[1] * 1e6 + t[2] end
-local start = now() while now() - start < 3000 do end
-"""
 
 
 @pytest.fixture
@@ -46,58 +34,7 @@ def test_a_slow_job_is_logged_under_its_name(logging_all, wire):
     wait_for(lambda: ["job", "nightly"] in [entry[4:] for entry in client("SLOWLOG GET -1")])
 
 
-@pytest.mark.parametrize(
-    ("request_", "expected"),
-    [
-        ("AUTH pw", "AUTH *"),
-        ("hello 3 auth me pw setname n", "hello 3 auth * * setname n"),
-        ("ACL SETUSER me on >pw", "ACL SETUSER * * *"),
-        (
-            "CONFIG SET port 1 RequirePass pw masterauth pw",
-            "CONFIG SET port 1 RequirePass * masterauth *",
-        ),
-        ("CONFIG SET requirepas pw", "CONFIG SET requirepas *"),
-        ("CONFIG SET port requirepass pw", "CONFIG SET port * *"),
-        ("MIGRATE h 1 k 0 5 AUTH pw COPY", "MIGRATE h 1 k 0 5 AUTH * COPY"),
-        ("MIGRATE h 1 auth 0 5 AUTH2 me pw", "MIGRATE h 1 auth 0 5 AUTH2 * *"),
-        ("SET auth pw", "SET auth pw"),
-    ],
-)
-def test_passwords_are_redacted(request_, expected):
-    commands.declare_all()
-    Config()
-    args = request_.encode().split()
-    shown = b" ".join(redacted(Catalog().find(args), args)).decode()
-    assert shown.replace("(redacted)", "*") == expected
-
-
 def test_the_slow_log_holds_no_password(logging_all, wire):
     client = wire()
     client("AUTH nobody hunter2")
     assert client("SLOWLOG GET 1")[0][3] == ["AUTH", "(redacted)", "(redacted)"]
-
-
-def test_a_slow_command_is_a_latency_spike(configure, wire):
-    configure("latency-monitor-threshold", 2)
-    client = wire()
-    client("EVAL", SLOW_SCRIPT, 0)
-    (latest,) = [event for event in client("LATENCY LATEST") if event[0] == "command"]
-    assert int(latest[3][1:]) >= 2
-    assert client("LATENCY HISTORY command")[-1] == latest[1:3]
-    assert client("LATENCY GRAPH command").startswith("command - high ")
-    assert "command: " in client("LATENCY DOCTOR")
-    assert client("LATENCY RESET command unknown") == ":1"
-
-
-def test_spikes_keep_the_worst_of_each_second_for_a_bounded_time():
-    config = Config()
-    config.set(config.settings["latency-monitor-threshold"], 10)
-    clock = ManualClock(1000)
-    spikes = Spikes(Engine(config, clock))
-    for milliseconds in (9, 500, 20):
-        spikes.note(b"disk", milliseconds)
-    assert spikes.events() == {b"disk": ([(1, 500)], 500)}
-    for _ in range(SAMPLES_KEPT):
-        clock.advance(1000)
-        spikes.note(b"disk", 10)
-    assert spikes.events() == {b"disk": ([(2 + n, 10) for n in range(SAMPLES_KEPT)], 500)}

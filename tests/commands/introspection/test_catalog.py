@@ -41,6 +41,8 @@ ASKING; MODULE LIST; LOLWUT VERSION x; INFO nonsense; INFO cluster modules
 PUBSUB CHANNELS a b; PUBSUB NUMSUB a a; PUBSUB SHARDNUMSUB; PUBSUB NUMPAT; PUBLISH a b
 UNSUBSCRIBE; PUNSUBSCRIBE a; SUNSUBSCRIBE; SUBSCRIBE a; SUBSCRIBE a; PSUBSCRIBE a; SSUBSCRIBE a
 GET k; PING; PING x; SUNSUBSCRIBE; UNSUBSCRIBE; UNSUBSCRIBE; PUNSUBSCRIBE; GET k
+SELECT 4294967296; SWAPDB 99 4294967296; SWAPDB 4294967296 x; SWAPDB 0 99
+acl cat a b; FUNCTION FLUSH x; FUNCTION FLUSH a b; FUNCTION RESTORE a b; FUNCTION RESTORE a b c
 MULTI; MONITOR; SSUBSCRIBE a; UNSUBSCRIBE a; EXEC
 CONFIG SET notify-keyspace-events nmEKtg$; CONFIG GET notify-keyspace-events
 CONFIG SET notify-keyspace-events EAm; CONFIG GET notify-keyspace-events
@@ -49,8 +51,8 @@ CONFIG GET latency-tracking-info-percentiles; CONFIG SET latency-tracking-info-p
 
 
 @pytest.fixture
-def redis_7_2(peer, start_server):
-    server = start_server("--save", "", program=[peer("redis-server")])
+def redis_7_2(start_redis):
+    server = start_redis()
     version = server.client().info("server")["redis_version"]
     if not version.startswith("7.2."):
         pytest.skip(f"the commands are those of Redis 7.2, not {version}")

@@ -140,14 +140,11 @@ def test_history_is_newest_first_and_pairs_each_failure_with_its_error(r, job):
 
 
 @pytest.mark.parametrize(("setting", "option"), [(20, ()), (0, ("TIMEOUT", 20))])
-def test_a_run_that_takes_too_long_fails_and_keeps_its_writes(r, job, setting, option):
-    r.config_set("cron-job-timeout", setting)
-    try:
-        endless = "redis.call('SET', 'a', 1); while true do pcall(function() end) end"
-        job("SET", "j", "AT", 0, *option, "EVAL", endless, 0)
-        wait_for(lambda: not r.exists("j"))
-    finally:
-        r.config_set("cron-job-timeout", 60_000)
+def test_a_run_that_takes_too_long_fails_and_keeps_its_writes(r, job, configure, setting, option):
+    configure("cron-job-timeout", setting)
+    endless = "redis.call('SET', 'a', 1); while true do pcall(function() end) end"
+    job("SET", "j", "AT", 0, *option, "EVAL", endless, 0)
+    wait_for(lambda: not r.exists("j"))
     assert "timed out" in job("HISTORY", "j")[0]["error"]
     assert r.get("a") == b"1"
 

@@ -186,18 +186,15 @@ def test_a_run_breaks_a_watch_on_its_job(r):
         transaction.ping().execute()
 
 
-def test_a_job_wakes_blocked_clients_and_publishes_and_sends_its_event(server, r):
+def test_a_job_wakes_blocked_clients_and_publishes_and_sends_its_event(server, r, configure):
     listener = server.client().pubsub(ignore_subscribe_messages=True)
     listener.subscribe("news", "__keyevent@0__:CRON Executed")
     wait_for(lambda: r.pubsub_numsub("news") == [(b"news", 1)])
-    r.config_set("notify-keyspace-events", "E")
-    try:
-        cron(r, "j", "SINGLE", 100, "redis.call('RPUSH','q','x'); redis.call('PUBLISH','news','y')")
-        assert r.blpop("q", 30) == (b"q", b"x")
-        messages = listener.listen()
-        assert [next(messages)["data"], next(messages)["data"]] == [b"y", b"j"]
-    finally:
-        r.config_set("notify-keyspace-events", "")
+    configure("notify-keyspace-events", "E")
+    cron(r, "j", "SINGLE", 100, "redis.call('RPUSH','q','x'); redis.call('PUBLISH','news','y')")
+    assert r.blpop("q", 30) == (b"q", b"x")
+    messages = listener.listen()
+    assert [next(messages)["data"], next(messages)["data"]] == [b"y", b"j"]
 
 
 def test_a_script_slower_than_its_interval_builds_no_backlog_and_clients_are_served(r):
@@ -249,16 +246,14 @@ def test_client_pause_holds_jobs_back(r):
     [f"{scope}-{by}" for scope in ("allkeys", "volatile") for by in ("lru", "lfu", "random")]
     + ["volatile-ttl"],
 )
-def test_no_job_is_evicted(r, policy):
+def test_no_job_is_evicted(r, configure, policy):
     for number in range(20):
         cron(r, f"j{number}", "REPEAT", HOUR, "return 1")
         r.expire(f"j{number}", 1000)
         r.set(f"text{number}", "x" * 1000, ex=5000)
-    r.config_set("maxmemory", 1, "maxmemory-policy", policy)
-    try:
-        wait_for(lambda: r.dbsize() <= 20)
-    finally:
-        r.config_set("maxmemory", 0, "maxmemory-policy", "noeviction")
+    configure("maxmemory-policy", policy)
+    configure("maxmemory", 1)
+    wait_for(lambda: r.dbsize() <= 20)
     assert sorted(r.keys()) == sorted(b"j%d" % number for number in range(20))
 
 

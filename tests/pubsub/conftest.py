@@ -1,3 +1,0 @@
-from tests.support.fixtures import configure, wire
-
-__all__ = ["configure", "wire"]
