@@ -26,7 +26,8 @@ HEADINGS = {
 INTRODUCTION = """# Commands
 
 Every command, as `tools/command_list.py` writes it from the declarations. Those that Redis 7.2
-has behave as they do there, but for the [differences](differences.md).
+has behave as they do there, but for the [differences](differences.md). The commands of cluster
+mode, and those that load modules, are refused and not listed.
 """
 
 
@@ -34,7 +35,7 @@ def render():
     commands.declare_all()
     rows = {category: [] for category in HEADINGS}
     for name, command in sorted(DECLARED.items()):
-        if command.about and not name.endswith("|help"):
+        if command.about and not (name.endswith("|help") or command.about.startswith("Refused")):
             category = next((each for each in HEADINGS if each in command.categories), "")
             usage = f"{name.upper().replace('|', ' ')} {command.syntax}".strip().replace("|", "\\|")
             rows[category].append(f"| `{usage}` | {command.about} |\n")
