@@ -44,3 +44,11 @@ def test_a_damaged_counter_is_refused_and_left_alone(r, runs):
         with pytest.raises(redis.ResponseError, match="INVALIDOBJ"):
             r.execute_command(*command)
     assert r.get("key") == damaged
+
+
+def test_a_pfadd_that_meets_damage_keeps_none_of_its_elements(r):
+    damaged = counter.EMPTY + b"x" * 2950
+    r.set("key", damaged)
+    with pytest.raises(redis.ResponseError, match="INVALIDOBJ"):
+        r.pfadd("key", *range(100))
+    assert r.get("key") == damaged

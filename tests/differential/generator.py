@@ -141,7 +141,9 @@ def _is_hazard(args):
         spans += words[_SPAN_POSITIONS[words[0]] :][:1]
     if any(span.isdigit() and 0 < int(span) < 2**62 and int(span) % 1000 for span in spans):
         return True
-    return words[0] in _SIZED and any(10**5 < abs(n) < 2**63 - 1 for n in _numbers(args))
+    # Both refuse the two ends of the 64-bit range at once.
+    sizes = [abs(number) for number in _numbers(args) if -(2**63) < number < 2**63 - 1]
+    return words[0] in _SIZED and max(sizes, default=0) > 10**5
 
 
 def _trips_redis(args):

@@ -1,5 +1,7 @@
 """What two right answers may differ in: order, chance, the clock and internal layout."""
 
+import re
+
 from tests.differential.wire import Frame
 
 # The servers get a command at about the same time, but a loaded machine may stall either.
@@ -37,7 +39,7 @@ def settled(args, reply):
     name = args[0]
     if name == b"FUNCTION" and reply.is_error() and b"RESTORE" in map(bytes.upper, args):
         # Of several libraries that exist already, either may be named.
-        return Frame(reply.kind, reply.value.replace(b"Library TWO", b"Library ONE"))
+        return Frame(reply.kind, re.sub(rb"\w+ already exists", b"* already exists", reply.value))
     if reply.is_error() or reply.value is None:
         return reply
     if name in _UNORDERED:

@@ -110,6 +110,10 @@ class Pair:
         if name == b"XADD" and ours.kind == "$" and ours.value:
             args = _with_id(args, ours.value)
         theirs = self.redis.send(args, route)
+        if name == b"PFADD" and theirs.is_error() and theirs.value.startswith(b"INVALIDOBJ"):
+            # Redis keeps the elements that it added before it met the damage.
+            for side in (self.ours, self.redis):
+                side.wire.ask("DEL", args[1])
         if open_order and ours.kind == theirs.kind == "*":
             if b"LIMIT" in map(bytes.upper, args):
                 return len(ours.value), len(theirs.value)
