@@ -18,7 +18,7 @@ from keydbpy.runtime.info import Info
 
 _ADMIN = "admin noscript loading stale"
 _MAX_NAME = 128
-MAX_VALUE = 64 * 1024
+_MAX_VALUE = 64 * 1024
 
 
 @command(
@@ -63,8 +63,8 @@ def config_set(call: Call, args: list[bytes]) -> Reply:
         names[setting] = name
     values = {}
     for (setting, name), word in zip(names.items(), args[3::2], strict=True):
-        if len(word) > MAX_VALUE:
-            raise _failure(name, f"argument is longer than {MAX_VALUE} bytes")
+        if len(word) > _MAX_VALUE:
+            raise _failure(name, f"argument is longer than {_MAX_VALUE} bytes")
         try:
             values[setting] = config.parsed(setting, to_text(word))
         except ValueError as error:

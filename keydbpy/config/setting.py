@@ -3,12 +3,15 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Generic, TypedDict, TypeVar, Unpack
 
 T = TypeVar("T")
 
 _UNITS = {"": 1, "b": 1, "k": 10**3, "kb": 2**10, "m": 10**6, "mb": 2**20, "g": 10**9, "gb": 2**30}
 _INT64_MAX = 2**63 - 1
+INT32_MAX = 2**31 - 1
+MAX_PORT = 65535
 
 
 class Traits(TypedDict, total=False):
@@ -70,32 +73,6 @@ def boolean(name: str, default: bool, about: str, **traits: Unpack[Traits]) -> S
     return declare(name, default, about, parse_boolean, render_boolean, **traits)
 
 
-def integer(
-    name: str,
-    default: int,
-    about: str,
-    low: int = 0,
-    high: int = _INT64_MAX,
-    **traits: Unpack[Traits],
-) -> Setting[int]:
-    return declare(
-        name, default, about, lambda value: _within(parse_integer(value), low, high), str, **traits
-    )
-
-
-def memory(
-    name: str,
-    default: int,
-    about: str,
-    low: int = 0,
-    high: int = _INT64_MAX,
-    **traits: Unpack[Traits],
-) -> Setting[int]:
-    return declare(
-        name, default, about, lambda value: _within(parse_bytes(value), low, high), str, **traits
-    )
-
-
 def choice(
     name: str, default: str, about: str, choices: tuple[str, ...], **traits: Unpack[Traits]
 ) -> Setting[str]:
@@ -104,7 +81,8 @@ def choice(
             raise ValueError(f"argument(s) must be one of the following: {', '.join(choices)}")
         return value.lower()
 
-    return declare(name, default, about, parse, str, **traits)
+    listed = ", ".join(f"`{word}`" for word in choices)
+    return declare(name, default, f"{about} One of {listed}.", parse, str, **traits)
 
 
 def text(name: str, default: str, about: str, **traits: Unpack[Traits]) -> Setting[str]:
@@ -142,7 +120,24 @@ def parse_bytes(value: str) -> int:
     return int(match[1]) * _UNITS[match[2]]
 
 
-def _within(number: int, low: int, high: int) -> int:
-    if not low <= number <= high:
-        raise ValueError(f"argument must be between {low} and {high} inclusive")
-    return number
+def _number(
+    parse_number: Callable[[str], int],
+    name: str,
+    default: int,
+    about: str,
+    *,
+    low: int = 0,
+    high: int = _INT64_MAX,
+    **traits: Unpack[Traits],
+) -> Setting[int]:
+    def parse(value: str) -> int:
+        number = parse_number(value)
+        if not low <= number <= high:
+            raise ValueError(f"argument must be between {low} and {high} inclusive")
+        return number
+
+    return declare(name, default, about, parse, str, **traits)
+
+
+integer = partial(_number, parse_integer)
+memory = partial(_number, parse_bytes)

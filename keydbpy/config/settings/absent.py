@@ -22,6 +22,6 @@ _absent(
 )
 _absent("multi-master", "no", "a replica follows one primary only")
 _absent("loadmodule", "", "there are no modules, so their commands and data would be missing")
-_absent("storage-provider", "", "all data is kept in memory, so that on flash would be missing")
+_absent("storage-provider", "", "there is no flash storage, so the data there would be missing")
 _absent("db-s3-object", "", "snapshots go to the data directory only")
 _absent("tls-allowlist", "", "clients are not filtered by the names in their certificates")

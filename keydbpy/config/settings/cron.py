@@ -12,7 +12,7 @@ CRON_JOB_TIMEOUT = integer(
 CRON_IMPORT = choice(
     "cron-import",
     "auto",
-    "What becomes of the jobs in KeyDB's files: all repeat, all are paused, or with auto those "
-    "with a delay under a second run once and are then paused, and the others repeat.",
+    "What becomes of the jobs in KeyDB's files. With `auto` they repeat, but one with a delay "
+    "under a second runs once and is then paused.",
     ("auto", "repeat", "paused"),
 )

@@ -20,12 +20,20 @@ SERVER_THREADS = integer(
     "server-threads",
     _default_threads(),
     "Worker threads, and so shards. One for each core up to 4, or 1 with the GIL.",
-    1,
-    64,
+    low=1,
+    high=64,
     mutable=False,
 )
-DATABASES = integer("databases", 16, "How many databases there are.", 1, 1024, mutable=False)
-DIR = text("dir", ".", "The directory for the AOF and snapshots.", mutable=False, protected=True)
+DATABASES = integer(
+    "databases", 16, "How many databases there are.", low=1, high=1024, mutable=False
+)
+DIR = text(
+    "dir",
+    ".",
+    "The directory for the AOF and snapshots. It must exist.",
+    mutable=False,
+    protected=True,
+)
 LOGFILE = text("logfile", "", "The log's file. Empty means standard output.", mutable=False)
 LOGLEVEL = choice(
     "loglevel", "notice", "How much to log.", ("debug", "verbose", "notice", "warning", "nothing")

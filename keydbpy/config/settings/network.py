@@ -3,9 +3,8 @@
 import re
 from typing import NamedTuple
 
-from keydbpy.config.setting import declare, integer, memory, parse_bytes, text
+from keydbpy.config.setting import INT32_MAX, MAX_PORT, declare, integer, memory, parse_bytes, text
 
-_INT32_MAX = 2**31 - 1
 _CLASSES = {"normal": "normal", "replica": "replica", "slave": "replica", "pubsub": "pubsub"}
 
 
@@ -44,7 +43,7 @@ def _parse_mode(value: str) -> int:
     return int(value, 8)
 
 
-PORT = integer("port", 6379, "The TCP port. 0 means none.", 0, 65535, mutable=False)
+PORT = integer("port", 6379, "The TCP port. 0 means none.", high=MAX_PORT, mutable=False)
 BIND = text(
     "bind",
     "127.0.0.1 -::1",
@@ -65,16 +64,15 @@ TCP_BACKLOG = integer(
     "tcp-backlog",
     511,
     "How many connections may wait to be accepted.",
-    0,
-    _INT32_MAX,
+    high=INT32_MAX,
     mutable=False,
 )
 TCP_KEEPALIVE = integer(
-    "tcp-keepalive", 300, "Seconds of silence before a peer is probed. 0 means never.", 0, 32767
+    "tcp-keepalive", 300, "Seconds of silence before a peer is probed. 0 means never.", high=32767
 )
-MAXCLIENTS = integer("maxclients", 10_000, "The most clients at one time.", 1, _INT32_MAX)
+MAXCLIENTS = integer("maxclients", 10_000, "The most clients at one time.", low=1, high=INT32_MAX)
 TIMEOUT = integer(
-    "timeout", 0, "Seconds after which an idle client is closed. 0 means never.", 0, _INT32_MAX
+    "timeout", 0, "Seconds after which an idle client is closed. 0 means never.", high=INT32_MAX
 )
 PROTO_MAX_BULK_LEN = memory(
     "proto-max-bulk-len", 512 * 2**20, "The largest argument or string.", low=2**20

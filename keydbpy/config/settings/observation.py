@@ -63,7 +63,7 @@ LATENCY_PERCENTILES = declare(
 ENABLE_DEBUG_COMMAND = choice(
     "enable-debug-command",
     "no",
-    "Who may use `DEBUG`: no one, everyone, or connections from this machine.",
+    "Who may use `DEBUG`; `local` is this machine.",
     ("no", "yes", "local"),
     mutable=False,
 )

@@ -2,7 +2,7 @@
 
 import re
 
-from keydbpy.config.setting import Setting, boolean, choice, declare, integer, memory
+from keydbpy.config.setting import INT32_MAX, Setting, boolean, choice, declare, integer, memory
 
 # (seconds, changes)
 SaveRules = tuple[tuple[int, int], ...]
@@ -44,7 +44,7 @@ AUTO_AOF_REWRITE_PERCENTAGE = integer(
     "auto-aof-rewrite-percentage",
     100,
     "Rewrite the AOF when it has grown by this much since the last rewrite. 0 means never.",
-    high=2**31 - 1,
+    high=INT32_MAX,
 )
 AUTO_AOF_REWRITE_MIN_SIZE = memory(
     "auto-aof-rewrite-min-size", 64 * 2**20, "No automatic rewrite of an AOF under this size."

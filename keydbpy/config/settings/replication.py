@@ -3,9 +3,17 @@
 import re
 from typing import NamedTuple
 
-from keydbpy.config.setting import Setting, boolean, declare, integer, memory, text
+from keydbpy.config.setting import (
+    INT32_MAX,
+    MAX_PORT,
+    Setting,
+    boolean,
+    declare,
+    integer,
+    memory,
+    text,
+)
 
-_INT32_MAX = 2**31 - 1
 _HOST = re.compile(r"[A-Za-z0-9._:%-]{1,255}")
 
 
@@ -28,7 +36,7 @@ def _parse_primary(value: str) -> Address | None:
         return None
     if len(words) != 2 or not is_host(words[0]):
         raise ValueError("argument must be a host and a port, or 'no one'")
-    if not re.fullmatch(r"[0-9]{1,5}", words[1]) or int(words[1]) > 65535:
+    if not re.fullmatch(r"[0-9]{1,5}", words[1]) or int(words[1]) > MAX_PORT:
         raise ValueError("Invalid master port")
     return Address(value.split()[0], int(words[1]))
 
@@ -58,7 +66,7 @@ MASTERUSER = text(
 REPL_BACKLOG_SIZE = memory(
     "repl-backlog-size",
     2**20,
-    "How much of the stream is kept for replicas that reconnect. At least 16 KB is.",
+    "How much of the stream is kept for replicas that reconnect, 16 KB at least.",
     low=1,
 )
 REPL_BACKLOG_TTL = integer(
@@ -67,14 +75,18 @@ REPL_BACKLOG_TTL = integer(
     "Seconds without a replica after which a primary frees its backlog. 0 means never.",
 )
 REPL_TIMEOUT = integer(
-    "repl-timeout", 60, "Seconds of silence after which either side drops a link.", 1, _INT32_MAX
+    "repl-timeout",
+    60,
+    "Seconds of silence after which either side drops a link.",
+    low=1,
+    high=INT32_MAX,
 )
 REPL_PING_PERIOD = integer(
     "repl-ping-replica-period",
     10,
     "Seconds between a primary's pings to its replicas.",
-    1,
-    _INT32_MAX,
+    low=1,
+    high=INT32_MAX,
     aliases=("repl-ping-slave-period",),
 )
 REPLICA_READ_ONLY = boolean(
@@ -90,8 +102,7 @@ REPLICA_PRIORITY = integer(
     "replica-priority",
     100,
     "Sentinel promotes the replica with the lowest number, and never one with 0.",
-    0,
-    _INT32_MAX,
+    high=INT32_MAX,
     aliases=("slave-priority",),
 )
 REPLICA_ANNOUNCED = boolean("replica-announced", True, "Sentinel tells clients of this replica.")
@@ -107,23 +118,20 @@ REPLICA_ANNOUNCE_PORT = integer(
     "replica-announce-port",
     0,
     "The port that the primary lists for this replica, if not the one that it listens on.",
-    0,
-    65535,
+    high=MAX_PORT,
     aliases=("slave-announce-port",),
 )
 MIN_REPLICAS_TO_WRITE = integer(
     "min-replicas-to-write",
     0,
     "A primary with fewer good replicas refuses writes and holds its jobs back.",
-    0,
-    _INT32_MAX,
+    high=INT32_MAX,
     aliases=("min-slaves-to-write",),
 )
 MIN_REPLICAS_MAX_LAG = integer(
     "min-replicas-max-lag",
     10,
     "A replica is good for this many seconds after it last reported. 0 turns the check off.",
-    0,
-    _INT32_MAX,
+    high=INT32_MAX,
     aliases=("min-slaves-max-lag",),
 )

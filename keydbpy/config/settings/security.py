@@ -9,7 +9,7 @@ REQUIREPASS = declare(
     "requirepass", "", "The default user's password. Empty means none.", str, str, secret=True
 )
 ACLFILE = text("aclfile", "", "A file of `user` lines, for ACL LOAD and ACL SAVE.", mutable=False)
-ACLLOG_MAX_LEN = integer("acllog-max-len", 128, "How many entries ACL LOG keeps.", 0, 2**20)
+ACLLOG_MAX_LEN = integer("acllog-max-len", 128, "How many entries ACL LOG keeps.", high=2**20)
 ACL_PUBSUB_DEFAULT = choice(
     "acl-pubsub-default",
     "resetchannels",
@@ -19,7 +19,7 @@ ACL_PUBSUB_DEFAULT = choice(
 ENABLE_PROTECTED_CONFIGS = choice(
     "enable-protected-configs",
     "no",
-    "Which clients may change protected settings: none, all, or those on this machine.",
+    "Who may change protected settings; `local` is this machine.",
     ("no", "yes", "local"),
     mutable=False,
 )

@@ -1,6 +1,6 @@
 """TLS for clients and for replication."""
 
-from keydbpy.config.setting import boolean, choice, declare, integer, text
+from keydbpy.config.setting import MAX_PORT, boolean, choice, declare, integer, text
 
 VERSIONS = ("TLSv1.2", "TLSv1.3")
 
@@ -18,10 +18,10 @@ def _parse_ciphersuites(value: str) -> str:
     return value
 
 
-TLS_PORT = integer("tls-port", 0, "The TLS port. 0 means none.", 0, 65535, mutable=False)
+TLS_PORT = integer("tls-port", 0, "The TLS port. 0 means none.", high=MAX_PORT, mutable=False)
 TLS_CERT_FILE = text("tls-cert-file", "", "The server's certificate chain, in PEM.")
 TLS_KEY_FILE = text("tls-key-file", "", "The certificate's private key, in PEM.")
-TLS_KEY_FILE_PASS = text("tls-key-file-pass", "", "That key's passphrase.", secret=True)
+TLS_KEY_FILE_PASS = text("tls-key-file-pass", "", "The passphrase of `tls-key-file`.", secret=True)
 TLS_CLIENT_CERT_FILE = text(
     "tls-client-cert-file", "", "The certificate to show a primary, if not the server's own."
 )
@@ -30,7 +30,9 @@ TLS_CLIENT_KEY_FILE_PASS = text(
     "tls-client-key-file-pass", "", "The client key's passphrase.", secret=True
 )
 TLS_CA_CERT_FILE = text("tls-ca-cert-file", "", "The authorities that vouch for peers, in PEM.")
-TLS_CA_CERT_DIR = text("tls-ca-cert-dir", "", "A hashed directory of such authorities.")
+TLS_CA_CERT_DIR = text(
+    "tls-ca-cert-dir", "", "A hashed directory of authorities that vouch for peers."
+)
 TLS_AUTH_CLIENTS = choice(
     "tls-auth-clients",
     "yes",
@@ -47,7 +49,7 @@ TLS_PROTOCOLS = declare(
     many_words=True,
 )
 TLS_CIPHERS = text("tls-ciphers", "", "OpenSSL's cipher list for TLS 1.2.")
-TLS_CIPHERSUITES = declare(
+declare(
     "tls-ciphersuites", "", "Only empty: TLS 1.3 uses OpenSSL's suites.", _parse_ciphersuites, str
 )
 TLS_PREFER_SERVER_CIPHERS = boolean(
