@@ -27,11 +27,15 @@ _BY_REASON: dict[str, dict[str, bool | int | str]] = {
         "zset-max-listpack-entries/zset-max-ziplist-entries": 128,
         "zset-max-listpack-value/zset-max-ziplist-value": 64,
         "activerehashing": True,
+        "enable-async-rehash": True,
+        "hash-seed": "",
+        "semi-ordered-set-bucket-size": 0,
     },
     "Python manages the memory": {
         "activedefrag": False,
         "active-defrag-cycle-max": 25,
         "active-defrag-cycle-min": 1,
+        "active-defrag-cycle-us": 500,
         "active-defrag-ignore-bytes": 100 * 2**20,
         "active-defrag-max-scan-fields": 1000,
         "active-defrag-threshold-lower": 10,
@@ -50,6 +54,7 @@ _BY_REASON: dict[str, dict[str, bool | int | str]] = {
     },
     "clients are limited one by one, by their query and output buffer limits": {
         "maxmemory-clients": "0",
+        "maxclients-reserved": 0,
     },
     "threads and timers are arranged differently": {
         "hz": 10,
@@ -59,6 +64,11 @@ _BY_REASON: dict[str, dict[str, bool | int | str]] = {
         "io-threads-do-reads": False,
         "events-per-io-thread": 2,
         "prefetch-batch-max-size": 16,
+        "prefetch-enabled": True,
+        "enable-async-commands": False,
+        "multithread-load-enabled": False,
+        "time-thread-priority": False,
+        "max-snapshot-slip": 400,
         "server-thread-affinity": "false",
         "min-clients-per-thread": 20,
         "active-client-balancing": True,
@@ -83,6 +93,8 @@ _BY_REASON: dict[str, dict[str, bool | int | str]] = {
         "syslog-facility": "local0",
         "crash-log-enabled": True,
         "crash-memcheck-enabled": True,
+        "use-exit-on-panic": False,
+        "watchdog-period": 0,
         "socket-mark-id": 0,
         "bind-source-addr": "",
     },
@@ -96,6 +108,10 @@ _BY_REASON: dict[str, dict[str, bool | int | str]] = {
     },
     "the server always behaves in one way": {
         "locale-collate": "",
+        "lua-replicate-commands": True,
+        "max-rand-count": 2**62 - 1,
+        "mptcp": False,
+        "soft-shutdown": False,
         "extended-redis-compatibility": False,
         "propagation-error-behavior": "ignore",
         "sanitize-dump-payload": "no",
@@ -116,11 +132,18 @@ _BY_REASON: dict[str, dict[str, bool | int | str]] = {
         "rdb-del-sync-files": False,
         "rdbchecksum": True,
         "rdbcompression": True,
+        "rdb-version-check": "strict",
+        "allow-rdb-resize-op": True,
+        "aof-disable-auto-gc": False,
+        "key-load-delay": 0,
+        "rdb-key-save-delay": 0,
         "use-fork": False,
     },
     "a full sync works in one way": {
         "dual-channel-replication-enabled": False,
         "repl-disable-tcp-nodelay": False,
+        "repl-mptcp": False,
+        "enable-keydb-fastsync": False,
         "repl-diskless-load": "disabled",
         "repl-diskless-sync": True,
         "repl-diskless-sync-delay": 5,
@@ -134,6 +157,8 @@ _BY_REASON: dict[str, dict[str, bool | int | str]] = {
         "cluster-announce-bus-port": 0,
         "cluster-announce-client-ipv4": "",
         "cluster-announce-client-ipv6": "",
+        "cluster-announce-client-port": 0,
+        "cluster-announce-client-tls-port": 0,
         "cluster-announce-human-nodename": "",
         "cluster-announce-hostname": "",
         "cluster-announce-ip": "",
@@ -141,6 +166,9 @@ _BY_REASON: dict[str, dict[str, bool | int | str]] = {
         "cluster-announce-tls-port": 0,
         "cluster-blacklist-ttl": 60,
         "cluster-config-file": "nodes.conf",
+        "cluster-config-save-behavior": "sync",
+        "cluster-databases": 1,
+        "cluster-manual-failover-timeout": 5000,
         "cluster-link-sendbuf-limit": 0,
         "cluster-migration-barrier": 1,
         "cluster-node-timeout": 15000,
@@ -150,6 +178,8 @@ _BY_REASON: dict[str, dict[str, bool | int | str]] = {
         "cluster-require-full-coverage": True,
         "cluster-preferred-endpoint-type": "ip",
         "cluster-slot-stats-enabled": False,
+        "cluster-slot-migration-log-max-len": 1000,
+        "slot-migration-max-failover-repl-bytes": 0,
         "availability-zone": "",
         "tls-cluster": False,
     },
@@ -158,15 +188,34 @@ _BY_REASON: dict[str, dict[str, bool | int | str]] = {
         "multi-master-no-forward": False,
         "replica-quorum": -1,
     },
-    "certificates are read again only when a TLS setting is set": {"tls-rotation": False},
+    "there is no flash storage": {
+        "delete-on-evict": False,
+        "flash-disable-key-cache": False,
+        "force-backlog-disk-reserve": False,
+        "maxstorage": 0,
+        "repl-backlog-disk-reserve": 0,
+        "storage-cache-mode": "writethrough",
+        "storage-flush-period": 500,
+        "storage-provider-options": "",
+    },
+    "only slow commands are logged, not large ones": {
+        "commandlog-large-reply-max-len": 128,
+        "commandlog-large-request-max-len": 128,
+        "commandlog-reply-larger-than": 2**20,
+        "commandlog-request-larger-than": 2**20,
+    },
+    "there is no RDMA": {"rdma-bind": "", "rdma-completion-vector": -1, "rdma-rx-size": 2**20},
+    "certificates are read again only when a TLS setting is set": {
+        "tls-auto-reload-interval": 0,
+        "tls-rotation": False,
+    },
     "there are no modules": {"enable-module-command": "no"},
 }
 
 
 def _parse_number(value: str) -> int:
-    return (
-        parse_bytes(value) if value[-1:].isalpha() and value[0].isdigit() else parse_integer(value)
-    )
+    has_unit = value[:1].isdigit() and value[-1:].isalpha()
+    return parse_bytes(value) if has_unit else parse_integer(value)
 
 
 def _inert(spellings: str, default: Any, reason: str) -> Setting[Any]:

@@ -83,12 +83,23 @@ def test_includes_are_read_in_place_and_in_order_of_name(load, tmp_path):
         (b"loadmodule /x.so arg", "no modules"),
         (b"storage-provider flash /x", "flash"),
         (b"tls-allowlist a b", "not filtered"),
+        (b"tls-auth-clients-user CN", "does not log its client in"),
+        (b"unixsocketgroup web", "the server's own group"),
     ],
 )
 def test_a_mistake_names_its_file_its_line_and_its_cause(load, line, reason):
     with pytest.raises(ConfigError, match=rf"main\.conf', line 3: .*{reason}") as raised:
         load(b"# first\ncluster-enabled no\n" + line)
     assert "hunter2" not in str(raised.value)
+
+
+def test_valkey_s_and_keydb_s_own_settings_are_understood(load):
+    values = load(
+        b"commandlog-execution-slower-than 5\ncommandlog-reply-larger-than -1\n"
+        b"lua-replicate-commands no\nrepl-backlog-disk-reserve 1gb\nimport-mode no\n"
+    )
+    assert values["slowlog-log-slower-than"] == "5"
+    assert values["repl-backlog-disk-reserve"] == "1073741824"
 
 
 def test_a_utf16_file_is_refused_as_such(load):

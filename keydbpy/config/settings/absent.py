@@ -25,3 +25,7 @@ _absent("loadmodule", "", "there are no modules, so their commands and data woul
 _absent("storage-provider", "", "there is no flash storage, so the data there would be missing")
 _absent("db-s3-object", "", "snapshots go to the data directory only")
 _absent("tls-allowlist", "", "clients are not filtered by the names in their certificates")
+_absent("tls-auth-clients-user", "off", "a certificate does not log its client in")
+_absent("unixsocketgroup", "", "the Unix socket belongs to the server's own group")
+_absent("rdma-port", "0", "there is no RDMA")
+_absent("import-mode", "no", "a primary always expires and evicts keys")

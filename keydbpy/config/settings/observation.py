@@ -46,8 +46,14 @@ SLOWLOG_LOG_SLOWER_THAN = integer(
     10_000,
     "Microseconds from which a command or job enters the slow log. -1 turns it off.",
     low=-1,
+    aliases=("commandlog-execution-slower-than",),
 )
-SLOWLOG_MAX_LEN = integer("slowlog-max-len", 128, "How many entries the slow log keeps.")
+SLOWLOG_MAX_LEN = integer(
+    "slowlog-max-len",
+    128,
+    "How many entries the slow log keeps.",
+    aliases=("commandlog-slow-execution-max-len",),
+)
 LATENCY_MONITOR_THRESHOLD = integer(
     "latency-monitor-threshold", 0, "Milliseconds from which `LATENCY` notes a spike. 0 is off."
 )
