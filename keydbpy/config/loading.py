@@ -77,7 +77,7 @@ def apply(config: Config, directives: Iterable[Directive]) -> None:
 def _apply_setting(config: Config, directive: Directive, repeated: dict[Setting[Any], str]) -> None:
     setting = config.settings.get(directive.name)
     if setting is None:
-        raise directive.error(f"unknown setting {directive.name[:_MAX_SHOWN]!r}")
+        raise directive.error(_why_unknown(config, directive.name))
     if len(directive.words) != 1 and not setting.many_words:
         raise directive.error(f"{directive.name} takes one value")
     text = to_text(b" ".join(directive.words))
@@ -89,6 +89,14 @@ def _apply_setting(config: Config, directive: Directive, repeated: dict[Setting[
         raise directive.error(f"{directive.name}: {error}") from None
     if setting.inert and setting not in config.inert_named:
         config.inert_named.append(setting)
+
+
+def _why_unknown(config: Config, name: str) -> str:
+    """In `requirepass=secret` the value is part of the name, and must stay out of the message."""
+    joined = re.match(r"([\w-]+)([^\w-])", name)
+    if joined and (joined[1] in config.settings or joined[1] == "user"):
+        return f"{joined[1]} is followed by {joined[2]!r} in place of a space"
+    return f"unknown setting {name[:_MAX_SHOWN]!r}"
 
 
 def _included_paths(directive: Directive, source: str) -> list[str]:

@@ -75,6 +75,8 @@ def test_includes_are_read_in_place_and_in_order_of_name(load, tmp_path):
         (b"port 70000", "between 0 and 65535"),
         (b'requirepass "hunter2', "a quote is not closed"),
         (b"requirepass hunter2 more", "takes one value"),
+        (b"requirepass=hunter2", "followed by '=' in place of a space"),
+        ("user\xa0app\xa0>hunter2".encode(), "xa0' in place of a space"),
         (b"hz fast", "couldn't be parsed"),
         (b"include missing.conf", "No such file"),
         (b"include main.conf", "is there a loop"),
