@@ -2,6 +2,8 @@
 
 import logging
 import sys
+from contextlib import suppress
+from logging.handlers import WatchedFileHandler
 
 from keydbpy.protocol.words import quote
 
@@ -17,8 +19,17 @@ LEVELS = {
 _MAX_SHOWN = 200
 
 
+class _LogFile(WatchedFileHandler):
+    """Opens its path again once the file has been rotated away."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        # A file that cannot be opened again must cost the line, and not fail whoever logs it.
+        with suppress(OSError):
+            super().emit(record)
+
+
 def open_log(path: str) -> None:
-    handler = logging.FileHandler(path) if path else logging.StreamHandler(sys.stdout)
+    handler = _LogFile(path) if path else logging.StreamHandler(sys.stdout)
     handler.setFormatter(logging.Formatter("%(process)d %(asctime)s %(levelname)s %(message)s"))
     logging.getLogger().addHandler(handler)
 

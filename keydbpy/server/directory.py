@@ -21,3 +21,5 @@ def enter_directory(path: str) -> None:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         raise ConfigError(f"another server is using the directory {os.getcwd()!r}") from None
+    except OSError as error:
+        raise ConfigError(f"cannot lock the directory {path!r}: {error.strerror}") from None

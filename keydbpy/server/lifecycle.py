@@ -24,6 +24,8 @@ async def serve(node: Node) -> None:
     make_shared_objects_immortal()
     mode = "with the GIL, so more would be slower" if gil_enabled() else "without the GIL"
     log.info("keydbpy %s: %d worker thread(s), %s", __version__, len(node.workers), mode)
+    # As in Redis: log rotation and a closed terminal send it, and it would end us without a save.
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
     failure: ConfigError | None = None
     with trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
         async with trio.open_nursery() as nursery:
@@ -38,7 +40,8 @@ async def serve(node: Node) -> None:
                 failure = error
             else:
                 nursery.start_soon(node.tick_for_ever)
-                log.info("Ready to accept connections")
+                if not node.stop_requested.is_set():
+                    log.info("Ready to accept connections")
                 await node.stop_requested.wait()
             nursery.cancel_scope.cancel()
         for worker in node.workers:

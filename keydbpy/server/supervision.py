@@ -64,7 +64,14 @@ def _keep_pid_file(node: Node, path: Path) -> None:
         log.warning("Cannot write the pid file %r: %s", str(path), error.strerror)
     else:
         # First in the list is last to run: the file goes once the data is flushed.
-        node.on_stop.insert(0, lambda: path.unlink(missing_ok=True))
+        node.on_stop.insert(0, lambda: _remove_pid_file(path))
+
+
+def _remove_pid_file(path: Path) -> None:
+    try:
+        path.unlink(missing_ok=True)
+    except OSError as error:
+        log.warning("Cannot remove the pid file %r: %s", str(path), error.strerror)
 
 
 def _systemd_address(config: Config) -> str:

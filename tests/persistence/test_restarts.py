@@ -155,6 +155,7 @@ def test_a_long_load_shows_its_progress_and_can_be_stopped(boot, start_server):
     with pytest.raises(redis.BusyLoadingError):
         server.client().get("k")
     assert server.stop() == 0
+    assert "Ready to accept" not in server.log()
     assert machine.increment().read_bytes() == records
     assert not (server.directory / "dump.rdb").exists()
 

@@ -73,6 +73,26 @@ def test_a_signal_flushes_tidies_up_and_exits_cleanly(start_server, number):
     assert server.start().client().get("k") == b"v"
 
 
+def test_the_log_can_be_rotated_and_a_hang_up_is_ignored(start_server):
+    server = start_server("--logfile", "log")
+    path, r = server.directory / "log", server.client()
+    path.rename(server.directory / "log.1")
+    path.mkdir()
+    assert r.save()
+    path.rmdir()
+    server.process.send_signal(signal.SIGHUP)
+    assert server.stop() == 0
+    assert "Received SIGTERM" in path.read_text()
+
+
+def test_a_pid_file_that_cannot_be_removed_does_not_spoil_the_exit(start_server):
+    server = start_server("--pidfile", "pid")
+    (server.directory / "pid").unlink()
+    (server.directory / "pid").mkdir()
+    assert server.stop() == 0
+    assert "Cannot remove the pid file" in server.log()
+
+
 def test_a_setting_with_no_effect_gets_one_line_in_the_log(start_server):
     server = start_server("--hz", "50", "--hz", "60", "--pidfile", "no/such/pid")
     assert server.log().count("hz has no effect here") == 1
