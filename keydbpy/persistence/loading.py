@@ -92,14 +92,15 @@ class Loader:
                 sizes.append(file.size())
         self.total_bytes = sum(sizes)
         for index, path in enumerate(paths):
-            tail = self._load_aof(path, may_have_rdb=index == 0)
-            if tail.is_torn() and any(sizes[index + 1 :]):
+            is_last = not any(sizes[index + 1 :])
+            tail = self._load_aof(path, may_have_rdb=index == 0, is_last=is_last)
+            if tail.is_torn() and not is_last:
                 raise LoadError(path, f"{tail.describe_tear()}, and more files follow it")
             if tail.is_torn():
                 break
         return tail
 
-    def _load_aof(self, path: str, may_have_rdb: bool) -> Tail:
+    def _load_aof(self, path: str, may_have_rdb: bool, is_last: bool) -> Tail:
         replay = self._replay
         with self._opened(path) as file:
             # By its name too, or a base that has lost its contents would pass for an empty log.
@@ -108,6 +109,9 @@ class Loader:
             try:
                 replay.run(reader)
             except DamageError as error:
+                if not is_last:
+                    # A cut would leave a gap, and the later files would be applied across it.
+                    raise LoadError(path, f"{error}, and more files follow it") from None
                 raise LoadError(path, error, min(error.offset, replay.sound_to)) from None
             size = file.size()
         self._reader = None

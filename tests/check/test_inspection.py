@@ -58,6 +58,17 @@ def test_damage_is_cut_only_when_that_is_asked_for(folder, increment, capsys):
     assert b"oaf" not in increment.read_bytes()
 
 
+def test_damage_is_not_cut_from_under_a_later_file(folder, increment, capsys):
+    damaged = increment.read_bytes().replace(b", aof", b", oaf")
+    increment.write_bytes(damaged)
+    (increment.parent / "later.aof").write_bytes(b"*2\r\n$3\r\nDEL\r\n$4\r\nlist\r\n")
+    with open(increment.parent / "appendonly.aof.manifest", "a") as manifest:
+        manifest.write("file later.aof seq 9 type i\n")
+    assert not check(str(folder), False, True)
+    assert "more files follow it" in capsys.readouterr().err
+    assert increment.read_bytes() == damaged
+
+
 @pytest.mark.parametrize("name, reason", [("job.rdb", "does not start"), ("none", "No such file")])
 def test_what_is_no_snapshot_is_never_repaired(folder, capsys, name, reason):
     (folder / "job.dump").rename(folder / "job.rdb")
