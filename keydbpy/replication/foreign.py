@@ -7,8 +7,9 @@ as if nothing had happened. So it is refused, or dropped before it gets such a r
 import re
 
 from keydbpy.engine.engine import Engine
+from keydbpy.log import shown
 from keydbpy.persistence.rdb.payload import is_beyond_redis
-from keydbpy.protocol.parser import RequestParser
+from keydbpy.protocol.parser import ProtocolError, RequestParser
 from keydbpy.scripting.service import Scripting
 
 TOO_OLD = "KeyDB lacks commands of Redis 7 that this server's stream may hold"
@@ -31,15 +32,18 @@ def obstacle_at(engine: Engine) -> str | None:
 
 
 def obstacle_in(records: bytes) -> str | None:
-    """Why these whole records cannot be passed on."""
+    """Why these bytes cannot be passed on. A replica's offset may put their start anywhere."""
     if _SUSPECT.search(records) is None:
         return None
     parser = RequestParser()
     parser.max_bulk = _MAX_BULK
     parser.feed(records)
-    while (args := parser.next()) is not None:
-        if _is_extension(args):
-            return f"it is not keydbpy, and cannot apply this server's {args[0].upper().decode()}"
+    try:
+        while (args := parser.next()) is not None:
+            if _is_extension(args):
+                return f"it is not keydbpy, and cannot apply this server's {shown(args[0].upper())}"
+    except ProtocolError:
+        return "its offset is inside a record"
     return None
 
 
@@ -48,8 +52,8 @@ def _is_extension(args: list[bytes]) -> bool:
         case b"PERSIST":
             return len(args) > 2
         case b"BITOP":
-            return args[1].upper() in (b"LSHIFT", b"RSHIFT")
+            return len(args) > 1 and args[1].upper() in (b"LSHIFT", b"RSHIFT")
         case b"RESTORE":
-            return is_beyond_redis(args[3])
+            return len(args) > 3 and is_beyond_redis(args[3])
         case name:
             return name.startswith((b"KEYDB", b"PEXPIREMEMBER"))

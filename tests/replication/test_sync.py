@@ -3,6 +3,7 @@
 import pytest
 
 from keydbpy.protocol.encoder import encode_command
+from keydbpy.protocol.replies import NO_REPLY
 from tests.simulation.workload import contents
 
 
@@ -37,6 +38,18 @@ def test_a_replica_that_the_backlog_has_left_behind_gets_a_full_sync(world, pair
     world.settle(*pair)
     assert same_data(*pair)
     assert (syncs(primary), primary.info()["sync_partial_err"]) == ((2, 0), 1)
+
+
+@pytest.mark.parametrize(
+    "value", [b"restore", b"bitop", b"keydb\xff", b"*x\nkeydb", b'"\nkeydb', b'\nrestore a b ""']
+)
+def test_an_offset_inside_a_record_is_answered_like_any_other(pair, value):
+    primary, _ = pair
+    start = primary.info()["master_repl_offset"]
+    primary.ask("SET", "k", value)
+    info = primary.info()
+    for offset in range(start, info["master_repl_offset"]):
+        assert primary.ask("PSYNC", info["master_replid"], offset + 1) is NO_REPLY
 
 
 @pytest.mark.parametrize("rewrite", [False, True])

@@ -45,9 +45,10 @@ def restore_value(payload: bytes, now: int, import_mode: str) -> Stored:
 
 def is_beyond_redis(payload: bytes) -> bool:
     """Whether it holds a job or may hold member deadlines, which Redis cannot restore."""
-    return payload[0] in (rdb.JOB, rdb.KEYDB_JOB, rdb.VALKEY_HASH) or (
-        payload[0] != rdb.STRING and aux_prefix(rdb.AUX_MEMBER) in payload
-    )
+    if not payload or payload[0] == rdb.STRING:
+        return False
+    is_foreign_type = payload[0] in (rdb.JOB, rdb.KEYDB_JOB, rdb.VALKEY_HASH)
+    return is_foreign_type or aux_prefix(rdb.AUX_MEMBER) in payload
 
 
 def dump_functions(sources: list[bytes]) -> bytes:
