@@ -4,6 +4,7 @@ This is the one handler that does I/O. As in Redis, the keys stay locked until t
 answered: otherwise a write to one of them could be lost, or a job could run on both servers.
 """
 
+from keydbpy.config.setting import MAX_PORT
 from keydbpy.datatypes.value import NO_DEADLINE
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
@@ -73,13 +74,14 @@ def migrate(call: Call, args: list[bytes]) -> Reply:
         raise CommandError("ERR MIGRATE is not valid in an AOF or a replication stream")
     options = _Options(args)
     timeout_ms = integer(args[5])
+    # The target reads the database's number; here it is only checked.
     integer(args[4])
     seconds = (min(timeout_ms, _MAX_TIMEOUT_MS) if timeout_ms > 0 else _DEFAULT_TIMEOUT_MS) / 1000
     restores = _restores(call, [args[position] for position in options.key_positions], options)
     if not restores:
         return Status(b"NOKEY")
     port = try_integer(args[2])
-    if port is None or not 0 < port < 2**16:
+    if port is None or not 0 < port <= MAX_PORT:
         raise CommandError("IOERR error or timeout connecting to the client")
     if not call.engine.journal.commit():
         raise CommandError("MISCONF Errors writing to the AOF file: the keys may not be stored")

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from keydbpy.config.setting import MAX_PORT
 from keydbpy.config.settings.replication import REPLICAOF, Address, is_host
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
@@ -32,7 +33,7 @@ def replicaof(call: Call, args: list[bytes]) -> Reply:
         raise CommandError("ERR Command is not valid when client is a replica.")
     primary = None
     if (args[1].upper(), args[2].upper()) != (b"NO", b"ONE"):
-        port = integer_between(args[2], 0, 65535, "ERR Invalid master port")
+        port = integer_between(args[2], 0, MAX_PORT, "ERR Invalid master port")
         primary = Address(to_text(args[1]), port)
         if not is_host(primary.host):
             raise CommandError("ERR Invalid master host")
@@ -147,7 +148,7 @@ def _failover_plan(call: Call, words: list[bytes]) -> Plan:
 
 
 def _check_plan(replication: Replication, plan: Plan) -> None:
-    replicas = {Address(one.host, one.traits.port): one for one in replication.feed.replicas}
+    replicas = {one.address: one for one in replication.feed.replicas}
     if replication.failover.plan is not None:
         raise CommandError("ERR FAILOVER already in progress.")
     if replication.role.upstream is not None:

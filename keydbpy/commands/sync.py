@@ -1,5 +1,6 @@
 """The commands that a replica sends to its primary."""
 
+from keydbpy.config.setting import MAX_PORT
 from keydbpy.config.settings.replication import is_host
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
@@ -91,7 +92,7 @@ def _acknowledge(call: Call, words: list[bytes]) -> None:
 def _introduce(traits: Introduction, option: bytes, value: bytes) -> None:
     match option.lower():
         case b"listening-port":
-            traits.port = integer_between(value, 0, 65535)
+            traits.port = integer_between(value, 0, MAX_PORT)
         case b"ip-address":
             if not is_host(to_text(value)):
                 raise CommandError("ERR REPLCONF ip-address is not a host name or an IP address")

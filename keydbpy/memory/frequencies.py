@@ -11,7 +11,7 @@ from keydbpy.memory.ledger import Ledger
 
 # A new key starts above 0, or it would go before it had a chance to be used.
 NEW: Final = 5
-MOST: Final = 255
+_MOST: Final = 255
 # A note in the ledger is the minute of the last use, then the count in 8 bits.
 _MINUTES: Final = 0xFFFF
 
@@ -33,7 +33,7 @@ class Frequencies:
             return NEW
         period = self._config[LFU_DECAY_TIME]
         idle = (_minute(now_ms) - (note >> 8)) % _MINUTES
-        return max((note & MOST) - (idle // period if period else 0), 0)
+        return max((note & _MOST) - (idle // period if period else 0), 0)
 
     def set(self, call: Call, key: bytes, count: int) -> None:
         table, bucket = call.table(key), bucket_of(key)
@@ -46,7 +46,7 @@ class Frequencies:
             return
         count = self.count_in(table, bucket, key, call.now())
         odds = max(count - NEW, 0) * self._config[LFU_LOG_FACTOR] + 1
-        if count < MOST and random() * odds < 1:
+        if count < _MOST and random() * odds < 1:
             count += 1
         self._ledger.set_note(table, bucket, key, _minute(call.now()) << 8 | count)
 

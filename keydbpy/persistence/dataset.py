@@ -1,7 +1,5 @@
 """The live data as a whole: its keys, its jobs and its function libraries."""
 
-from typing import Protocol
-
 from keydbpy.config.settings.cron import CRON_IMPORT
 from keydbpy.datatypes.job import import_note
 from keydbpy.engine import databases
@@ -14,19 +12,11 @@ from keydbpy.persistence.rdb.reader import Contents, read_rdb
 from keydbpy.persistence.rdb.source import Source
 from keydbpy.persistence.snapshot import Snapshot
 from keydbpy.protocol.replies import CommandError
-
-
-class Libraries(Protocol):
-    """Used with the script lock held."""
-
-    def sources(self) -> list[bytes]: ...
-
-    def replace_all(self, call: Call, codes: list[bytes], /) -> None:
-        """All or nothing: raises `CommandError`."""
+from keydbpy.scripting.libraries import Libraries
 
 
 class Dataset:
-    def __init__(self, engine: Engine, libraries: Libraries | None) -> None:
+    def __init__(self, engine: Engine, libraries: Libraries) -> None:
         self._engine = engine
         self._libraries = libraries
 
@@ -35,7 +25,7 @@ class Dataset:
         return sum(stats.changes for stats in self._engine.stats)
 
     def functions(self) -> list[bytes]:
-        return [] if self._libraries is None else self._libraries.sources()
+        return self._libraries.sources()
 
     def snapshot(self, aux: dict[bytes, bytes]) -> Snapshot:
         """With every lock held and the unit committed."""
@@ -50,10 +40,6 @@ class Dataset:
 
     def install_functions(self, call: Call, codes: list[bytes]) -> None:
         """All or nothing: raises `RdbError`."""
-        if self._libraries is None:
-            if codes:
-                raise RdbError("it holds function libraries, and scripting is not set up")
-            return
         try:
             self._libraries.replace_all(call, codes)
         except CommandError as error:

@@ -8,8 +8,8 @@ from keydbpy.protocol.encoder import encode_command
 from keydbpy.protocol.replies import CommandError, to_text
 from shards.clock import Clock
 
-MAX_IDLE = 64
-IDLE_SECONDS = 10.0
+_MAX_IDLE = 64
+_IDLE_SECONDS = 10.0
 _MAX_REPLY = 64 * 1024
 # Replies are read after this many commands, so that neither side's buffers can fill up.
 _WINDOW = 128
@@ -100,7 +100,7 @@ class Channels:
 
     def give_back(self, target: Target, channel: Channel) -> None:
         with self._mutex:
-            if target not in self._idle and len(self._idle) < MAX_IDLE:
+            if target not in self._idle and len(self._idle) < _MAX_IDLE:
                 self._idle[target] = (channel, self._clock.monotonic())
                 return
         channel.close()
@@ -108,7 +108,7 @@ class Channels:
     def close_unused(self) -> None:
         if not self._idle:
             return
-        oldest = self._clock.monotonic() - IDLE_SECONDS
+        oldest = self._clock.monotonic() - _IDLE_SECONDS
         with self._mutex:
             for target in [target for target, kept in self._idle.items() if kept[1] <= oldest]:
                 self._idle.pop(target)[0].close()

@@ -13,13 +13,13 @@ from keydbpy.engine.gates import POSTPONED
 from keydbpy.log import log
 from keydbpy.persistence.aof.log import AppendLog
 from keydbpy.persistence.aof.rewriter import Rewriter
-from keydbpy.persistence.dataset import Dataset, Libraries
+from keydbpy.persistence.dataset import Dataset
 from keydbpy.persistence.disk import Disk, reason
 from keydbpy.persistence.loading import Loader, LoadError
 from keydbpy.persistence.recovery import Recovery
 from keydbpy.persistence.saver import Saver
-from keydbpy.persistence.snapshot import Snapshot
 from keydbpy.persistence.transfer import Transfer
+from keydbpy.scripting.libraries import Libraries
 
 _LOADING = "loading:start"
 
@@ -30,7 +30,7 @@ class Persistence:
     `load`, `step` and `cancel` belong to one thread, and `flush_step` may have another.
     """
 
-    def __init__(self, engine: Engine, disk: Disk, libraries: Libraries | None = None) -> None:
+    def __init__(self, engine: Engine, disk: Disk, libraries: Libraries) -> None:
         self.engine = engine
         self.dataset = Dataset(engine, libraries)
         self.aof = AppendLog(engine, disk)
@@ -100,10 +100,6 @@ class Persistence:
     def close(self) -> bool:
         """Get all records to the disk. Needs no lock. False if that failed."""
         return self.engine.journal.commit() and self.aof.store.sync()
-
-    def snapshot(self, extra_aux: dict[bytes, bytes] | None = None) -> Snapshot:
-        """With every lock held and the unit committed."""
-        return self.dataset.snapshot(extra_aux or {})
 
     def receive(self) -> Transfer:
         return Transfer(self.dataset, self.aof, self.rewriter, self.aof_enabled())

@@ -18,18 +18,18 @@ class Transfer:
     After `RdbError` or `OSError` the data and the AOF are as they were. Always `close` it.
     """
 
-    def __init__(self, dataset: Dataset, aof: AppendLog, rewriter: Rewriter, record: bool) -> None:
+    def __init__(self, dataset: Dataset, aof: AppendLog, rewriter: Rewriter, aof_on: bool) -> None:
         self.aux: dict[bytes, bytes] = {}
         self._dataset = dataset
         self._aof = aof
         self._rewriter = rewriter
-        self._record = record
+        self._aof_was_on = aof_on
         self._generation: Generation | None = None
         self._contents: Contents | None = None
 
     def load(self, read: Read) -> None:
         """With no lock held. `read` must end where the RDB does."""
-        generation = self._generation = self._aof.draft() if self._record else None
+        generation = self._generation = self._aof.draft() if self._aof_was_on else None
 
         def read_and_record(count: int) -> bytes:
             data = read(count)

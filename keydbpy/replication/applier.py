@@ -13,12 +13,18 @@ from keydbpy.replication.network import LinkError
 _ABOUT_THE_LINK: Final = frozenset([b"PING", b"REPLPING", b"REPLCONF"])
 # Before Redis 7 and in KeyDB, a script is sent as it was called, even one that ends in an error.
 _SCRIPTS: Final = frozenset([b"EVAL", b"EVALSHA"])
-# The primary has accepted these values, whatever this server's own limit is.
 _MAX_BULK: Final = 2**40
 
 
 class Diverged(LinkError):
     """A record did not apply, so the data no longer matches any point of the stream."""
+
+
+def stream_parser() -> RequestParser:
+    """The primary has accepted the stream's values, whatever this server's own limit is."""
+    parser = RequestParser()
+    parser.max_bulk = _MAX_BULK
+    return parser
 
 
 class Applier:
@@ -30,8 +36,7 @@ class Applier:
     def __init__(self, client: Client) -> None:
         self.ack_wanted = False
         self._client: Final = client
-        self._parser: Final = RequestParser()
-        self._parser.max_bulk = _MAX_BULK
+        self._parser: Final = stream_parser()
         # The bytes from `_applied` on, and the commands parsed from them.
         self._raw: Final = bytearray()
         self._commands: list[list[bytes]] = []

@@ -1,6 +1,6 @@
 """The latest part of the replication stream."""
 
-MIN_SIZE = 16 * 1024
+_MIN_SIZE = 16 * 1024
 
 
 class Backlog:
@@ -8,7 +8,7 @@ class Backlog:
 
     def __init__(self, offset: int, size: int) -> None:
         self.start = self.end = offset
-        self._size = max(size, MIN_SIZE)
+        self._size = max(size, _MIN_SIZE)
         # A bytearray drops bytes from its front without moving the rest.
         self._data = bytearray()
 
@@ -18,7 +18,7 @@ class Backlog:
         self._trim()
 
     def resize(self, size: int) -> None:
-        self._size = max(size, MIN_SIZE)
+        self._size = max(size, _MIN_SIZE)
         self._trim()
 
     def since(self, offset: int) -> bytes | None:

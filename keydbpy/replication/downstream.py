@@ -5,27 +5,27 @@ from keydbpy.engine.call import Call
 from keydbpy.engine.client import Client
 from keydbpy.engine.engine import Engine
 from keydbpy.log import Throttle, log
-from keydbpy.persistence.persistence import Persistence
+from keydbpy.persistence.dataset import Dataset
 from keydbpy.protocol.replies import CommandError
 from keydbpy.replication import foreign
 from keydbpy.replication.feed import Feed
 from keydbpy.replication.replica import Introduction
-from keydbpy.replication.transfer import Background, Transfer
+from keydbpy.replication.upload import Background, Upload
 
 
 class Downstream:
     def __init__(
-        self, engine: Engine, persistence: Persistence, feed: Feed, background: Background
+        self, engine: Engine, dataset: Dataset, feed: Feed, background: Background
     ) -> None:
         self.full_syncs = 0
         self.resumed = 0
         self.not_resumed = 0
         self._engine = engine
-        self._persistence = persistence
+        self._dataset = dataset
         self._feed = feed
         self._background = background
         # By client id. An entry is added and removed on that client's worker.
-        self._transfers: dict[int, Transfer] = {}
+        self._uploads: dict[int, Upload] = {}
         self._last_ping = self._last_needed = engine.clock.monotonic()
         self._refusal_lines = Throttle(1, 60.0)
         engine.hooks.client_closed.listen(self._note_closed)
@@ -45,10 +45,10 @@ class Downstream:
         self.full_syncs += 1
         self.not_resumed += history != b"?"
         replica = self._feed.join(client)
-        snapshot = self._persistence.snapshot()
-        transfer = Transfer(self._feed, replica, snapshot, self._background, self._engine.clock)
-        self._transfers[client.id] = transfer
-        transfer.start()
+        snapshot = self._dataset.snapshot({})
+        upload = Upload(self._feed, replica, snapshot, self._background, self._engine.clock)
+        self._uploads[client.id] = upload
+        upload.start()
 
     def ping_if_due(self) -> None:
         now = self._engine.clock.monotonic()
@@ -84,6 +84,6 @@ class Downstream:
         replica = self._feed.find(client.id)
         if replica is not None:
             self._feed.note_gone(replica)
-        transfer = self._transfers.pop(client.id, None)
-        if transfer is not None:
-            transfer.abandon()
+        upload = self._uploads.pop(client.id, None)
+        if upload is not None:
+            upload.abandon()

@@ -84,9 +84,9 @@ class Failover:
     def _caught_up(self, target: Address | None) -> Address | None:
         offset = self._engine.journal.stream_offset()
         for replica in self._feed.replicas:
-            address = Address(replica.host, replica.traits.port)
-            if replica.online and replica.acknowledged >= offset and target in (None, address):
-                return address
+            wanted = target in (None, replica.address)
+            if wanted and replica.online and replica.acknowledged >= offset:
+                return replica.address
         return None
 
     def _end(self) -> None:

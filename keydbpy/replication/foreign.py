@@ -9,14 +9,14 @@ import re
 from keydbpy.engine.engine import Engine
 from keydbpy.log import shown
 from keydbpy.persistence.rdb.payload import is_beyond_redis
-from keydbpy.protocol.parser import ProtocolError, RequestParser
+from keydbpy.protocol.parser import ProtocolError
+from keydbpy.replication.applier import stream_parser
 from keydbpy.scripting.service import Scripting
 
 TOO_OLD = "KeyDB lacks commands of Redis 7 that this server's stream may hold"
 
 # A cheap test for the stream's bytes, so that most are never parsed.
 _SUSPECT = re.compile(rb"\n(?:keydb|pexpiremember|persist|bitop|restore)", re.IGNORECASE)
-_MAX_BULK = 2**40
 
 
 def obstacle_at(engine: Engine) -> str | None:
@@ -35,8 +35,7 @@ def obstacle_in(records: bytes) -> str | None:
     """Why these bytes cannot be passed on. A replica's offset may put their start anywhere."""
     if _SUSPECT.search(records) is None:
         return None
-    parser = RequestParser()
-    parser.max_bulk = _MAX_BULK
+    parser = stream_parser()
     parser.feed(records)
     try:
         while (args := parser.next()) is not None:

@@ -17,7 +17,7 @@ from keydbpy.protocol.encoder import encode_command
 from keydbpy.protocol.replies import to_bytes
 from keydbpy.replication.network import LinkError
 
-MAX_LINE = 4096
+_MAX_LINE = 4096
 _FULL = re.compile(rb"\+FULLRESYNC ([0-9a-f]{40}) ([0-9]{1,18})")
 _PARTIAL = re.compile(rb"\+CONTINUE(?: ([0-9a-f]{40}))?")
 _SIZED = re.compile(rb"\$([0-9]{1,18})")
@@ -66,7 +66,7 @@ class Handshake:
             # Empty lines show that a primary is alive while it prepares a snapshot.
             if line := line.removesuffix(b"\r"):
                 answer += self._take_line(line)
-        if self.outcome is None and len(self.rest) > MAX_LINE:
+        if self.outcome is None and len(self.rest) > _MAX_LINE:
             raise LinkError("it does not speak Redis's protocol")
         return answer
 

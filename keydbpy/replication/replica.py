@@ -2,6 +2,7 @@
 
 from enum import Enum
 
+from keydbpy.config.settings.replication import Address
 from keydbpy.engine.client import Client
 
 
@@ -34,7 +35,9 @@ class Replica:
         self.client_id = client.id
         self.link = client.link
         self.traits = client.extension(Introduction)
-        self.host = self.traits.host or client.address.rpartition(":")[0].strip("[]")
+        host = self.traits.host or client.address.rpartition(":")[0].strip("[]")
+        # Where it listens.
+        self.address = Address(host, self.traits.port)
         self.stage = stage
         # Offsets in the stream: what it has applied, and what its AOF, if any, has synced.
         self.acknowledged = 0
@@ -44,7 +47,7 @@ class Replica:
         self._held: list[bytes] = []
 
     def __str__(self) -> str:
-        return f"{self.host}:{self.traits.port}"
+        return str(self.address)
 
     @property
     def online(self) -> bool:

@@ -15,7 +15,7 @@ from keydbpy.replication.failover import Failover
 from keydbpy.replication.feed import Feed
 from keydbpy.replication.network import Network
 from keydbpy.replication.role import Role
-from keydbpy.replication.transfer import Background
+from keydbpy.replication.upload import Background
 from keydbpy.replication.upstream import Upstream
 from keydbpy.replication.waits import Waits
 
@@ -37,7 +37,7 @@ class Replication:
 
         self.engine = engine
         self.feed = Feed(engine, chance, held_limit)
-        self.downstream = Downstream(engine, persistence, self.feed, background)
+        self.downstream = Downstream(engine, persistence.dataset, self.feed, background)
         self.waits = Waits(engine, persistence, self.feed)
         self.role = Role(engine, self.feed, self.waits, dial)
         self.failover = Failover(engine, self.feed, self.role, engine.service(Pauses))

@@ -17,7 +17,7 @@ def role_reply(replication: Replication) -> Reply:
     if upstream is not None:
         return [b"slave", *upstream.address, _stage(upstream), offset if upstream.is_up else -1]
     replicas = [
-        [replica.host, str(replica.traits.port), str(replica.acknowledged)]
+        [replica.address.host, str(replica.address.port), str(replica.acknowledged)]
         for replica in replication.feed.replicas
         if replica.online
     ]
@@ -89,7 +89,7 @@ def _replica_fields(replication: Replication) -> dict[str, object]:
     for index, replica in enumerate(replicas):
         state = "online" if replica.online else "send_bulk"
         fields[f"slave{index}"] = (
-            f"ip={replica.host},port={replica.traits.port},state={state},"
+            f"ip={replica.address.host},port={replica.address.port},state={state},"
             f"offset={replica.acknowledged},lag={replica.lag(now)}"
         )
     return fields

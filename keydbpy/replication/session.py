@@ -15,12 +15,12 @@ from keydbpy.log import log
 from keydbpy.persistence.persistence import Persistence
 from keydbpy.protocol.encoder import encode_command
 from keydbpy.replication.applier import Applier
+from keydbpy.replication.download import Download
 from keydbpy.replication.feed import Feed
 from keydbpy.replication.handshake import Handshake, Resumed, SnapshotFollows
 from keydbpy.replication.network import LinkError, Network, Wire
-from keydbpy.replication.payload import Payload
 
-ACK_SECONDS = 1.0
+_ACK_SECONDS = 1.0
 _MAX_UNSYNCED = 64
 
 
@@ -50,7 +50,7 @@ class Session:
         wanted: Callable[[], bool],
     ) -> None:
         self.streaming = False
-        self.download: Payload | None = None
+        self.download: Download | None = None
         self.handshake: Handshake | None = None
         self._dispatcher = dispatcher
         self._engine = engine = dispatcher.engine
@@ -129,19 +129,19 @@ class Session:
     def _load(self, header: SnapshotFollows, first: bytes, from_keydb: bool) -> bytes:
         """Returns what followed the snapshot. Until it is all read, the old data stays."""
         log.info("Receiving a full sync")
-        self.download = payload = Payload(header, first, self._await_data)
-        incoming = self._persistence.receive()
+        self.download = download = Download(header, first, self._await_data)
+        transfer = self._persistence.receive()
         try:
-            incoming.load(payload.read)
-            recorded = position_in_aux(incoming.aux)
+            transfer.load(download.read)
+            recorded = position_in_aux(transfer.aux)
             start = Position(header.history, header.offset, recorded.db if recorded else 0)
             with self._turn() as call:
-                incoming.install(call, lambda: self._adopt(start, from_keydb))
+                transfer.install(call, lambda: self._adopt(start, from_keydb))
         finally:
-            incoming.close()
+            transfer.close()
         self.download = None
-        log.info("Loaded a full sync of %d bytes", payload.bytes_read)
-        return payload.rest
+        log.info("Loaded a full sync of %d bytes", download.bytes_read)
+        return download.rest
 
     def _adopt(self, start: Position, from_keydb: bool) -> None:
         self._feed.start_at(start)
@@ -175,7 +175,7 @@ class Session:
     def _report(self, idle: bool) -> None:
         """Send an ACK: when asked, every second, and when the stream has come to rest."""
         now = self._engine.clock.monotonic()
-        due = self._applier.ack_wanted or now - self._last_ack >= ACK_SECONDS
+        due = self._applier.ack_wanted or now - self._last_ack >= _ACK_SECONDS
         if not due and not idle:
             return
         offset = self._engine.journal.stream_offset()
@@ -239,7 +239,7 @@ class Session:
         while not (data := self._receive()):
             pass
         # A primary drops a replica that says nothing for too long, and skips empty lines.
-        if self.last_heard - self._last_ack >= ACK_SECONDS:
+        if self.last_heard - self._last_ack >= _ACK_SECONDS:
             self._last_ack = self.last_heard
             self._send(b"\n")
         return data

@@ -14,9 +14,9 @@ from keydbpy.replication.feed import Feed
 from keydbpy.replication.network import LinkError, Network
 from keydbpy.replication.session import Session
 
-RETRY_SECONDS = 1.0
+_RETRY_SECONDS = 1.0
 # Data that cannot be taken costs the primary a snapshot at each try, so those tries slow down.
-MAX_RETRY_SECONDS = 60.0
+_MAX_RETRY_SECONDS = 60.0
 # A KeyDB that is there says something this often. After more silence, it was not there.
 _KEYDB_PING_SECONDS = 11.0
 
@@ -30,7 +30,7 @@ class Upstream:
         network: Network,
         persistence: Persistence,
         feed: Feed,
-        failover: bool = False,
+        failover: bool,
     ) -> None:
         self.address = address
         self.session: Session | None = None
@@ -47,7 +47,7 @@ class Upstream:
         self._persistence = persistence
         self._feed = feed
         self._retry_at = float("-inf")
-        self._patience = RETRY_SECONDS
+        self._patience = _RETRY_SECONDS
         self._heard_ms = 0
 
     @property
@@ -70,12 +70,12 @@ class Upstream:
             self.last_error = str(error)
             self._lose(dispatcher, self.last_error, self._next_wait(clock.monotonic()))
         except LinkError as error:
-            self._lose(dispatcher, str(error), 0.0 if self.is_up else RETRY_SECONDS)
+            self._lose(dispatcher, str(error), 0.0 if self.is_up else _RETRY_SECONDS)
         except OSError as error:
-            self._lose(dispatcher, reason(error), 0.0 if self.is_up else RETRY_SECONDS)
+            self._lose(dispatcher, reason(error), 0.0 if self.is_up else _RETRY_SECONDS)
         except Exception:
             log.exception("Internal error on the link to the primary")
-            self._lose(dispatcher, "an internal error", MAX_RETRY_SECONDS)
+            self._lose(dispatcher, "an internal error", _MAX_RETRY_SECONDS)
         return True
 
     def settle_jobs(self, call: Call) -> None:
@@ -108,8 +108,8 @@ class Upstream:
             self._heard_ms = clock.now_ms() - (int(silence * 1000) if was_cut else 0)
 
     def _next_wait(self, now: float) -> float:
-        recent = now - self._retry_at < 10 * MAX_RETRY_SECONDS
-        self._patience = min(2 * self._patience, MAX_RETRY_SECONDS) if recent else RETRY_SECONDS
+        recent = now - self._retry_at < 10 * _MAX_RETRY_SECONDS
+        self._patience = min(2 * self._patience, _MAX_RETRY_SECONDS) if recent else _RETRY_SECONDS
         return self._patience
 
     def _lose(self, dispatcher: Dispatcher, why: str, wait: float) -> None:

@@ -10,6 +10,7 @@ from keydbpy.config.config import Config
 from keydbpy.cron.scheduler import Scheduler
 from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.engine.engine import Engine
+from keydbpy.keyspace.cold import Packed, unpacked
 from keydbpy.keyspace.table import BUCKETS
 from keydbpy.persistence.disk import SystemDisk
 from keydbpy.persistence.persistence import Persistence
@@ -144,7 +145,7 @@ class Machine:
     def snapshot(self):
         def mark(call):
             call.lock_everything()
-            return self.persistence.snapshot()
+            return self.persistence.dataset.snapshot({})
 
         return self.dispatcher.exclusively(mark)
 
@@ -161,7 +162,7 @@ class Machine:
             if table.size
             for bucket in range(BUCKETS)
             if table.bucket_size(bucket)
-            for key, value in table.entries_in(bucket).items()
+            for key, value in table.stored_in(bucket).items()
         }
 
     def increment(self):
@@ -174,6 +175,8 @@ class Machine:
 
 def _comparable(value):
     """Independent of the order in which the members of a set, hash or sorted set are stored."""
+    if isinstance(value, Packed):
+        value = unpacked(value)
     if hasattr(value, "member_deadlines"):
         members = {member: value.held_by(member) for member in value.members()}
         return value.type_name(), members, value.member_deadlines()

@@ -5,10 +5,9 @@ import pytest
 from keydbpy.config.config import Config
 from keydbpy.engine.position import Position
 from keydbpy.protocol.encoder import encode_command
-from keydbpy.replication.foreign import obstacle_in
+from keydbpy.replication.download import Download
 from keydbpy.replication.handshake import Handshake, Resumed, SnapshotFollows
 from keydbpy.replication.network import LinkError
-from keydbpy.replication.payload import Payload
 
 ID, MARK = b"a" * 40, b"b" * 40
 WELCOME = b"+PONG\r\n+OK\r\n+OK\r\n-ERR Unrecognized REPLCONF option: uuid\r\n"
@@ -56,23 +55,6 @@ def test_a_snapshot_ends_in_the_right_place_wherever_its_bytes_are_cut(end_mark)
     data = snapshot + end_mark + b"stream"
     for cut in range(len(data)):
         pieces = [data[cut:]]
-        payload = Payload(SnapshotFollows(ID, 0, len(snapshot), end_mark), data[:cut], pieces.pop)
-        assert b"".join(iter(lambda payload=payload: payload.read(16), b"")) == snapshot
-        assert payload.rest + b"".join(pieces) == b"stream"
-
-
-@pytest.mark.parametrize(
-    ("record", "portable"),
-    [
-        ("SET keydb.cron persist", True),
-        ("PERSIST k", True),
-        ("BITOP AND a b", True),
-        ("persist k member", False),
-        ("bitop lshift a b 1", False),
-        ("KEYDB.HRENAME k a b", False),
-        ("PEXPIREMEMBERAT k m 1", False),
-        ("KEYDBPY.JOB j PUT x", False),
-    ],
-)
-def test_only_what_redis_can_apply_is_passed_to_it(record, portable):
-    assert (obstacle_in(encode_command(record.encode().split())) is None) == portable
+        download = Download(SnapshotFollows(ID, 0, len(snapshot), end_mark), data[:cut], pieces.pop)
+        assert b"".join(iter(lambda download=download: download.read(16), b"")) == snapshot
+        assert download.rest + b"".join(pieces) == b"stream"

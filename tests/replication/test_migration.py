@@ -6,7 +6,7 @@ import pytest
 import redis
 
 from tests.support.sentinels import is_following
-from tests.support.servers import peer_program, wait_for
+from tests.support.servers import wait_for
 
 PEER_FLAGS = ("--save", "", "--repl-diskless-sync-delay", 0)
 FAR = 4_000_000_000_000
@@ -61,12 +61,8 @@ def replicated(r):
 
 
 @pytest.fixture
-def keydb(start_server):
-    try:
-        program = peer_program("keydb-server")
-    except FileNotFoundError:
-        pytest.skip("KeyDB is not installed")
-    return start_server(*PEER_FLAGS, "--enable-motd", "no", program=[program])
+def keydb(start_server, peer):
+    return start_server(*PEER_FLAGS, "--enable-motd", "no", program=[peer("keydb-server")])
 
 
 @pytest.mark.parametrize(("name", "diskless"), [("redis-server", "no"), ("valkey-server", "yes")])

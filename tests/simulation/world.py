@@ -11,6 +11,7 @@ from keydbpy.engine.client import Link
 from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.engine.engine import Engine
 from keydbpy.engine.expiry import has_work
+from keydbpy.keyspace.cold import Packed, unpacked
 from keydbpy.keyspace.table import BUCKETS
 from keydbpy.observe.pause import Pauses
 from keydbpy.persistence.persistence import Persistence
@@ -74,9 +75,10 @@ class Process:
         self.dispatcher = Dispatcher(engine)
         self.link_dispatcher = Dispatcher(engine)
         engine.provide(Pauses(engine))
-        engine.provide(Scripting(engine))
+        scripting = Scripting(engine)
+        engine.provide(scripting)
         self.scheduler = Scheduler(engine)
-        self.persistence = Persistence(engine, self.disk)
+        self.persistence = Persistence(engine, self.disk, scripting.libraries)
         self.replication = Replication(
             engine,
             self.persistence,
@@ -122,7 +124,8 @@ class Process:
         for shard in self.engine.keyspace.shards:
             for table in shard.tables:
                 for bucket in _occupied_buckets(table):
-                    for key, value in table.entries_in(bucket).items():
+                    for key, stored in table.stored_in(bucket).items():
+                        value = unpacked(stored) if isinstance(stored, Packed) else stored
                         yield table.db, key, value, table.deadlines.get(bucket, key)
 
     def _expire(self):

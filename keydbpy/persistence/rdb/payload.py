@@ -12,7 +12,7 @@ from keydbpy.persistence.rdb.source import Source
 from keydbpy.protocol.replies import CommandError
 
 # All the compressed strings of one payload may expand to this much.
-MAX_INFLATED: Final = 512 * 2**20
+_MAX_INFLATED: Final = 512 * 2**20
 _FOOTER: Final = 10
 _FUNCTIONS_VERSION: Final = 10
 _NEWEST_REDIS_VERSION: Final = 13
@@ -90,5 +90,5 @@ def _unseal(payload: bytes) -> tuple[Source, int]:
     if crc64(payload[:-8]) != int.from_bytes(payload[-8:], "little"):
         raise CommandError(_BAD_FOOTER)
     source = Source(payload[:-_FOOTER])
-    source.inflatable = MAX_INFLATED
+    source.inflatable = _MAX_INFLATED
     return source, version

@@ -25,7 +25,6 @@ class Contents:
     def __init__(self, shard_count: int, databases: int) -> None:
         self.shard_count: Final = shard_count
         self.databases: Final = databases
-        self.version = 0
         # By database, one table for each shard.
         self.tables: Final[dict[int, list[Table]]] = {}
         self.aux: Final[dict[bytes, bytes]] = {}
@@ -53,11 +52,11 @@ def read_rdb(source: Source, contents: Contents, now: int, import_mode: str) -> 
     header = _HEADER.fullmatch(source.take(HEADER_SIZE)) if source.has(HEADER_SIZE) else None
     if header is None:
         raise RdbError("it does not start as an RDB file does")
-    contents.version = int(header[1] or header[2])
-    reader = _Reader(source, contents, Decoder(source, contents.version, now, import_mode))
+    version = int(header[1] or header[2])
+    reader = _Reader(source, contents, Decoder(source, version, now, import_mode))
     try:
         reader.read_entries()
-        if contents.version >= rdb.FIRST_WITH_CHECKSUM:
+        if version >= rdb.FIRST_WITH_CHECKSUM:
             _verify_checksum(source)
     except RdbError as error:
         place = "" if reader.key is None else f", in the key {shown(reader.key)}"

@@ -15,7 +15,7 @@ Background = Callable[[Callable[[Dispatcher], None]], None]
 _BYTES_PER_STEP = 512 * 1024
 
 
-class Transfer:
+class Upload:
     """It has one step queued at most, and one step's bytes in its link.
 
     A peer that cannot find an end mark needs the length first, so its snapshot is gathered

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from keydbpy.replication.handshake import SnapshotFollows
 
 
-class Payload:
+class Download:
     """Reads like a file that ends where the snapshot does. It holds one `receive` at most."""
 
     def __init__(self, header: SnapshotFollows, first: bytes, receive: Callable[[], bytes]) -> None:
