@@ -1,5 +1,7 @@
 """Applies an AOF's records to the live data, whole units only."""
 
+from typing import Final
+
 from keydbpy.engine import flags as flag
 from keydbpy.engine.catalog import Catalog
 from keydbpy.engine.command import Command
@@ -11,7 +13,9 @@ from keydbpy.protocol.replies import ErrorReply
 
 # These fail for want of a database, or of a newer server, and going on would lose data. Other
 # failures are only logged: older servers record a script even if it failed after a write.
-_MUST_WORK = ("select", "swapdb", "move", "copy", "restore", "function|load", "keydbpy.job")
+_MUST_WORK: Final = ("select", "swapdb", "move", "copy", "restore", "function|load", "keydbpy.job")
+# With these it is this server that has failed, and not the record.
+_OUR_FAULT: Final = (b"ERR syntax error", b"ERR internal error", b"OOM ")
 
 
 class RecordError(Exception):
@@ -29,27 +33,31 @@ class Replay:
         # The end of the last whole unit in the current file, and where its checksums end.
         self.sound_to = 0
         self.unchecked_from = 0
-        self._dispatcher = dispatcher
-        self._client = dispatcher.engine.new_client()
+        self._dispatcher: Final = dispatcher
+        self._client: Final = dispatcher.engine.new_client()
         self._client.replaying = True
-        self._catalog = Catalog()
-        self._failure_lines = Throttle(10, 60.0)
+        self._catalog: Final = Catalog()
+        self._failure_lines: Final = Throttle(10, 60.0)
 
     def run(self, reader: RecordReader) -> None:
         """One file's records. Raises `DamageError` or `RecordError`."""
         self._client.db = 0
         self.sound_to = self.unchecked_from = reader.offset()
+        # The records of an open transaction, each with its offset.
         unit: list[tuple[int, list[bytes]]] | None = None
         while (args := reader.next()) is not None:
+            word = args[0].upper() if len(args) == 1 else b""
             if reader.is_annotation:
                 if unit is None:
                     self.position = position_in_mark(args[0]) or self.position
-            elif len(args) == 1 and args[0].upper() in (b"MULTI", b"EXEC"):
-                if (unit is None) != (args[0].upper() == b"MULTI"):
-                    raise DamageError(reader.record_start, "MULTI and EXEC do not pair up")
-                for offset, queued in unit or ():
+            elif word == b"MULTI" and unit is None:
+                unit = []
+            elif word == b"EXEC" and unit is not None:
+                for offset, queued in unit:
                     self._apply(offset, queued)
-                unit = [] if unit is None else None
+                unit = None
+            elif word == b"MULTI" or word == b"EXEC":
+                raise DamageError(reader.record_start, "MULTI and EXEC do not pair up")
             elif unit is None:
                 self._apply(reader.record_start, args)
             else:
@@ -62,7 +70,7 @@ class Replay:
         self.position = None
         self.records += 1
         command = self._catalog.find(args)
-        if command is not None and command.flags & (flag.ADMIN | flag.WRITE) == flag.ADMIN:
+        if command is not None and not command.writes and command.flags & flag.ADMIN:
             raise RecordError(offset, f"{command.name} is no write".encode())
         reply = self._dispatcher.dispatch(self._client, args)
         if isinstance(reply, ErrorReply):
@@ -73,7 +81,7 @@ class Replay:
     ) -> None:
         if command is None or not command.accepts(len(args)) or command.name in _MUST_WORK:
             raise RecordError(offset, error.text)
-        if error.text.startswith(b"ERR syntax error"):
+        if error.text.startswith(_OUR_FAULT):
             raise RecordError(offset, error.text)
         if self._failure_lines.allows(self._dispatcher.engine.clock.monotonic()):
             log.warning("The AOF's record at offset %d failed: %s", offset, shown(error.text))

@@ -86,6 +86,19 @@ def test_a_record_that_cannot_be_applied_stops_the_start(boot, line):
         boot()
 
 
+@pytest.mark.parametrize("fault", [MemoryError, ZeroDivisionError])
+def test_a_record_is_not_skipped_because_this_server_failed(boot, fault):
+    boot().run("SET a 1")
+    machine = boot(load=False)
+
+    def fail(call, key):
+        raise fault
+
+    machine.engine.hooks.key_used.listen(fail)
+    with pytest.raises(LoadError, match=r"cannot be applied: .(OOM|ERR internal)"):
+        machine.persistence.load()
+
+
 def test_records_and_checksums_may_span_the_reader_s_chunks(boot):
     machine = boot()
     for size in (200_000, 100_000, 900_000, 5):
