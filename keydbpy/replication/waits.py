@@ -37,6 +37,9 @@ class Waits:
         self._asked_at = -1
 
     def wait(self, call: Call, goal: Goal, timeout_ms: int) -> Reply:
+        if goal.local:
+            # Under `appendfsync always` this is all that a write of the same turn still needs.
+            self._journal.commit()
         if self._is_met(goal) or not call.may_block():
             return self._tally(goal)
         pending = Pending(call.client, timeout_ms, partial(self._tally, goal))
@@ -72,11 +75,11 @@ class Waits:
         return [self._local(goal), self._remote(goal)] if goal.durable else self._remote(goal)
 
     def _local(self, goal: Goal) -> int:
-        persistence = self._persistence
-        return int(persistence.aof_enabled() and persistence.durable_offset() >= goal.offset)
+        return int(self._persistence.durable_offset() >= goal.offset)
 
     def _remote(self, goal: Goal) -> int:
-        offset = self._journal.in_stream(goal.offset) if goal.offset else 0
+        # A write from before this server followed another can fall before the stream's start.
+        offset = max(self._journal.in_stream(goal.offset), 0) if goal.offset else 0
         return sum(
             replica.online and (replica.durable if goal.durable else replica.acknowledged) >= offset
             for replica in self._feed.replicas

@@ -78,6 +78,24 @@ def test_what_waitaof_confirms_survives_a_power_cut(world, pair):
         assert any(b"kept" in inode.synced for inode in machine.storage.files.values())
 
 
+def test_waitaof_waits_for_an_aof_that_was_just_turned_on(world):
+    process = world.add(appendonly="no").process
+    writer = process.new_client()
+    process.run(writer, "SET", "k", "kept")
+    process.run(writer, "CONFIG", "SET", "appendonly", "yes")
+    assert isinstance(process.run(writer, "WAITAOF", 1, 0, 0), Pending)
+    world.run_until(lambda: writer.link.replies)
+    assert writer.link.replies == [[1, 0]]
+    assert any(b"kept" in inode.synced for inode in process.disk.storage.files.values())
+
+
+def test_under_always_waitaof_answers_at_once_for_a_write_of_the_same_turn(world):
+    process = world.add(appendfsync="always").process
+    writer = process.new_client()
+    process.dispatcher.dispatch(writer, [b"SET", b"k", b"v"])
+    assert process.run(writer, "WAITAOF", 1, 0, 0) == [1, 0]
+
+
 def test_waitaof_does_not_count_a_replica_without_an_aof(world):
     primary, replica = world.add(appendfsync="always"), world.add(appendonly="no")
     replica.follow(primary)
@@ -86,6 +104,19 @@ def test_waitaof_does_not_count_a_replica_without_an_aof(world):
     primary.process.run(writer, "SET", "k", 1)
     world.run_for(2000)
     assert primary.process.run(writer, "WAITAOF", 1, 0, 0) == [1, 0]
+
+
+def test_waitaof_does_not_count_one_for_a_write_from_before_a_change_of_role(world):
+    machine, other = world.add(), world.add(appendonly="no")
+    writer = machine.process.new_client()
+    machine.process.run(writer, "SET", "k", 1)
+    machine.ask("SET", "k", "x" * 5000)
+    machine.follow(other)
+    world.settle(other, machine)
+    machine.ask("REPLICAOF", "NO", "ONE")
+    other.follow(machine)
+    world.settle(machine, other)
+    assert isinstance(machine.process.run(writer, "WAITAOF", 0, 1, 0), Pending)
 
 
 def test_too_few_replicas_stop_writes_and_jobs_without_using_up_a_slot(world, pair):

@@ -81,10 +81,10 @@ class Store:
             return True
 
     def durable_offset(self) -> int:
-        """How much of the journal a power cut cannot undo."""
+        """How much of the journal a power cut cannot undo. -1 while there is no AOF."""
         committed = self._journal.committed
         if self.live is None:
-            return 0
+            return -1
         if self._unfinished is None and all(one.synced == one.size for one in self._appenders):
             return committed
         return self._durable
@@ -109,8 +109,8 @@ class Store:
                 if self._appenders:
                     self.fault.report(reason(error), self._refusing)
             return False
-        if self.live is not None and committed > self._durable:
-            self._durable = committed
+        if self.live is not None:
+            self._durable = max(self._durable, committed)
             for listener in self.on_durable:
                 listener()
         return True

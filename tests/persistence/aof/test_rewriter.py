@@ -106,7 +106,7 @@ def test_an_aof_that_is_turned_on_again_starts_from_the_data_of_then(boot):
     machine.run("CONFIG SET appendonly yes", "RPUSH log waiting")
     machine.persistence.step()
     machine.run("RPUSH log rewriting")
-    assert machine.persistence.durable_offset() == 0
+    assert machine.persistence.durable_offset() == -1
     machine.work()
     expected = machine.run("RPUSH log on", "LRANGE log 0 -1")
     assert len(files_of(machine)) == 3
