@@ -2,40 +2,8 @@
 
 from keydbpy.config.settings.memory import MAXMEMORY_POLICY
 from keydbpy.memory.governor import Governor
-from keydbpy.memory.ledger import EMPTY_SERVER
-from keydbpy.observe.process import human_size, resident_bytes
+from keydbpy.memory.usage import Usage
 from keydbpy.runtime.node import Node
-
-
-class Usage:
-    """`used_memory` is what `maxmemory` is compared with, so it leaves the interpreter out."""
-
-    def __init__(self, governor: Governor) -> None:
-        self._governor = governor
-        self._interpreter = resident_bytes()
-        self._peak = 0
-
-    def used(self) -> int:
-        """With no limit no key is measured, and the growth of the process stands in."""
-        if self._governor.limit:
-            used = self._governor.ledger.used()
-        else:
-            used = EMPTY_SERVER + max(resident_bytes() - self._interpreter, 0)
-        self._peak = max(self._peak, used)
-        return used
-
-    def info(self) -> dict[str, object]:
-        sizes = {
-            "used_memory": self.used(),
-            "used_memory_peak": self._peak,
-            "maxmemory": self._governor.limit,
-        }
-        readable = {f"{name}_human": human_size(size) for name, size in sizes.items()}
-        fixed = {"used_memory_startup": EMPTY_SERVER, "used_memory_interpreter": self._interpreter}
-        return {**sizes, **readable, **fixed}
-
-    def reset(self) -> None:
-        self._peak = self._governor.evicted = 0
 
 
 def install(node: Node) -> None:
