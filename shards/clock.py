@@ -1,6 +1,6 @@
 """Time, as an object that a test can replace."""
 
-import time
+from shards.native import monotonic_seconds, unix_microseconds
 
 
 class Clock:
@@ -8,14 +8,14 @@ class Clock:
 
     def now_ms(self) -> int:
         """Unix time. It may step either way."""
-        return time.time_ns() // 1_000_000
+        return unix_microseconds() // 1000
 
     def now_us(self) -> int:
-        return time.time_ns() // 1000
+        return unix_microseconds()
 
     def monotonic(self) -> float:
         """Seconds that never step."""
-        return time.monotonic()
+        return monotonic_seconds()
 
 
 class ManualClock(Clock):

@@ -1,4 +1,5 @@
 cimport cython
+from shards.clock cimport Clock
 
 cdef class Endpoint:
     cdef readonly int fd
@@ -7,7 +8,8 @@ cdef class Endpoint:
     cpdef on_turn_end(self)
 
 cdef class Loop:
-    cdef readonly object clock, poller, timers
+    cdef readonly Clock clock
+    cdef readonly object poller, timers
     cdef readonly bint stopping
     cdef readonly double turn_started
     cdef object _mailbox

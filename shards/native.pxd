@@ -20,12 +20,12 @@ cdef class Counters:
     cdef size_t _count
     cdef i64* _cell(self, i64 index) except NULL
     cpdef i64 get(self, i64 index) except? -1
-    cpdef prefetch(self, i64 index)
     cpdef put(self, i64 index, i64 value)
     cpdef add(self, i64 index, i64 amount)
 
 cpdef item(list items, Py_ssize_t index)
-cpdef double unix_seconds() noexcept
+cpdef i64 unix_microseconds() noexcept
+cpdef double monotonic_seconds() noexcept
 cpdef i64 crc16(bytes data, Py_ssize_t start, Py_ssize_t end) noexcept
 cpdef Py_ssize_t find_byte(bytes data, int byte, Py_ssize_t start) noexcept
 cpdef bytes read_some(int fd, Py_ssize_t size)

@@ -42,9 +42,6 @@ class Counters:
     def get(self, index: int) -> int:
         return self._cells[index]
 
-    def prefetch(self, index: int) -> None:
-        """Compiled, this starts to bring the cell into the processor's cache."""
-
     def put(self, index: int, value: int) -> None:
         self._cells[index] = value
 
@@ -57,8 +54,12 @@ def item(items: list[T], index: int) -> T:
     return items[index]
 
 
-def unix_seconds() -> float:
-    return time.time()
+def unix_microseconds() -> int:
+    return time.time_ns() // 1000
+
+
+def monotonic_seconds() -> float:
+    return time.monotonic()
 
 
 def crc16(data: bytes, start: int, end: int) -> int:
@@ -77,7 +78,7 @@ def read_some(fd: int, size: int) -> bytes | None:
         return None
 
 
-def write_some(fd: int, data: bytes | memoryview) -> int:
+def write_some(fd: int, data: bytearray | memoryview) -> int:
     try:
         return os.write(fd, data)
     except BlockingIOError:

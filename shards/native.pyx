@@ -7,7 +7,7 @@ from cpython.list cimport PyList_GET_ITEM
 from libc.errno cimport EAGAIN, EINTR, errno
 from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memchr
-from posix.time cimport CLOCK_REALTIME, clock_gettime, timespec
+from posix.time cimport CLOCK_MONOTONIC, CLOCK_REALTIME, clock_gettime, timespec
 
 import os
 
@@ -21,9 +21,6 @@ cdef extern from "<pthread.h>" nogil:
 cdef extern from "<sys/socket.h>" nogil:
     Py_ssize_t recv(int, void*, size_t, int)
     Py_ssize_t send(int, const void*, size_t, int)
-
-cdef extern from *:
-    void __builtin_prefetch(const void*, int)
 
 cdef enum:
     SPINS = 100
@@ -85,9 +82,6 @@ cdef class Counters:
     cpdef i64 get(self, i64 index) except? -1:
         return self._cell(index)[0]
 
-    cpdef prefetch(self, i64 index):
-        __builtin_prefetch(self._cell(index), 1)
-
     cpdef put(self, i64 index, i64 value):
         self._cell(index)[0] = value
 
@@ -102,9 +96,15 @@ cpdef item(list items, Py_ssize_t index):
     return <object>PyList_GET_ITEM(items, index)
 
 
-cpdef double unix_seconds() noexcept:
+cpdef i64 unix_microseconds() noexcept:
     cdef timespec now
     clock_gettime(CLOCK_REALTIME, &now)
+    return <i64>now.tv_sec * 1_000_000 + <unsigned long>now.tv_nsec // 1000
+
+
+cpdef double monotonic_seconds() noexcept:
+    cdef timespec now
+    clock_gettime(CLOCK_MONOTONIC, &now)
     return now.tv_sec + now.tv_nsec * 1e-9
 
 

@@ -11,8 +11,8 @@ from keydbpy.config.settings.persistence import APPENDDIRNAME
 from keydbpy.connections.idling import IdlePatrol
 from keydbpy.cron.report import describe
 from keydbpy.datatypes.job import Job
+from keydbpy.keyspace.buckets import BUCKETS
 from keydbpy.keyspace.keyspace import Keyspace
-from keydbpy.keyspace.table import BUCKETS
 from keydbpy.log import shown
 from keydbpy.persistence import wiring
 from keydbpy.persistence.aof.manifest import Part

@@ -3,17 +3,18 @@
 from typing import Final
 
 from keydbpy.datatypes import long_double
-from keydbpy.engine import events
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
+from keydbpy.engine.events import STRING
 from keydbpy.engine.keyspec import READ_UPDATE, Keys
 from keydbpy.protocol.numbers import INT64_MAX, INT64_MIN, NOT_A_FLOAT, integer
 from keydbpy.protocol.replies import CommandError, Reply
 from keydbpy.protocol.wire import digits_of, small_number
 
 _TRAITS: Final = "write denyoom fast @string"
-_STRING_EVENT: Final = events.STRING
 _KEY: Final = Keys(READ_UPDATE)
+# Added to a `small_number`, anything less cannot overflow.
+_SMALL_STEP: Final = 2**60
 
 
 @command("incr", "key", 2, _TRAITS, _KEY, about="Add one to an integer.")
@@ -45,7 +46,7 @@ def incrbyfloat(call: Call, args: list[bytes]) -> Reply:
     old = call.string(key)
     total = decimal_sum(decimal(b"0" if old is None else old), decimal(args[2]))
     call.put(key, total, True)
-    call.changed(key, events.STRING, b"incrbyfloat")
+    call.changed(key, STRING, b"incrbyfloat")
     call.record([b"SET", key, total, b"KEEPTTL"])
     return total
 
@@ -74,10 +75,10 @@ def decimal_sum(first: long_double.LongDouble, second: long_double.LongDouble) -
 def _add(call: Call, key: bytes, increment: int) -> Reply:
     old = call.string(key)
     small = 0 if old is None else small_number(old)
-    if old is not None and (small < 0 or not -(2**30) < increment < 2**30):
+    if old is not None and (small < 0 or not -_SMALL_STEP < increment < _SMALL_STEP):
         total = integer_sum(integer(old), increment)
     else:
         total = small + increment
     call.put(key, digits_of(total), True)
-    call.changed(key, _STRING_EVENT, b"incrby")
+    call.changed(key, STRING, b"incrby")
     return total

@@ -124,7 +124,7 @@ def function_stats(call: Call, args: list[bytes]) -> Reply:
         b"functions_count": len(scripting.libraries.functions),
     }
     return {
-        b"running_script": _describe_run(scripting.running, call.engine.clock.monotonic()),
+        b"running_script": _describe_run(scripting.running(), call.engine.clock.monotonic()),
         b"engines": {b"LUA": counts},
     }
 

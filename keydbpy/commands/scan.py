@@ -13,7 +13,8 @@ from keydbpy.datatypes.value import NO_DEADLINE, type_name
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
 from keydbpy.engine.keyspec import READ, Keys
-from keydbpy.keyspace.table import BUCKETS, Table
+from keydbpy.keyspace.buckets import BUCKETS
+from keydbpy.keyspace.table import Table
 from keydbpy.protocol.glob import matcher
 from keydbpy.protocol.numbers import format_double, format_integer, integer
 from keydbpy.protocol.replies import SYNTAX_ERROR, CommandError, Reply

@@ -6,9 +6,10 @@ from typing import Final
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import Handler, command
 from keydbpy.engine.keyspec import READ, READ_UPDATE, CountedKeys
-from keydbpy.protocol.numbers import integer
+from keydbpy.protocol.numbers import NOT_AN_INTEGER, integer
 from keydbpy.protocol.replies import OK, CommandError, Reply
-from keydbpy.scripting.programs import UNDECLARED, Program, declared_flags, gate_flags
+from keydbpy.protocol.wire import small_number
+from keydbpy.scripting.programs import UNDECLARED, Function, Script, declared_flags, gate_flags
 from keydbpy.scripting.service import NO_SCRIPT, Scripting
 
 _RUNS: Final = "noscript stale skip_monitor no_mandatory_keys exclusive @scripting"
@@ -82,7 +83,7 @@ def fcall_ro(call: Call, args: list[bytes]) -> Reply:
 
 def _eval(call: Call, args: list[bytes], read_only: bool) -> Reply:
     scripting = call.service(Scripting)
-    count = _key_count(args, integer(args[2]))
+    count = _key_count(args, NOT_AN_INTEGER)
     script = scripting.compile(call, args[1])
     scripting.cache.offer(script)
     return _run(scripting, call, script, args, count, read_only)
@@ -92,18 +93,21 @@ def _evalsha(call: Call, args: list[bytes], read_only: bool) -> Reply:
     if len(args[1]) != _SHA_LENGTH:
         raise CommandError(NO_SCRIPT)
     scripting = call.service(Scripting)
-    count = _key_count(args, integer(args[2]))
+    count = _key_count(args, NOT_AN_INTEGER)
     return _run(scripting, call, scripting.by_sha(args[1]), args, count, read_only)
 
 
 def _fcall(call: Call, args: list[bytes], read_only: bool) -> Reply:
     scripting = call.service(Scripting)
     function = scripting.function(args[1])
-    count = _key_count(args, integer(args[2], "ERR Bad number of keys provided"))
+    count = _key_count(args, "ERR Bad number of keys provided")
     return _run(scripting, call, function, args, count, read_only)
 
 
-def _key_count(args: list[bytes], count: int) -> int:
+def _key_count(args: list[bytes], error: str) -> int:
+    count = small_number(args[2])
+    if count < 0:
+        count = integer(args[2], error)
     if count > len(args) - 3:
         raise CommandError("ERR Number of keys can't be greater than number of args")
     if count < 0:
@@ -114,7 +118,7 @@ def _key_count(args: list[bytes], count: int) -> int:
 def _run(
     scripting: Scripting,
     call: Call,
-    program: Program,
+    program: Script | Function,
     args: list[bytes],
     key_count: int,
     read_only: bool,

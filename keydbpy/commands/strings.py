@@ -5,10 +5,10 @@ from typing import Final
 from keydbpy.commands.bitmaps.access import editable, fits, stored_string
 from keydbpy.commands.expiry import expire_at, parse_deadline
 from keydbpy.datatypes.value import NO_DEADLINE
-from keydbpy.engine import events
 from keydbpy.engine.call import Call
 from keydbpy.engine.catalog import wrong_arity
 from keydbpy.engine.command import command
+from keydbpy.engine.events import GENERIC, STRING
 from keydbpy.engine.keyspec import (
     INSERT,
     INSPECT,
@@ -79,7 +79,7 @@ def set_(call: Call, args: list[bytes]) -> Reply:
         return _set_with_options(call, args)
     key = args[1]
     call.put(key, args[2])
-    call.changed(key, events.STRING, b"set")
+    call.changed(key, STRING, b"set")
     return OK
 
 
@@ -134,7 +134,7 @@ def getdel(call: Call, args: list[bytes]) -> Reply:
     value = call.string(key)
     if value is not None:
         call.remove(key)
-        call.changed(key, events.GENERIC, b"del")
+        call.changed(key, GENERIC, b"del")
         call.record([b"DEL", key])
     return value
 
@@ -153,7 +153,7 @@ def getex(call: Call, args: list[bytes]) -> Reply:
     if when != NO_DEADLINE:
         expire_at(call, key, when)
     elif options.lifetime == b"PERSIST" and call.clear_deadline(key):
-        call.changed(key, events.GENERIC, b"persist")
+        call.changed(key, GENERIC, b"persist")
         call.record([b"PERSIST", key])
     return value
 
@@ -226,7 +226,7 @@ def append(call: Call, args: list[bytes]) -> Reply:
         length = len(args[2])
     else:
         length = _overwrite(call, key, value, len(value), args[2])
-    call.changed(key, events.STRING, b"append")
+    call.changed(key, STRING, b"append")
     return length
 
 
@@ -243,7 +243,7 @@ def setrange(call: Call, args: list[bytes]) -> Reply:
     if not args[3]:
         return len(value)
     length = _overwrite(call, key, value, offset, args[3])
-    call.changed(key, events.STRING, b"setrange")
+    call.changed(key, STRING, b"setrange")
     return length
 
 
@@ -259,14 +259,14 @@ def _set_with_options(call: Call, args: list[bytes]) -> Reply:
     else:
         keep = options.lifetime == b"KEEPTTL"
         call.put(key, args[2], keep)
-        call.changed(key, events.STRING, b"set")
+        call.changed(key, STRING, b"set")
         call.record([b"SET", key, args[2], b"KEEPTTL"] if keep else [b"SET", key, args[2]])
     return old if options.get else OK
 
 
 def _store(call: Call, key: bytes, value: bytes) -> None:
     call.put(key, value)
-    call.changed(key, events.STRING, b"set")
+    call.changed(key, STRING, b"set")
 
 
 def _store_pairs(call: Call, args: list[bytes]) -> None:
@@ -277,8 +277,8 @@ def _store_pairs(call: Call, args: list[bytes]) -> None:
 def _store_until(call: Call, key: bytes, value: bytes, when: int) -> None:
     call.put(key, value, True)
     call.set_deadline(key, when)
-    call.changed(key, events.STRING, b"set")
-    call.notify(key, events.GENERIC, b"expire")
+    call.changed(key, STRING, b"set")
+    call.notify(key, GENERIC, b"expire")
     call.record([b"SET", key, value, b"PXAT", format_integer(when)])
 
 

@@ -24,7 +24,7 @@ cdef class Connection(Endpoint):
     cdef Limits _limits
     cdef Journal _journal
     cdef list _held_request
-    cdef bint _suspended, _output_full, _input_ended, _will_write
+    cdef bint _suspended, _output_full, _input_ended, _will_write, _has_news
     cdef i64 _timer, _soft_limit_timer
     cdef object _pending, _on_drained
 
@@ -32,10 +32,11 @@ cdef class Connection(Endpoint):
     cpdef on_turn_end(self)
     @cython.locals(data=bytes, unserved=i64)
     cdef _read(self)
-    @cython.locals(args=list, gates_version=i64, _=i64)
+    @cython.locals(args=list, upcoming=list, gates_version=i64, _=i64)
     cdef _serve(self)
     cdef list _next_request(self)
     cdef _reply(self, reply)
+    @cython.locals(revealed=i64, fresh=i64)
     cdef bint _would_reveal_unstored(self) except -1
     cdef _write_at_turn_end(self)
     @cython.locals(unsent=i64, interest=int, finished=bint)

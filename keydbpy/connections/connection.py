@@ -57,6 +57,8 @@ class Connection(Endpoint):
         self._output_full = False
         self._input_ended = False
         self._will_write = False
+        # Mail or a late reply is unsent: another client's unit, of any age, made it.
+        self._has_news = False
         # From a command's `Pending` until its reply is written.
         self._pending: Pending | None = None
         self._timer = 0
@@ -128,8 +130,12 @@ class Connection(Endpoint):
             if args is None:
                 self._suspended = False
                 return
+            upcoming = self.parser.upcoming()
+            if upcoming is not None:
+                dispatcher.prefetch(client, upcoming)
             if outbox.has_mail:
                 outbox.collect_mail()
+                self._has_news = True
             gates_version = gates.version
             reply = dispatcher.dispatch(client, args)
             if isinstance(reply, NotYet):
@@ -201,6 +207,7 @@ class Connection(Endpoint):
         if not self.closed:
             self._pending = None
             self._cancel_timer()
+            self._has_news = True
             self._reply(reply)
             self.go_on()
 
@@ -248,7 +255,11 @@ class Connection(Endpoint):
         self._after_write()
 
     def _would_reveal_unstored(self) -> bool:
-        if self.client.write_offset > self._journal.committed and not self._journal.commit():
+        revealed = self.client.write_offset
+        if self._has_news and self.client.kind != "replica":
+            revealed = max(revealed, self._journal.news_through)
+        self._has_news = False
+        if revealed > self._journal.committed and not self._journal.commit():
             return True
         fresh = self.outbox.fresh.size()
         return self.worker.may_reveal_unstored and fresh > 0 and self.client.kind != "replica"
@@ -262,6 +273,7 @@ class Connection(Endpoint):
             with pending.lock:
                 if not pending.done:
                     self.outbox.collect_mail()
+        self._has_news = True
         self._journal.commit()
 
     def _pause_input_while_inside_command(self) -> None:

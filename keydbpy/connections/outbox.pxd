@@ -10,3 +10,4 @@ cdef class Outbox:
     cdef readonly bint has_mail
     cdef readonly i64 backlog_bytes
     cpdef i64 send(self, Transport transport) except -1
+    cdef _keep(self, bytes data)

@@ -51,21 +51,19 @@ class Outbox:
 
     def send(self, transport: Transport) -> int:
         """Write what the socket will take. Returns how many bytes that was."""
-        data = self.fresh.take()
         if self.backlog_bytes:
-            self._keep(data, 0)
+            self._keep(self.fresh.take())
             return self._send_backlog(transport)
-        sent = transport.write(data) if data else 0
-        if sent < len(data):
-            self._keep(data, sent)
+        sent = transport.write(self.fresh) if self.fresh.size() else 0
+        self._keep(self.fresh.take(sent))
         return sent
 
-    def _keep(self, data: bytes, start: int) -> None:
-        if self._backlog is None:
-            self._backlog = deque()
-        if start < len(data):
-            self._backlog.append(memoryview(data)[start:])
-            self.backlog_bytes += len(data) - start
+    def _keep(self, data: bytes) -> None:
+        if data:
+            if self._backlog is None:
+                self._backlog = deque()
+            self._backlog.append(memoryview(data))
+            self.backlog_bytes += len(data)
 
     def _send_backlog(self, transport: Transport) -> int:
         backlog = self._backlog

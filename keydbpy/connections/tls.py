@@ -30,7 +30,7 @@ class TlsTransport(Transport):
         except _WOULD_BLOCK:
             return None
 
-    def write(self, data: bytes | memoryview) -> int:
+    def write(self, data: bytearray | memoryview) -> int:
         """What is left must be offered again: OpenSSL may hold the start of it, encrypted."""
         view = memoryview(data)
         sent = 0

@@ -18,7 +18,7 @@ class Transport:
         """None when there is nothing yet, and empty at the end of the stream."""
         return read_some(self.fd, size)
 
-    def write(self, data: bytes | memoryview) -> int:
+    def write(self, data: bytearray | memoryview) -> int:
         return write_some(self.fd, data)
 
     def has_ended(self) -> bool:

@@ -5,7 +5,8 @@ from keydbpy.cron.registry import hint_of
 from keydbpy.cron.scheduler import Scheduler
 from keydbpy.datatypes.job import Job
 from keydbpy.engine.call import Call
-from keydbpy.keyspace.table import BUCKETS, Table
+from keydbpy.keyspace.buckets import BUCKETS
+from keydbpy.keyspace.table import Table
 
 
 def count_as_served(call: Call, until_ms: int) -> None:

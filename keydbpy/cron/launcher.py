@@ -47,9 +47,7 @@ class Launcher:
             return error.reply()
         timeout = self._timeout if plan.timeout == UNSET else plan.timeout
         context = JobContext(name, due, attempt)
-        reply = self._scripting.run(
-            call, client, program, list(job.keys), list(job.args), context, timeout
-        )
+        reply = self._scripting.run(call, client, program, job.keys, job.args, context, timeout)
         self.refused = self._scripting.refused
         return reply
 

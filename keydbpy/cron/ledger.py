@@ -9,7 +9,7 @@ from keydbpy.datatypes.job import Job
 from keydbpy.datatypes.job_format import RECORD, STEP, pack_step
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
-from keydbpy.keyspace.table import bucket_of
+from keydbpy.keyspace.buckets import bucket_of
 
 
 class Ledger:

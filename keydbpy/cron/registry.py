@@ -12,8 +12,9 @@ from typing import Final
 
 from keydbpy.datatypes.job import FAILED, REFUSED, Job
 from keydbpy.datatypes.value import Scheduled
+from keydbpy.keyspace.buckets import BUCKETS
 from keydbpy.keyspace.keyspace import Keyspace
-from keydbpy.keyspace.table import BUCKETS, Table
+from keydbpy.keyspace.table import Table
 from shards.alarm import OFF, Alarm, Reminder
 
 ACTIVE: Final = 0

@@ -15,7 +15,7 @@ from keydbpy.engine.call import Call
 from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.engine.engine import Engine
 from keydbpy.engine.gates import POSTPONED
-from keydbpy.keyspace.table import bucket_of
+from keydbpy.keyspace.buckets import bucket_of
 from keydbpy.protocol.replies import ErrorReply
 from shards.alarm import OFF, Alarm, Reminder
 

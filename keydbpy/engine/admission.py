@@ -6,14 +6,13 @@ from keydbpy.engine import flags as flag
 from keydbpy.engine.call import Call
 from keydbpy.engine.client import Client, Transaction
 from keydbpy.engine.command import Command
-from keydbpy.engine.gates import POSTPONED
 from keydbpy.engine.stats import REJECTED
+from keydbpy.protocol.parser import ARGUMENT_OVERHEAD
 from keydbpy.protocol.replies import ErrorReply, Reply, Status
 
 QUEUED: Final = Status(b"QUEUED")
 _NO_AUTH: Final = ErrorReply("NOAUTH Authentication required.")
 _NO_MULTI: Final = ErrorReply("ERR Command not allowed inside a transaction")
-_ARGUMENT_OVERHEAD: Final = 64
 
 
 def admit(call: Call, client: Client, command: Command, args: list[bytes]) -> Reply:
@@ -51,7 +50,7 @@ def nested_refusal(
     error = None if client.user.unrestricted else client.user.refusal(client, command, args)
     if error is None and call.gates.any_closed:
         verdict = call.gates.verdict(call, client, flags | flag.ALLOW_BUSY)
-        if verdict is not POSTPONED and isinstance(verdict, ErrorReply):
+        if isinstance(verdict, ErrorReply):
             error = verdict
     if error is not None:
         call.stats.count_error(error, command.index, REJECTED)
@@ -101,5 +100,5 @@ def _queue(transaction: Transaction, command: Command, args: list[bytes]) -> Rep
     if not transaction.doomed:
         transaction.queued.append((command, args))
         for arg in args:
-            transaction.size += len(arg) + _ARGUMENT_OVERHEAD
+            transaction.size += len(arg) + ARGUMENT_OVERHEAD
     return QUEUED

@@ -6,11 +6,15 @@ from keydbpy.engine.hooks cimport Hooks
 from keydbpy.engine.journal cimport Journal
 from keydbpy.engine.stats cimport Stats
 from keydbpy.engine.watches cimport Watches
+from keydbpy.keyspace.buckets cimport bucket_of
 from keydbpy.keyspace.keyspace cimport Shard
-from keydbpy.keyspace.table cimport Table, bucket_of
+from keydbpy.keyspace.table cimport Table
+from shards.clock cimport Clock
 from shards.locks cimport Holder
 from shards.native cimport i64, item
 from shards.routing cimport shard_of
+
+cdef object Value, NO_DEADLINE
 
 @cython.final
 cdef class Call:
@@ -24,6 +28,8 @@ cdef class Call:
     cdef Journal _journal
     cdef Watches _watches
     cdef Blocking _blocking
+    cdef dict _services
+    cdef Clock _clock
     cdef public Client client, origin
     cdef public int db, depth, locked_shard
     cdef public bint writing, retrying, recorded, owes
@@ -32,6 +38,8 @@ cdef class Call:
     cdef readonly list effects, effect_databases, held_back
 
     cpdef i64 now(self) except? -1
+    cpdef service(self, kind)
+    @cython.locals(table=Table)
     cpdef get(self, bytes key)
     cpdef bytes string(self, bytes key)
     cpdef typed(self, bytes key, kind)
@@ -39,13 +47,15 @@ cdef class Call:
     @cython.locals(table=Table)
     cpdef put(self, bytes key, value, bint keep_deadline=*)
     cpdef changed(self, bytes key, event_class, bytes event)
+    cpdef shrunk(self, bytes key, value, event_class, bytes event)
     cpdef signal(self, bytes key)
     cpdef notify(self, bytes key, event_class, bytes event)
     cpdef add_effect(self, int db, list effect)
     cpdef Shard shard(self, bytes key)
     cpdef Table table(self, bytes key)
-    cdef _look_up(self, Table table, bytes key)
+    cpdef Table table_in(self, int shard_index)
+    cdef _look_up(self, Table table, int bucket, bytes key)
     cdef bint _has_expired(self, Table table, int bucket, bytes key) except -1
-    cdef _touch(self, Shard shard, bytes key)
+    cdef _touch(self, Table table, int bucket, bytes key)
     cdef _count_read(self, bytes key, value)
     cdef _signal_gone_or_changed(self, bytes key)

@@ -10,8 +10,9 @@ from keydbpy.engine import events
 from keydbpy.engine.blocking import Waiter
 from keydbpy.engine.command import Command
 from keydbpy.engine.pending import Pending
+from keydbpy.keyspace.buckets import bucket_of
 from keydbpy.keyspace.keyspace import Shard
-from keydbpy.keyspace.table import Table, bucket_of
+from keydbpy.keyspace.table import Table
 from keydbpy.protocol.replies import WRONG_TYPE, CommandError, Reply
 from shards.native import item
 from shards.routing import shard_of
@@ -51,6 +52,8 @@ class Call:
         self._journal: Final = engine.journal
         self._watches: Final = engine.watches
         self._blocking: Final = engine.blocking
+        self._services: Final = engine.services
+        self._clock: Final = engine.clock
 
         # The command. Inside a script `client` is the script's, and `origin` the sender.
         self.client = client
@@ -77,21 +80,22 @@ class Call:
     def now(self) -> int:
         """Unix ms. It stands still for the whole unit."""
         if self.frozen_now == 0:
-            self.frozen_now = self.engine.clock.now_ms()
+            self.frozen_now = self._clock.now_ms()
         return self.frozen_now
 
     def service(self, kind: type[T]) -> T:
-        return self.engine.service(kind)
+        found: T = self._services[kind]
+        return found
 
     # Reading. A key that is past its deadline is gone.
 
     def get(self, key: bytes) -> Stored | None:
         """In a write command the value may be changed in place, followed by `changed`."""
-        shard = self.shard(key)
-        shard.recency.expect(key)
-        value = self._look_up(item(shard.tables, self.db), key)
+        table = self.table(key)
+        bucket = bucket_of(key)
+        value = self._look_up(table, bucket, key)
         if value is not None:
-            self._touch(shard, key)
+            self._touch(table, bucket, key)
         if not self.writing:
             self._count_read(key, value)
         return value
@@ -119,7 +123,7 @@ class Call:
 
     def find(self, key: bytes) -> Stored | None:
         """Like `peek`, but it counts neither a hit nor a miss."""
-        return self._look_up(self.table(key), key)
+        return self._look_up(self.table(key), bucket_of(key), key)
 
     def deadline(self, key: bytes) -> int:
         """Of a key that was just found: Unix ms, or NO_DEADLINE."""
@@ -128,22 +132,20 @@ class Call:
     # Writing.
 
     def put(self, key: bytes, value: Stored, keep_deadline: bool = False) -> None:
-        shard = self.shard(key)
-        shard.recency.expect(key)
-        table = item(shard.tables, self.db)
+        table = self.table(key)
         bucket = bucket_of(key)
-        if table.deadlines.count and self._look_up(table, key) is not None and not keep_deadline:
-            table.clear_deadline(bucket, key)
+        if table.deadlines.count:
+            found = self._look_up(table, bucket, key)
+            if found is not None and not keep_deadline:
+                table.clear_deadline(bucket, key)
         if table.put(bucket, key, value) and self.hooks.key_event.active:
             self.notify(key, events.NEW_KEY, b"new")
-        self._touch(shard, key)
+        self._touch(table, bucket, key)
 
     def remove(self, key: bytes) -> bool:
         table = self.table(key)
-        if self._look_up(table, key) is None:
-            return False
-        table.remove(bucket_of(key), key)
-        return True
+        bucket = bucket_of(key)
+        return self._look_up(table, bucket, key) is not None and table.remove(bucket, key)
 
     def set_deadline(self, key: bytes, when: int) -> None:
         self.table(key).set_deadline(bucket_of(key), key, max(when, 0))
@@ -247,7 +249,7 @@ class Call:
 
     def table_in(self, shard_index: int) -> Table:
         self.holder.take_shard(shard_index)
-        return self._shards[shard_index].tables[self.db]
+        return item(self._shards[shard_index].tables, self.db)
 
     def lock_everything(self) -> None:
         for index in range(self._shard_count):
@@ -261,8 +263,7 @@ class Call:
         self._signal_gone_or_changed(key)
         self.notify(key, event_class, event)
 
-    def _look_up(self, table: Table, key: bytes) -> Stored | None:
-        bucket = bucket_of(key)
+    def _look_up(self, table: Table, bucket: int, key: bytes) -> Stored | None:
         value = table.get(bucket, key)
         if value is None:
             return None
@@ -287,10 +288,10 @@ class Call:
             self.discard(table, key, events.EXPIRED, b"expired")
         return True
 
-    def _touch(self, shard: Shard, key: bytes) -> None:
+    def _touch(self, table: Table, bucket: int, key: bytes) -> None:
         if self.origin.no_touch:
             return
-        shard.recency.touch(key, self.unix_second)
+        table.touch(bucket, key, self.unix_second)
         if self.hooks.key_used.active:
             for listener in self.hooks.key_used.listeners:
                 listener(self, key)

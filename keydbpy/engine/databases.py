@@ -4,7 +4,8 @@ import threading
 from typing import Final
 
 from keydbpy.engine.call import Call
-from keydbpy.keyspace.table import BUCKETS, Table, bucket_of
+from keydbpy.keyspace.buckets import BUCKETS, bucket_of
+from keydbpy.keyspace.table import Table
 
 # Freeing more keys than this would be felt by other clients, so another thread does it.
 _FREE_INLINE: Final = 10_000

@@ -11,8 +11,10 @@ from keydbpy.engine.journal cimport Journal
 from keydbpy.engine.stats cimport Stats
 from keydbpy.protocol.replies cimport ErrorReply
 from shards.locks cimport Holder
-from shards.native cimport i64, item, unix_seconds
+from shards.native cimport i64, item, unix_microseconds
 from shards.routing cimport shard_of
+
+cdef int _LONGEST_PREFETCHED
 
 @cython.final
 cdef class Dispatcher:
@@ -22,7 +24,7 @@ cdef class Dispatcher:
     cdef readonly Call call
     cdef readonly Client own_client
     cdef public bint waits
-    cdef Catalog _catalog, _full_catalog
+    cdef Catalog _catalog, _unrenamed_catalog
     cdef object _last_name
     cdef Command _last_found
     cdef Gates _gates
@@ -30,15 +32,21 @@ cdef class Dispatcher:
     cdef Blocking _blocking
     cdef Journal _journal
     cdef int _shard_count
+    cdef list _expected
 
     cpdef dispatch(self, Client client, list args)
+    @cython.locals(args=list, key=bytes, keys=list, index=int)
+    cpdef prefetch(self, Client client, list requests)
     cpdef Command find(self, Client client, list args)
-    @cython.locals(started=double, microseconds=i64)
+    @cython.locals(started=i64, microseconds=i64)
     cpdef run(self, Client client, Command command, list args)
     cpdef commit(self)
     cpdef finish(self)
     cpdef bint take_script_lock(self) except -1
+    cpdef Call begin(self, int db=*, bint writing=*)
+    @cython.locals(keys=list)
     cdef bint _lock(self, Client client, Command command, list args) except -1
+    @cython.locals(position=Py_ssize_t)
     cdef bint _lock_common_shard(self, list keys) except -1
     cdef _unlock(self)
     cdef _invoke(self, Command command, list args)

@@ -8,7 +8,7 @@ from typing import Final, TypeVar
 from keydbpy.engine.admission import admit, reject
 from keydbpy.engine.blocking import Waiter
 from keydbpy.engine.call import STILL_BLOCKED, Call
-from keydbpy.engine.catalog import Catalog, wrong_arity
+from keydbpy.engine.catalog import wrong_arity
 from keydbpy.engine.client import Client
 from keydbpy.engine.command import DECLARED, Command
 from keydbpy.engine.engine import Engine
@@ -18,10 +18,12 @@ from keydbpy.engine.stats import Stats
 from keydbpy.log import Throttle, log
 from keydbpy.protocol.replies import CommandError, ErrorReply, Reply
 from shards.locks import Holder
-from shards.native import item, unix_seconds
+from shards.native import item, unix_microseconds
 from shards.routing import shard_of
 
 T = TypeVar("T")
+# A longer argument is more likely a script or a message than a key.
+_LONGEST_PREFETCHED: Final = 256
 
 
 class Dispatcher:
@@ -45,7 +47,7 @@ class Dispatcher:
         self.serve_others: Callable[[], None] | None = None
         self.ask_for_turn: Callable[[], None] | None = None
         self._catalog: Final = engine.catalog
-        self._full_catalog: Final = Catalog()
+        self._unrenamed_catalog: Final = engine.unrenamed_catalog
         self._last_name: bytes | None = None
         self._last_found: Command | None = None
         self._gates: Final = engine.gates
@@ -53,6 +55,7 @@ class Dispatcher:
         self._blocking: Final = engine.blocking
         self._journal: Final = engine.journal
         self._shard_count: Final = engine.keyspace.shard_count
+        self._expected: Final[list[list[bytes]]] = [[] for _ in range(self._shard_count)]
         self._fault_lines: Final = Throttle(5, 60.0)
         engine.stats.append(self.stats)
 
@@ -81,10 +84,26 @@ class Dispatcher:
         finally:
             self.finish()
 
+    def prefetch(self, client: Client, requests: list[list[bytes]]) -> None:
+        """Ready the keys of a pipeline's next requests. Most have one as their first argument."""
+        for args in requests:
+            key = item(args, 1) if len(args) > 1 else b""
+            if 0 < len(key) <= _LONGEST_PREFETCHED:
+                keys = item(self._expected, shard_of(key, self._shard_count))
+                keys.append(key)
+        self.call.db = client.db
+        for index in range(self._shard_count):
+            keys = item(self._expected, index)
+            if keys and self.holder.try_shard(index):
+                try:
+                    self.call.table_in(index).prefetch(keys)
+                finally:
+                    self.holder.release()
+            del keys[:]
+
     def find(self, client: Client, args: list[bytes]) -> Command | None:
         if client.replaying:
-            # Records keep a command's own name, whatever it was renamed to.
-            return self._full_catalog.find(args)
+            return self._unrenamed_catalog.find(args)
         name = item(args, 0)
         if name is self._last_name:
             return self._last_found
@@ -110,10 +129,10 @@ class Dispatcher:
             for before in self._hooks.before_command.listeners:
                 before(call, command, args)
 
-        started = unix_seconds()
-        call.unix_second = int(started)
+        started = unix_microseconds()
+        call.unix_second = started // 1_000_000
         reply = self._invoke(command, args)
-        microseconds = int(max(unix_seconds() - started, 0.0) * 1e6 + 0.5)
+        microseconds = max(unix_microseconds() - started, 0)
 
         if call.changes:
             self.stats.changes += call.changes
@@ -132,7 +151,10 @@ class Dispatcher:
         while call.owes:
             call.owes = False
             if call.effects:
-                call.origin.write_offset = self._journal.append(call.effect_databases, call.effects)
+                has_news = len(call.held_back) > 0 or self._blocking.has_ready
+                call.origin.write_offset = self._journal.append(
+                    call.effect_databases, call.effects, has_news
+                )
                 del call.effects[:]
                 del call.effect_databases[:]
             if call.held_back:
@@ -167,7 +189,7 @@ class Dispatcher:
         call.db = db
         call.writing = writing
         call.depth = 0
-        call.unix_second = int(unix_seconds())
+        call.unix_second = unix_microseconds() // 1_000_000
         return call
 
     def exclusively(self, work: Callable[[Call], T]) -> T:
@@ -197,6 +219,8 @@ class Dispatcher:
                 return True
             if self._lock_common_shard(keys):
                 if not (self._blocking.count and self._unblocks(client, command, keys)):
+                    self.call.db = client.db
+                    self.call.table(keys[0]).prefetch(keys)
                     return True
                 self.holder.release()
         return self.take_script_lock()

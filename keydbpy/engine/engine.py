@@ -1,6 +1,6 @@
 """The state that all threads share."""
 
-from typing import Final, TypeVar, cast
+from typing import Any, Final, TypeVar
 
 from keydbpy.config.config import Config
 from keydbpy.config.settings.general import DATABASES, SERVER_THREADS
@@ -32,6 +32,8 @@ class Engine:
         self.keyspace: Final = Keyspace(config[SERVER_THREADS], config[DATABASES])
         self.locks: Final = Locks(self.keyspace.shard_count)
         self.catalog: Final = Catalog()
+        # Records keep a command's own name, whatever it was renamed to.
+        self.unrenamed_catalog: Final = Catalog()
         self.journal: Final = Journal()
         self.gates: Final = Gates()
         self.hooks: Final = Hooks()
@@ -46,14 +48,15 @@ class Engine:
         self._clients_mutex: Final = Lock()
         self._clients: Final[dict[int, Client]] = {}
         self._last_client_id = 0
-        self._services: Final[dict[type, object]] = {}
+        self.services: Final[dict[type, Any]] = {}
 
     def provide(self, service: object) -> None:
         """Make a feature's object available to its commands, by its class."""
-        self._services[type(service)] = service
+        self.services[type(service)] = service
 
     def service(self, kind: type[T]) -> T:
-        return cast(T, self._services[kind])
+        found: T = self.services[kind]
+        return found
 
     def new_client(self, kind: str = "normal") -> Client:
         """A client that `CLIENT LIST` does not show until it is registered."""

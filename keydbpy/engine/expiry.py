@@ -6,8 +6,9 @@ from typing import Final
 from keydbpy.config.settings.general import ACTIVE_EXPIRE
 from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.engine.engine import Engine
+from keydbpy.keyspace.buckets import BUCKETS, bucket_of
+from keydbpy.keyspace.deadlines import FAR_FUTURE, Deadlines
 from keydbpy.keyspace.keyspace import Shard
-from keydbpy.keyspace.table import BUCKETS, FAR_FUTURE, Deadlines, bucket_of
 
 SLICE_SECONDS: Final = 0.001
 _KEYS_PER_VISIT: Final = 256

@@ -38,6 +38,8 @@ class Journal:
         self.appended = 0
         self.storing = 0
         self.committed = 0
+        # The end of the latest record that other clients hear of, by a message or a late reply.
+        self.news_through = 0
         # Told, with every lock held, where the data that was loaded at start stands.
         self.on_recovery: Callable[[Position | None], None] | None = None
         self._store: Callable[[bytes], bool] | None = None
@@ -86,7 +88,7 @@ class Journal:
     def has_follower(self) -> bool:
         return self._streaming
 
-    def append(self, databases: list[int], effects: list[list[bytes]]) -> int:
+    def append(self, databases: list[int], effects: list[list[bytes]], has_news: bool) -> int:
         """Add one unit's effects as one record. Returns the offset after it."""
         count = len(effects)
         if self._streaming and count == 1 and effects[0][0] in _MESSAGES:
@@ -105,6 +107,8 @@ class Journal:
                     buffer.command(effects[index])
                 buffer.command([b"EXEC"])
             self.appended += buffer.size() - before
+            if has_news:
+                self.news_through = self.appended
             return self.appended
         finally:
             self._append_lock.release()

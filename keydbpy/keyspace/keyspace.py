@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Final
 
-from keydbpy.keyspace.recency import Recency
 from keydbpy.keyspace.table import JobListener, Table
 
 
@@ -11,7 +10,6 @@ class Shard:
     def __init__(self, index: int, databases: int) -> None:
         self.index: Final = index
         self.tables: Final = [Table(index, db) for db in range(databases)]
-        self.recency: Final = Recency()
 
 
 class Keyspace:

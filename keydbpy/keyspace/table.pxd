@@ -1,19 +1,9 @@
 cimport cython
-from shards.native cimport i64, item
+from keydbpy.keyspace.buckets cimport Buckets
+from keydbpy.keyspace.deadlines cimport Deadlines
+from shards.native cimport i64
 
-cdef int _BUCKET_MASK
-cdef dict _NO_VALUES, _NO_DEADLINES
-
-cpdef int bucket_of(bytes key) except -1
-
-@cython.final
-cdef class Deadlines:
-    cdef readonly list buckets, soonest_in
-    cdef public i64 soonest, count, sweep_cursor
-    @cython.locals(entries=dict)
-    cpdef i64 get(self, int bucket, bytes key) except? -2
-    @cython.locals(entries=dict)
-    cpdef bint clear(self, int bucket, bytes key) except -1
+cdef object Packed
 
 @cython.final
 cdef class Table:
@@ -23,14 +13,13 @@ cdef class Table:
     cdef readonly Deadlines deadlines, member_deadlines
     cdef public object on_job, guard, on_repack
     cdef public dict warm
-    cdef list _buckets
+    cdef Buckets _buckets
     cdef dict _jobs
     cdef object __weakref__
-    @cython.locals(entries=dict)
     cpdef get(self, int bucket, bytes key)
-    @cython.locals(entries=dict, before=Py_ssize_t)
+    cpdef prefetch(self, list keys)
+    cpdef touch(self, int bucket, bytes key, i64 unix_seconds)
     cpdef bint put(self, int bucket, bytes key, value) except -1
-    @cython.locals(entries=dict)
     cpdef bint remove(self, int bucket, bytes key) except -1
     cpdef bint clear_deadline(self, int bucket, bytes key) except -1
     cpdef index_members(self, int bucket, bytes key, value)

@@ -5,66 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Final
 
-from keydbpy.datatypes.value import NO_DEADLINE, Scheduled, Stored, Value, memory_usage
+from keydbpy.datatypes.value import NO_DEADLINE, Scheduled, Stored, Value
+from keydbpy.keyspace.buckets import Buckets, entry_size
 from keydbpy.keyspace.cold import PACKABLE, Packed, packed_if_small, unpacked
-from shards.native import item
-
-# One big dict stalls for hundreds of milliseconds when it grows; 1,024 small ones do not.
-# A key never changes bucket, which gives SCAN its cursor and snapshots a unit of work.
-BUCKETS: Final = 1024
-FAR_FUTURE: Final = 2**62 - 1
-_BUCKET_MASK: Final = BUCKETS - 1
-
-# Stand in for every bucket that has no dict yet. Never written to.
-_NO_VALUES: Final[dict[bytes, Stored]] = {}
-_NO_DEADLINES: Final[dict[bytes, int]] = {}
-
-
-def bucket_of(key: bytes) -> int:
-    # High bits, because each dict spreads its keys by the low ones.
-    return (hash(key) >> 40) & _BUCKET_MASK
-
-
-class Deadlines:
-    """Unix times in ms by key, with a lower bound for each bucket and for the whole."""
-
-    def __init__(self) -> None:
-        self.buckets: Final = [_NO_DEADLINES] * BUCKETS
-        self.soonest_in: Final = [FAR_FUTURE] * BUCKETS
-        self.soonest = FAR_FUTURE
-        self.count = 0
-        self.sweep_cursor = 0
-
-    def get(self, bucket: int, key: bytes) -> int:
-        if self.count == 0:
-            return NO_DEADLINE
-        entries = item(self.buckets, bucket)
-        return entries.get(key, NO_DEADLINE)
-
-    def set(self, bucket: int, key: bytes, when: int) -> None:
-        entries = item(self.buckets, bucket)
-        if entries is _NO_DEADLINES:
-            entries = {}
-            self.buckets[bucket] = entries
-        before = len(entries)
-        entries[key] = when
-        self.count += len(entries) - before
-        if when < self.soonest_in[bucket]:
-            self.soonest_in[bucket] = when
-        if when < self.soonest:
-            self.soonest = when
-
-    def clear(self, bucket: int, key: bytes) -> bool:
-        if self.count == 0:
-            return False
-        entries = item(self.buckets, bucket)
-        if key not in entries:
-            return False
-        del entries[key]
-        self.count -= 1
-        if not entries:
-            self.buckets[bucket] = _NO_DEADLINES
-        return True
+from keydbpy.keyspace.deadlines import Deadlines
 
 
 class Table:
@@ -89,48 +33,49 @@ class Table:
         self.on_repack: Callable[[Table, int, bytes], None] | None = None
         # Keys of collections that may be worth packing: those made or unpacked lately.
         self.warm: dict[bytes, None] = {}
-        self._buckets: Final = [_NO_VALUES] * BUCKETS
+        self._buckets: Final = Buckets()
         self._jobs: Final[dict[int, dict[bytes, Scheduled]]] = {}
 
     def get(self, bucket: int, key: bytes) -> Stored | None:
         """Whatever is stored, expired or not."""
-        entries = item(self._buckets, bucket)
-        value = entries.get(key)
+        value = self._buckets.get(bucket, key)
         if value is not None and type(value) is not bytes and type(value) is Packed:
-            value = entries[key] = unpacked(value)
+            value = unpacked(value)
+            self._buckets.put(bucket, key, value)
             self.warm[key] = None
             self._repacked(bucket, key)
         return value
 
+    def prefetch(self, keys: list[bytes]) -> None:
+        """For keys that are about to be looked up: their waits for memory then overlap."""
+        self._buckets.prefetch(keys)
+
+    def touch(self, bucket: int, key: bytes, unix_seconds: int) -> None:
+        self._buckets.touch(bucket, key, unix_seconds)
+
+    def last_used(self, bucket: int, key: bytes) -> int:
+        """Unix seconds, or 0 for a key that has not been used since it was loaded."""
+        return self._buckets.last_used(bucket, key)
+
     def cool(self, bucket: int, key: bytes) -> None:
         """Pack the key's value if it is small. No handler may be holding the value."""
-        entries = item(self._buckets, bucket)
-        value = entries.get(key)
+        value = self._buckets.get(bucket, key)
         if value is not None:
-            entries[key] = packed_if_small(value)
+            self._buckets.put(bucket, key, packed_if_small(value))
             self._repacked(bucket, key)
         self.warm.pop(key, None)
 
     def memory_of(self, bucket: int, key: bytes) -> int:
-        """An estimate of the bytes that the key's value takes as it is stored, or 0."""
-        value = self._buckets[bucket].get(key)
-        return 0 if value is None else memory_usage(value)
+        """An estimate of the bytes that a key and its value take as they are stored, or 0."""
+        value = self._buckets.get(bucket, key)
+        if isinstance(value, Value):
+            return entry_size(key, b"") + value.memory_usage()
+        return 0 if value is None else entry_size(key, value)
 
     def put(self, bucket: int, key: bytes, value: Stored) -> bool:
         """Store a value and keep the key's deadline. Returns whether the key is new."""
         self.before_change(bucket, key)
-        entries = item(self._buckets, bucket)
-        if entries is _NO_VALUES:
-            entries = {}
-            self._buckets[bucket] = entries
-        if type(value) is bytes and self.job_count == 0 and self.member_deadlines.count == 0:
-            # No index can hold the old value, so one look-up is enough. `warm` may go stale.
-            before = len(entries)
-            entries[key] = value
-            self.size += len(entries) - before
-            return len(entries) > before
-        old = entries.get(key)
-        entries[key] = value
+        old = self._buckets.put(bucket, key, value)
         if old is None:
             self.size += 1
         if type(value) is not bytes or not (old is None or type(old) is bytes):
@@ -139,14 +84,10 @@ class Table:
 
     def remove(self, bucket: int, key: bytes) -> bool:
         """Returns whether the key was there."""
-        entries = item(self._buckets, bucket)
-        old = entries.get(key)
-        if old is None:
+        if not self._buckets.has(bucket, key):
             return False
         self.before_change(bucket, key)
-        del entries[key]
-        if not entries:
-            self._buckets[bucket] = _NO_VALUES
+        old = self._buckets.pop(bucket, key)
         self.size -= 1
         self.deadlines.clear(bucket, key)
         if type(old) is not bytes:
@@ -176,22 +117,14 @@ class Table:
             guard(self, bucket, key)
 
     def bucket_size(self, bucket: int) -> int:
-        return len(self._buckets[bucket])
+        return self._buckets.size_of(bucket)
 
     def keys_in(self, bucket: int) -> list[bytes]:
-        return list(self._buckets[bucket])
-
-    def entries_in(self, bucket: int) -> dict[bytes, Stored]:
-        """A new dict of the stored values themselves, or copies of those that are packed."""
-        entries = item(self._buckets, bucket).copy()
-        for key, value in entries.items():
-            if type(value) is not bytes and type(value) is Packed:
-                entries[key] = unpacked(value)
-        return entries
+        return self._buckets.keys(bucket)
 
     def stored_in(self, bucket: int) -> dict[bytes, Stored]:
         """A new dict in which packed values stay `Packed`, to be unpacked without the lock."""
-        return self._buckets[bucket].copy()
+        return self._buckets.entries(bucket)
 
     def jobs_in(self, bucket: int) -> dict[bytes, Scheduled]:
         """The bucket's jobs alone. Read it under the lock and do not change it."""
@@ -199,8 +132,8 @@ class Table:
 
     def abandon(self, bucket: int) -> None:
         """Free one bucket of a table that is no longer live."""
-        self._buckets[bucket] = _NO_VALUES
-        self.deadlines.buckets[bucket] = _NO_DEADLINES
+        self._buckets.clear(bucket)
+        self.deadlines.abandon(bucket)
         self._jobs.pop(bucket, None)
 
     def _repacked(self, bucket: int, key: bytes) -> None:

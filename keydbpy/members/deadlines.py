@@ -8,7 +8,7 @@ from keydbpy.datatypes.sets import Set
 from keydbpy.datatypes.value import Value
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
-from keydbpy.keyspace.table import bucket_of
+from keydbpy.keyspace.buckets import bucket_of
 from keydbpy.protocol.numbers import format_integer
 
 # The most members in one effect, and the most that the sweep removes at one visit to a key.

@@ -6,7 +6,8 @@ from typing import Final
 from keydbpy.config.config import Config
 from keydbpy.config.settings.memory import LFU_DECAY_TIME, LFU_LOG_FACTOR
 from keydbpy.engine.call import Call
-from keydbpy.keyspace.table import Table, bucket_of
+from keydbpy.keyspace.buckets import bucket_of
+from keydbpy.keyspace.table import Table
 from keydbpy.memory.ledger import Ledger
 
 # A new key starts above 0, or it would go before it had a chance to be used.

@@ -13,7 +13,7 @@ from keydbpy.engine.command import Command
 from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.engine.engine import Engine
 from keydbpy.engine.gates import PARKED
-from keydbpy.keyspace.table import bucket_of
+from keydbpy.keyspace.buckets import bucket_of
 from keydbpy.memory.frequencies import NEW, Frequencies
 from keydbpy.memory.ledger import Ledger
 from keydbpy.memory.victims import Victims

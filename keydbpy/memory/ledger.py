@@ -5,8 +5,9 @@ import threading
 from time import perf_counter
 from typing import Final
 
+from keydbpy.keyspace.buckets import BUCKETS
 from keydbpy.keyspace.keyspace import Keyspace
-from keydbpy.keyspace.table import BUCKETS, Table
+from keydbpy.keyspace.table import Table
 
 # Counted for a server with no keys, so that the smallest limits refuse the first write too.
 EMPTY_SERVER: Final = 64 * 1024
@@ -18,8 +19,8 @@ _SIZE_MASK: Final = (1 << _SIZE_BITS) - 1
 # The mean cost of a place in a dict, with its spare room and the tables that it has outgrown.
 _SLOT: Final = 48
 _INTEGER: Final = sys.getsizeof(2**59)
-# A key's own header, and its places in its table and in the ledger.
-_KEY: Final = sys.getsizeof(b"") + 2 * _SLOT + _UNIT
+# The header of the ledger's own copy of a key, and its place.
+_KEY: Final = sys.getsizeof(b"") + _SLOT + _UNIT
 _FREE_INLINE: Final = 10_000
 
 

@@ -7,8 +7,9 @@ from typing import Final, NamedTuple
 from keydbpy.config.config import Config
 from keydbpy.config.settings.memory import MAXMEMORY_POLICY, MAXMEMORY_SAMPLES
 from keydbpy.datatypes.value import NO_DEADLINE
+from keydbpy.keyspace.buckets import BUCKETS
 from keydbpy.keyspace.keyspace import Keyspace
-from keydbpy.keyspace.table import BUCKETS, Table
+from keydbpy.keyspace.table import Table
 from keydbpy.memory.frequencies import Frequencies
 
 # Each look at the keyspace chooses this many, from `maxmemory-samples` times as many.
@@ -89,7 +90,7 @@ class Victims:
 
     def _worth(self, table: Table, bucket: int, key: bytes, now_ms: int) -> int:
         if self._order == "lru":
-            return self._keyspace.shards[table.shard].recency.last_used(key)
+            return table.last_used(bucket, key)
         if self._order == "lfu":
             return self._frequencies.count_in(table, bucket, key, now_ms)
         return table.deadlines.get(bucket, key) if self._order == "ttl" else 0

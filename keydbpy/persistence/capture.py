@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Final
 
 from keydbpy.datatypes.value import NO_DEADLINE, Stored, Value
-from keydbpy.keyspace.table import BUCKETS, Table
+from keydbpy.keyspace.buckets import BUCKETS
+from keydbpy.keyspace.table import Table
 from keydbpy.persistence.rdb.encoding import Frozen, freeze
 
 # How much one `take` does under the shard's lock, in units of about one pointer copied.

@@ -15,5 +15,6 @@ cdef class RequestParser:
     cpdef i64 buffered(self) except? -1
     cpdef i64 wanted(self) except? -1
     cpdef list next(self)
+    cpdef list upcoming(self)
     cdef _go_on_with(self, bytes data)
     cdef list _parse(self)

@@ -12,7 +12,7 @@ MAX_BULK: Final = 512 * 1024 * 1024
 GUEST_MAX_ARGUMENTS: Final = 10
 GUEST_MAX_BULK: Final = 16 * 1024
 # What holding one more argument costs beyond its bytes.
-_ARGUMENT_OVERHEAD: Final = 64
+ARGUMENT_OVERHEAD: Final = 64
 # Input that has been parsed is let go at once if there is more of it than this.
 _KEPT_INPUT: Final = 4096
 _STAR: Final = 42
@@ -75,10 +75,13 @@ class RequestParser:
             elif args:
                 return args
 
+    def upcoming(self) -> list[list[bytes]] | None:
+        """After `next` gave a request: some that follow it, unless they were shown already."""
+        return None if self.guest else self._scanner.look_ahead()
+
     def _go_on_with(self, data: bytes) -> None:
         self._dropped += self._scanner.position
-        self._scanner.data = data
-        self._scanner.position = 0
+        self._scanner.start(data)
         self._size = len(data)
 
     def _join_chunks(self) -> None:
@@ -141,7 +144,7 @@ class RequestParser:
             scanner.position = header
             return False
         self._args.append(scanner.data[scanner.position : end])
-        self._args_bytes += length + _ARGUMENT_OVERHEAD
+        self._args_bytes += length + ARGUMENT_OVERHEAD
         self._missing -= 1
         scanner.position = end + 2
         return True

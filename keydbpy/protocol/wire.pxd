@@ -1,5 +1,8 @@
 cimport cython
 
+cdef enum:
+    MAX_AHEAD = 16
+
 @cython.final
 cdef class Buffer:
     cdef char* _bytes
@@ -10,14 +13,21 @@ cdef class Buffer:
     cpdef header(self, int kind, long long number)
     cpdef bulk(self, bytes data)
     cpdef command(self, list args)
-    cpdef bytes take(self)
+    cpdef bytes take(self, Py_ssize_t start=*)
 
 @cython.final
 cdef class Scanner:
-    cdef public bytes data
+    cdef readonly bytes data
     cdef public Py_ssize_t position
     cdef bytes _last_name
+    # Requests that were read early, the next one's index, and where each starts.
+    cdef list _ahead
+    cdef int _next
+    cdef Py_ssize_t[MAX_AHEAD + 1] _starts
+    cpdef start(self, bytes data)
+    cpdef list look_ahead(self)
     cpdef list plain_request(self)
+    cdef list _read(self, Py_ssize_t* position)
 
 cpdef long small_number(bytes text) except -2
 cpdef bytes digits_of(long long number)

@@ -7,37 +7,32 @@ MAX_PLAIN_COUNT: Final = 1024
 MAX_PLAIN_LENGTH: Final = 1024 * 1024
 
 
-class Buffer:
-    """Bytes on their way out. For one thread at a time."""
-
-    def __init__(self) -> None:
-        self._data: Final = bytearray()
-
-    def __len__(self) -> int:
-        return len(self._data)
+class Buffer(bytearray):
+    """Bytes on their way out, for one thread at a time. A socket can read them in place."""
 
     def size(self) -> int:
-        return len(self._data)
+        return len(self)
 
     def write(self, data: bytes) -> None:
-        self._data.extend(data)
+        self.extend(data)
 
     def header(self, kind: int, number: int) -> None:
         """A line such as `*3` or `:-1`. The number fits 64 bits."""
-        self._data.extend(b"%c%d\r\n" % (kind, number))
+        self.extend(b"%c%d\r\n" % (kind, number))
 
     def bulk(self, data: bytes) -> None:
-        self._data.extend(b"$%d\r\n%b\r\n" % (len(data), data))
+        self.extend(b"$%d\r\n%b\r\n" % (len(data), data))
 
     def command(self, args: list[bytes]) -> None:
         self.header(ord("*"), len(args))
         for arg in args:
             self.bulk(arg)
 
-    def take(self) -> bytes:
-        """All that was written. The buffer is empty afterwards, and holds little memory."""
-        data = bytes(self._data)
-        self._data.clear()
+    def take(self, start: int = 0) -> bytes:
+        """All from `start` on. The buffer is empty afterwards, and holds little memory."""
+        del self[:start]
+        data = bytes(self)
+        self.clear()
         return data
 
 
@@ -47,6 +42,14 @@ class Scanner:
     def __init__(self) -> None:
         self.data = b""
         self.position = 0
+
+    def start(self, data: bytes) -> None:
+        self.data = data
+        self.position = 0
+
+    def look_ahead(self) -> list[list[bytes]] | None:
+        """Compiled, the next few plain requests, unless they were shown already. It stays put."""
+        return None
 
     def plain_request(self) -> list[bytes] | None:
         """Read one request, if it is all here, small and well formed. Otherwise stay put."""

@@ -1,15 +1,17 @@
 """The compiled twin of `wire.py`, which documents each operation."""
 
 cimport cython
+from cpython.buffer cimport PyBuffer_FillInfo
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cpython.list cimport PyList_New, PyList_SET_ITEM
+from cpython.mem cimport PyMem_Free, PyMem_Realloc
 from cpython.ref cimport Py_INCREF
-from libc.stdlib cimport free, realloc
 from libc.string cimport memcmp, memcpy
 
 cdef enum:
     MAX_PLAIN_COUNT = 1024
     MAX_PLAIN_LENGTH = 1024 * 1024
+    MAX_BYTES_AHEAD = 16 * 1024
     MAX_DIGITS = 7
     MAX_HEADER = 24
     MAX_NAME = 32
@@ -19,17 +21,20 @@ cdef enum:
 @cython.final
 cdef class Buffer:
     def __dealloc__(self):
-        free(self._bytes)
+        PyMem_Free(self._bytes)
 
     def __len__(self):
         return self._size
+
+    def __getbuffer__(self, Py_buffer* view, int flags):
+        PyBuffer_FillInfo(view, self, self._bytes, self._size, True, flags)
 
     cdef char* _room(self, Py_ssize_t more) except NULL:
         cdef Py_ssize_t capacity
         cdef char* grown
         if self._size + more >= self._capacity:
             capacity = max(self._size + more + 256, self._capacity + self._capacity // 2)
-            grown = <char*>realloc(self._bytes, capacity)
+            grown = <char*>PyMem_Realloc(self._bytes, capacity)
             if grown == NULL:
                 raise MemoryError
             self._bytes = grown
@@ -61,11 +66,12 @@ cdef class Buffer:
         for arg in args:
             self.bulk(arg)
 
-    cpdef bytes take(self):
-        cdef bytes data = PyBytes_FromStringAndSize(self._bytes, self._size)
+    cpdef bytes take(self, Py_ssize_t start=0):
+        start = min(max(start, 0), self._size)
+        cdef bytes data = PyBytes_FromStringAndSize(self._bytes + start, self._size - start)
         self._size = 0
         if self._capacity > KEPT_CAPACITY:
-            free(self._bytes)
+            PyMem_Free(self._bytes)
             self._bytes = NULL
             self._capacity = 0
         return data
@@ -99,10 +105,42 @@ cdef class Scanner:
     def __init__(self):
         self.data = self._last_name = b""
 
+    cpdef start(self, bytes data):
+        self.data = data
+        self.position = 0
+        self._ahead = None
+
+    cpdef list look_ahead(self):
+        cdef Py_ssize_t position = self.position
+        if self._ahead is not None or position == len(self.data):
+            return None
+        cdef list ahead = []
+        self._starts[0] = position
+        while len(ahead) < MAX_AHEAD and position - self.position < MAX_BYTES_AHEAD:
+            args = self._read(&position)
+            if args is None:
+                break
+            ahead.append(args)
+            self._starts[len(ahead)] = position
+        self._ahead = ahead or None
+        self._next = 0
+        return self._ahead
+
     cpdef list plain_request(self):
+        if self._ahead is None or self._starts[self._next] != self.position:
+            self._ahead = None
+            return self._read(&self.position)
+        args = self._ahead[self._next]
+        self._next += 1
+        self.position = self._starts[self._next]
+        if self._next == len(self._ahead):
+            self._ahead = None
+        return args
+
+    cdef list _read(self, Py_ssize_t* position):
         cdef const char* start = PyBytes_AS_STRING(self.data)
         cdef const char* end = start + len(self.data)
-        cdef const char* at = start + self.position
+        cdef const char* at = start + position[0]
         cdef Py_ssize_t index, length, count = read_header(&at, end, c"*")
         cdef bytes arg
         if not 0 < count <= MAX_PLAIN_COUNT:
@@ -122,7 +160,7 @@ cdef class Scanner:
             Py_INCREF(arg)
             PyList_SET_ITEM(args, index, arg)
             at += length + 2
-        self.position = at - start
+        position[0] = at - start
         return args
 
 

@@ -43,32 +43,22 @@ class Worker(Loop):
 
     def with_script_lock(self, task: Callable[[Dispatcher], None]) -> None:
         """Run `task` as an exclusive unit, now or when it is this worker's turn."""
-        dispatcher = self.dispatcher
-        if not dispatcher.take_script_lock():
+        if self.dispatcher.take_script_lock():
+            self._run_unit(task)
+        else:
             self.park(lambda: self.with_script_lock(task))
-            return
-        try:
-            dispatcher.begin()
-            task(dispatcher)
-        finally:
-            dispatcher.finish()
 
     def with_own_shard(self, task: Callable[[Dispatcher], None]) -> None:
         """Run `task` as a unit that holds this worker's shard."""
-        dispatcher = self.dispatcher
-        if not dispatcher.holder.try_shard(self.index):
 
-            def take_shard_first(exclusive: Dispatcher) -> None:
-                exclusive.holder.take_shard(self.index)
-                task(exclusive)
+        def take_shard_first(exclusive: Dispatcher) -> None:
+            exclusive.holder.take_shard(self.index)
+            task(exclusive)
 
+        if self.dispatcher.holder.try_shard(self.index):
+            self._run_unit(task)
+        else:
             self.with_script_lock(take_shard_first)
-            return
-        try:
-            dispatcher.begin()
-            task(dispatcher)
-        finally:
-            dispatcher.finish()
 
     def wake(self) -> None:
         """From any thread: have the parked work tried again."""
@@ -90,6 +80,14 @@ class Worker(Loop):
         gates_version = self._main.call.gates.version
         self.may_reveal_unstored = not stored and gates_version != self._gates_version
         self._gates_version = gates_version
+
+    def _run_unit(self, task: Callable[[Dispatcher], None]) -> None:
+        dispatcher = self.dispatcher
+        try:
+            dispatcher.begin()
+            task(dispatcher)
+        finally:
+            dispatcher.finish()
 
     def _note_woken(self) -> None:
         self._woken = True

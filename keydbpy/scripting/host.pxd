@@ -4,6 +4,7 @@ from keydbpy.scripting.run cimport Run
 from shards.native cimport i64
 
 cdef i64 _SMALL_BYTES
+cdef tuple _STOP
 
 @cython.final
 cdef class Host:
@@ -12,8 +13,10 @@ cdef class Host:
     cdef public i64 memory_limit
     cdef public Run run
     cpdef bint has_room(self, i64 used, i64 size) except -1
-    cdef _answer(self, reply, int version)
+    @cython.locals(run=Run)
+    cpdef send(self, list args)
+    cdef _answer(self, reply)
 
 @cython.locals(size=i64)
-cpdef i64 size_of(list strings) except -1
+cpdef i64 size_of(strings) except -1
 cdef list _as_arguments(tuple values)

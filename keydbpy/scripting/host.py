@@ -8,7 +8,7 @@ the limit, and then `clamp`.
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from importlib import resources
 from typing import Any, Final
@@ -27,8 +27,7 @@ CHUNK: Final = 4000
 _SMALL_BYTES: Final = 2**19
 _MAX_LOG_LINE: Final = 1024
 _LOG_LEVELS: Final = [LEVELS[name] for name in ("debug", "verbose", "notice", "warning")]
-_STOP: Final = (None, tokens.STOP)
-_FAULT: Final = ErrorReply("ERR internal error in a script's command; see the server's log")
+_STOP: Final = (False, tokens.STOP)
 
 
 class Host:
@@ -105,16 +104,25 @@ class Host:
         self._arguments.extend(_as_arguments(values))
 
     def command(self, *values: object) -> object:
+        return self._answer(self.send(_as_arguments(values) if values else self._take_arguments()))
+
+    def send(self, args: list[bytes]) -> Reply:
+        """The command's reply, or `_STOP` if the script must end."""
         run = self.run
         assert run is not None
         try:
-            if run.must_stop():
-                return _STOP
-            reply = run.send(_as_arguments(values) if values else self._take_arguments())
-            return _STOP if run.stop_reason else self._answer(reply, run.client.protocol)
+            reply = _STOP if run.must_stop() else run.send(args)
         except Exception:
-            log.exception("internal error in a script's command")
-            return self.stream(_FAULT, 2)
+            return _fault()
+        return _STOP if run.stop_reason else reply
+
+    def hold(self, reply: Reply) -> object:
+        """For a reply that cannot cross at once: what `received` in Lua is to be told."""
+        assert self.run is not None
+        try:
+            return reply if reply is _STOP else self.stream(reply, self.run.client.protocol)
+        except Exception:
+            return self.stream(_fault(), 2)
 
     def acl_check(self) -> object:
         assert self.run is not None
@@ -134,7 +142,7 @@ class Host:
         return with_safe_varargs(text)
 
     def sha1(self, data: bytes) -> object:
-        return self._answer(sha1_hex(data), 2)
+        return self._answer(sha1_hex(data))
 
     def log(self, level: int, message: bytes) -> None:
         if log.isEnabledFor(_LOG_LEVELS[level]):
@@ -155,7 +163,7 @@ class Host:
         self._arguments = []
         return arguments
 
-    def _answer(self, reply: Reply, version: int) -> object:
+    def _answer(self, reply: Reply) -> object:
         """The common replies take no further crossing."""
         if isinstance(reply, bytes):
             if self.has_room(self.memory_used(), len(reply)):
@@ -167,13 +175,13 @@ class Host:
             if self.has_room(self.memory_used(), len(reply.text)):
                 return (reply.text, tokens.STATUS)
         elif reply is None:
-            return False if version == 2 else None
+            return False if self.run is not None and self.run.client.protocol == 2 else None
         elif isinstance(reply, list) and self.has_room(self.memory_used(), size_of(reply)):
             return (None, tokens.ARRAY, *reply)
-        return self.stream(reply, version)
+        return self.hold(reply)
 
 
-def size_of(strings: list[Any]) -> int:
+def size_of(strings: Sequence[object]) -> int:
     """The bytes in a list that can cross at once; for any other list, too many."""
     if len(strings) > CHUNK // 2:
         return _SMALL_BYTES
@@ -188,6 +196,11 @@ def size_of(strings: list[Any]) -> int:
 @cache
 def lua_module(name: str) -> bytes:
     return (resources.files("keydbpy.scripting") / "lua" / f"{name}.lua").read_bytes()
+
+
+def _fault() -> ErrorReply:
+    log.exception("internal error in a script's command")
+    return ErrorReply("ERR internal error in a script's command; see the server's log")
 
 
 def _as_arguments(values: tuple[object, ...]) -> list[bytes]:

@@ -7,9 +7,10 @@ from shards.native cimport i64
 cdef class Interpreter:
     cdef dict __dict__
     cdef Host _host
-    cdef object _run
+    cdef object _run, _direct
     cdef dict _slots
     cdef i64 _used, _collect_above
     cpdef slot_of(self, script)
-    cpdef execute(self, Run run, slot, list keys, list args, JobContext job)
+    cpdef execute(self, Run run, slot, keys, args, JobContext job)
+    cdef _note_memory(self)
     cdef _reply(self, Run run, outcome)

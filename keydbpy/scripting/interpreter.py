@@ -1,12 +1,13 @@
 """One sandboxed Lua state."""
 
+from collections.abc import Sequence
 from typing import Any, Final, NoReturn
 
 from lupa import lua51
 
 from keydbpy.observe.process import REDIS_VERSION
 from keydbpy.protocol.replies import CommandError, ErrorReply, Reply, to_text
-from keydbpy.scripting import tokens
+from keydbpy.scripting import direct, tokens
 from keydbpy.scripting.chance import Rand48
 from keydbpy.scripting.host import CHUNK, Host, lua_module, size_of
 from keydbpy.scripting.programs import FLAGS, Function, Script
@@ -48,6 +49,7 @@ class Interpreter:
         self._take: Final = entries[3]
         self._forget: Final = entries[4]
         self._collect: Final = entries[5]
+        self._direct: Final = direct.connect(self._host, entries[6])
         self._slots: Final[dict[Script, int]] = {}
         self._compiled_bytes = 0
         self._used = 0
@@ -57,6 +59,9 @@ class Interpreter:
     def memory_used(self) -> int:
         """From any thread."""
         return self._host.memory_used()
+
+    def is_direct(self) -> bool:
+        return self._direct is not None
 
     def set_memory_limit(self, limit: int) -> None:
         self._host.memory_limit = limit
@@ -110,28 +115,45 @@ class Interpreter:
         )
 
     def execute(
-        self, run: Run, slot: int, keys: list[bytes], args: list[bytes], job: JobContext | None
+        self,
+        run: Run,
+        slot: int,
+        keys: Sequence[bytes],
+        args: Sequence[bytes],
+        job: JobContext | None,
     ) -> Reply:
-        host = self._host
         name, due, attempt = (None, 0, 0) if job is None else (job.name, job.due, job.attempt)
-        size = size_of(keys) + size_of(args) + (0 if name is None else len(name))
-        host.run = run
+        self._host.run = run
         try:
-            if host.has_room(self._used, size):
-                outcome = self._run(slot, name, due, attempt, len(keys), *keys, *args)
+            if self._direct is not None:
+                outcome = self._direct(slot, name, due, attempt, keys, args)
             else:
-                host.stream([keys, args], 2)
-                outcome = self._enter(self._run, slot, name, due, attempt)
+                outcome = self._through_lupa(slot, name, due, attempt, keys, args)
         except lua51.LuaError as error:
             outcome = _failure_of(error)
         finally:
-            host.run = None
+            self._host.run = None
         reply = self._reply(run, outcome)
         self._note_memory()
         return reply
 
+    def _through_lupa(
+        self,
+        slot: int,
+        name: bytes | None,
+        due: int,
+        attempt: int,
+        keys: Sequence[bytes],
+        args: Sequence[bytes],
+    ) -> object:
+        size = size_of(keys) + size_of(args) + (0 if name is None else len(name))
+        if self._host.has_room(self._used, size):
+            return self._run(slot, name, due, attempt, len(keys), *keys, *args)
+        self._host.stream([list(keys), list(args)], 2)
+        return self._enter(self._run, slot, name, due, attempt)
+
     def _note_memory(self) -> None:
-        """After any work: `execute` relies on `_used`, and an idle state keeps no big garbage."""
+        """After any work: a run relies on `_used`, and an idle state keeps no big garbage."""
         self._used = self._host.memory_used()
         if self._used > self._collect_above:
             self.collect()

@@ -16,7 +16,7 @@ from keydbpy.protocol.replies import CommandError, ErrorReply, Reply
 from keydbpy.scripting.programs import Function, Program
 from shards.native import Lock
 
-NEVER: Final = float("inf")
+_NEVER: Final = float("inf")
 _SERVE_EVERY_SECONDS: Final = 0.001
 # Named here so that compiled code can hold them as C numbers.
 _WRITE: Final = flag.WRITE
@@ -51,11 +51,15 @@ class Watchdog:
     def __init__(self, engine: Engine) -> None:
         self.engine: Final = engine
         self.clock: Final = engine.clock
-        self.busy_after_seconds = NEVER
+        self.busy_after_seconds = _NEVER
         # Called as the server turns busy, so that requests that wait for a lock get BUSY.
         self.on_busy: Final[list[Callable[[], None]]] = []
-        # Makes a kill and a run's first write exclude each other. Nothing is taken under it.
+        # Guards which run is current, and makes a kill and a run's first write exclude each other.
+        # Nothing is taken under it.
         self.mutex: Final = Lock()
+
+    def set_threshold(self, milliseconds: int) -> None:
+        self.busy_after_seconds = milliseconds / 1000 if milliseconds else _NEVER
 
 
 class Run:
@@ -78,10 +82,13 @@ class Run:
         self.stop_reason = b""
         self.busy = False
         self._attention_at = self.started + watchdog.busy_after_seconds
-        self._deadline = NEVER
+        self._limit_ms = 0
+        self._deadline = _NEVER
         self._timeout_reason = b""
 
     def limit_time(self, milliseconds: int, reason: bytes) -> None:
+        """`{}` in `reason` stands for the limit."""
+        self._limit_ms = milliseconds
         self._deadline = self.started + milliseconds / 1000
         self._timeout_reason = reason
 
@@ -89,7 +96,7 @@ class Run:
         """Asked often while the script runs. Past the threshold it serves other clients."""
         now = self._watchdog.clock.monotonic()
         if now >= self._deadline and not self.stop_reason:
-            self.stop_reason = self._timeout_reason
+            self.stop_reason = self._timeout_reason.replace(b"{}", b"%d" % self._limit_ms)
         if now >= self._attention_at:
             self._attend_to_others()
         return len(self.stop_reason) > 0

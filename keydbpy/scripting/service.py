@@ -1,6 +1,6 @@
 """Scripting, as commands and jobs use it."""
 
-from functools import lru_cache
+from collections.abc import Sequence
 from typing import Final
 
 from keydbpy.config.settings.scripting import (
@@ -27,10 +27,11 @@ from keydbpy.scripting.programs import (
     script_of,
     sha1_hex,
 )
-from keydbpy.scripting.run import NEVER, JobContext, Run, Watchdog
+from keydbpy.scripting.run import JobContext, Run, Watchdog
 
 NO_SCRIPT: Final = "NOSCRIPT No matching script. Please use EVAL."
 _LOAD_TIMEOUT_MS: Final = 500
+_TIMED_OUT: Final = b"ERR Script timed out after {} ms"
 _LIBRARY_CODE: Final = Program(b"FUNCTION LOAD", NO_WRITES)
 _NESTED: Final = ErrorReply("ERR A script cannot be run from inside a script")
 _MAY_WRITE: Final = ErrorReply("ERR Can not execute a script with write flag using *_ro command.")
@@ -48,29 +49,30 @@ class Scripting:
         self.watchdog: Final = Watchdog(engine)
         self.cache: Final = ScriptCache()
         self.libraries: Final = Libraries(self._register, self._release)
-        # May be read without the lock.
-        self.running: Run | None = None
+        self._scripts: Final = self.cache.scripts
+        # Changed under the watchdog's mutex as well, which lets `running` read it.
+        self._running: Run | None = None
         # Whether the last run failed because a gate refused it before its first write.
         self.refused = False
         self._client: Final = engine.new_client("script")
         self._chance: Final = Rand48()
         self._for_scripts: Final[dict[Call | None, Interpreter]] = {}
         self._for_functions: Interpreter | None = None
-        engine.config.watch(BUSY_REPLY_THRESHOLD, self._set_threshold)
+        engine.config.watch(BUSY_REPLY_THRESHOLD, self.watchdog.set_threshold)
         engine.config.watch(LUA_MEMORY_LIMIT, self._set_memory_limit)
         engine.config.watch(SCRIPT_CACHE_LIMIT, self._set_cache_limit)
 
     def compile(self, call: Call, source: bytes) -> Script:
         """Raises the error that EVAL gives. The script is not added to the cache."""
-        script = self.cache.scripts.get(sha1_hex(source))
+        script = self._scripts.get(sha1_hex(source))
         if script is None or script.source != source:
             script = script_of(source)
             # A script that makes a job is using this thread's state, so a spare one checks.
-            self._script_state(call if self.running is None else None).slot_of(script)
+            self._script_state(call if self._running is None else None).slot_of(script)
         return script
 
     def by_sha(self, sha: bytes) -> Script:
-        script = self.cache.scripts.get(sha) or self.cache.scripts.get(sha[:41].lower())
+        script = self._scripts.get(sha) or self._scripts.get(sha[:41].lower())
         if script is None:
             raise CommandError(NO_SCRIPT)
         return script
@@ -85,9 +87,9 @@ class Scripting:
         self,
         call: Call,
         client: Client,
-        program: Program,
-        keys: list[bytes],
-        args: list[bytes],
+        program: Script | Function,
+        keys: Sequence[bytes],
+        args: Sequence[bytes],
         job: JobContext | None = None,
         timeout_ms: int = 0,
         read_only: bool = False,
@@ -100,7 +102,11 @@ class Scripting:
         if error is not None:
             return error
         try:
-            interpreter, slot = self._locate(call, program)
+            if isinstance(program, Function):
+                interpreter, slot = self._function_state(), program.slot
+            else:
+                interpreter = self._script_state(call)
+                slot = interpreter.slot_of(program)
         except CommandError as failure:
             return failure.reply()
         run = Run(self.watchdog, call, self._client_like(client), program)
@@ -109,23 +115,27 @@ class Scripting:
         # A program that declares its flags has met the memory limit as a whole.
         run.ignores_oom = flags & UNDECLARED == 0
         if timeout_ms:
-            run.limit_time(timeout_ms, _timed_out(timeout_ms))
+            run.limit_time(timeout_ms, _TIMED_OUT)
         depth = call.depth
         # Commands block only at the first level, and a job has no command around it.
         call.depth = max(depth, 1)
-        self.running = run
+        self._set_running(run)
         try:
             reply = interpreter.execute(run, slot, keys, args, job)
         finally:
-            self.running = None
+            self._set_running(None)
             call.depth = depth
             run.end()
         self.refused = run.met_closed_gate and not run.wrote and isinstance(reply, ErrorReply)
         return reply
 
+    def running(self) -> Run | None:
+        """Needs no lock, nor does the next."""
+        with self.watchdog.mutex:
+            return self._running
+
     def kill(self, as_function: bool) -> None:
-        """Needs no lock."""
-        run = self.running
+        run = self.running()
         if run is None:
             raise CommandError("NOTBUSY No scripts in execution right now.")
         run.kill(as_function)
@@ -142,10 +152,15 @@ class Scripting:
     def memory_of_functions(self) -> int:
         return 0 if self._for_functions is None else self._for_functions.memory_used()
 
+    def _set_running(self, run: Run | None) -> None:
+        self.watchdog.mutex.acquire()
+        self._running = run
+        self.watchdog.mutex.release()
+
     def _refusal(
         self, call: Call, client: Client, flags: int, read_only: bool
     ) -> ErrorReply | None:
-        if self.running is not None:
+        if self._running is not None:
             return _NESTED
         if read_only and not flags & (UNDECLARED | NO_WRITES):
             return _MAY_WRITE
@@ -156,13 +171,6 @@ class Scripting:
                 self.refused = True
                 return verdict
         return None
-
-    def _locate(self, call: Call, program: Program) -> tuple[Interpreter, int]:
-        if isinstance(program, Function):
-            return self._function_state(), program.slot
-        assert isinstance(program, Script)
-        interpreter = self._script_state(call)
-        return interpreter, interpreter.slot_of(program)
 
     def _client_like(self, caller: Client) -> Client:
         client = self._client
@@ -200,9 +208,6 @@ class Scripting:
     def _release(self, function: Function) -> None:
         self._function_state().forget(function.slot)
 
-    def _set_threshold(self, milliseconds: int) -> None:
-        self.watchdog.busy_after_seconds = milliseconds / 1000 if milliseconds else NEVER
-
     def _set_memory_limit(self, limit: int) -> None:
         for interpreter in [*self._for_scripts.values(), self._for_functions]:
             if interpreter is not None:
@@ -210,8 +215,3 @@ class Scripting:
 
     def _set_cache_limit(self, limit: int) -> None:
         self.cache.limit = limit
-
-
-@lru_cache(maxsize=64)
-def _timed_out(milliseconds: int) -> bytes:
-    return b"ERR Script timed out after %d ms" % milliseconds

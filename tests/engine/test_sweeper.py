@@ -6,7 +6,7 @@ from keydbpy.config.settings.general import SERVER_THREADS
 from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.engine.engine import Engine
 from keydbpy.engine.expiry import Sweeper, has_work
-from keydbpy.keyspace.table import bucket_of
+from keydbpy.keyspace.buckets import bucket_of
 from keydbpy.protocol.encoder import encode_command
 from shards.clock import ManualClock
 

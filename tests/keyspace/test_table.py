@@ -4,7 +4,9 @@ from keydbpy.datatypes.hashes import Hash
 from keydbpy.datatypes.lists import List
 from keydbpy.datatypes.sets import Set
 from keydbpy.datatypes.sorted_sets import SortedSet
-from keydbpy.keyspace.table import Table, bucket_of
+from keydbpy.keyspace.buckets import bucket_of
+from keydbpy.keyspace.cold import unpacked
+from keydbpy.keyspace.table import Table
 
 KEY = b"key"
 BUCKET = bucket_of(KEY)
@@ -25,7 +27,7 @@ def test_a_cold_collection_is_smaller_and_comes_back_the_same(value, contents):
     warm_size = table.memory_of(BUCKET, KEY)
     table.cool(BUCKET, KEY)
     assert table.memory_of(BUCKET, KEY) < warm_size / 2
-    assert contents(table.entries_in(BUCKET)[KEY]) == contents(value)
+    assert contents(unpacked(table.stored_in(BUCKET)[KEY])) == contents(value)
     assert contents(table.get(BUCKET, KEY)) == contents(value)
     assert table.get(BUCKET, KEY) is table.get(BUCKET, KEY)
 

@@ -10,8 +10,8 @@ from keydbpy.config.config import Config
 from keydbpy.cron.scheduler import Scheduler
 from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.engine.engine import Engine
+from keydbpy.keyspace.buckets import BUCKETS
 from keydbpy.keyspace.cold import Packed, unpacked
-from keydbpy.keyspace.table import BUCKETS
 from keydbpy.persistence.disk import SystemDisk
 from keydbpy.persistence.persistence import Persistence
 from keydbpy.persistence.rdb.payload import dump_value

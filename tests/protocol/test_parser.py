@@ -79,3 +79,18 @@ def test_a_claimed_length_takes_no_memory():
     parser.feed(b"*100000000\r\n$500000000\r\nabc")
     assert parser.next() is None
     assert parser.buffered() < 100
+
+
+@pytest.mark.parametrize("guest_from", [0, 3, 100])
+def test_looking_ahead_changes_neither_the_requests_nor_their_positions(guest_from):
+    plain = [hiredis.pack_command(("get", number)) for number in range(40)]
+    stream = b"".join([*plain[:20], b"PING\r\n", *plain[20:], b"*2\r\n$3\r\nget"])
+    parser = RequestParser()
+    parser.feed(stream)
+    parsed = []
+    while (args := parser.next()) is not None:
+        parsed.append((args, parser.consumed()))
+        parser.guest = guest_from <= len(parsed) < guest_from + 2
+        upcoming = parser.upcoming() or []
+        assert upcoming == [args for args, _ in parse(stream)][len(parsed) :][: len(upcoming)]
+    assert parsed == parse(stream)

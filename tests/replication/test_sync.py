@@ -244,7 +244,7 @@ def test_a_replica_hides_an_expired_key_until_its_primary_deletes_it(world, pair
 def test_messages_reach_replicas_but_not_the_aof(world, pair):
     primary, replica = pair
     replica.isolated = True
-    primary.process.engine.journal.append([0], [[b"PUBLISH", b"channel", b"gossip"]])
+    primary.process.engine.journal.append([0], [[b"PUBLISH", b"channel", b"gossip"]], False)
     primary.take_turn()
     assert b"gossip" in replica.process.network.opened.unread
     assert not any(b"gossip" in inode.data for inode in primary.storage.files.values())

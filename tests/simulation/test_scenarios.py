@@ -36,7 +36,7 @@ def record_writes_ahead_of_the_advance(call, command, args, reply):
     """After a job's last write, put its writes in a record of their own."""
     effects, databases = call.effects, call.effect_databases
     if command.name == "incr" and len(effects) > 1 and effects[0][0] == b"KEYDBPY.JOB":
-        call.engine.journal.append(databases[1:], effects[1:])
+        call.engine.journal.append(databases[1:], effects[1:], False)
         del effects[1:], databases[1:]
 
 

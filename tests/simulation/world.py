@@ -11,8 +11,8 @@ from keydbpy.engine.client import Link
 from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.engine.engine import Engine
 from keydbpy.engine.expiry import has_work
+from keydbpy.keyspace.buckets import BUCKETS
 from keydbpy.keyspace.cold import Packed, unpacked
-from keydbpy.keyspace.table import BUCKETS
 from keydbpy.observe.pause import Pauses
 from keydbpy.persistence.persistence import Persistence
 from keydbpy.replication import report

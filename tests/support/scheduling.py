@@ -13,7 +13,7 @@ from keydbpy.cron.scheduler import Scheduler
 from keydbpy.datatypes.job_format import serialize
 from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.engine.engine import Engine
-from keydbpy.keyspace.table import BUCKETS
+from keydbpy.keyspace.buckets import BUCKETS
 from keydbpy.protocol.encoder import encode_reply
 from keydbpy.pubsub.broker import Broker
 from keydbpy.scripting.service import Scripting

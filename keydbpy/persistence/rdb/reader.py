@@ -5,7 +5,8 @@ from typing import Final
 
 from keydbpy.datatypes.job import Job
 from keydbpy.datatypes.value import NO_DEADLINE, Stored
-from keydbpy.keyspace.table import Table, bucket_of
+from keydbpy.keyspace.buckets import bucket_of
+from keydbpy.keyspace.table import Table
 from keydbpy.log import shown
 from keydbpy.persistence.rdb import format as rdb
 from keydbpy.persistence.rdb.decoding import Decoder

@@ -168,4 +168,4 @@ if host.chunk_name == "user_script" then
   function redis.debug() end
 end
 
-return redis
+return { redis = redis, received = received }

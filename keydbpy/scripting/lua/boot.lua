@@ -25,5 +25,5 @@ local function import(name)
 end
 
 local entries = import("entries")
-return entries.run, entries.compile, entries.load_library, entries.take, entries.forget,
-  entries.collect
+return entries.run_flat, entries.compile, entries.load_library, entries.take, entries.forget,
+  entries.collect, entries.go_direct

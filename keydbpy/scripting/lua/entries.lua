@@ -2,8 +2,8 @@
 
 local host, import = ...
 local control, frozen, tokens = import("control"), import("frozen"), import("tokens")
-local sandbox, redis = import("sandbox"), import("api")
-local globals = sandbox.globals
+local sandbox, api = import("sandbox"), import("api")
+local globals, redis = sandbox.globals, api.redis
 local type, select, unpack, rawget, xpcall = type, select, unpack, rawget, xpcall
 
 local USER_SOURCE = "@" .. host.chunk_name
@@ -18,7 +18,7 @@ local slots, last_slot = {}, 0
 local job = {}
 local shown_job = frozen.proxy(job)
 -- The function that is being called, with its arguments; the tokens that Python has yet to take.
-local callback, keys, args, untaken
+local callback, callback_keys, callback_args, untaken
 
 local function keep(value)
   last_slot = last_slot + 1
@@ -88,23 +88,13 @@ local function returned(value, kind)
 end
 
 local function call_function()
-  return (callback(keys, args))
+  return (callback(callback_keys, callback_args))
 end
 
--- Without `key_count`, the keys and arguments are to be pulled.
-function entries.run(slot, job_name, due, attempt, key_count, ...)
+function entries.run(slot, job_name, due, attempt, keys, args)
   control.stopped = false
   if control.undo then
     control.undo_now()
-  end
-  if key_count == 1 then
-    keys, args = { (...) }, { select(2, ...) }
-  elseif key_count == 0 then
-    keys, args = {}, { ... }
-  elseif key_count then
-    keys, args = { unpack({ ... }, 1, key_count) }, { select(key_count + 1, ...) }
-  else
-    keys, args = unpack(tokens.pull())
   end
   if job_name then
     job.name, job.due, job.attempt, redis.job = job_name, due, attempt, shown_job
@@ -114,7 +104,7 @@ function entries.run(slot, job_name, due, attempt, key_count, ...)
 
   local body = slots[slot]
   if FOR_FUNCTIONS then
-    callback, body = body, call_function
+    callback, callback_keys, callback_args, body = body, keys, args, call_function
   else
     globals.KEYS, globals.ARGV = keys, args
   end
@@ -127,6 +117,29 @@ function entries.run(slot, job_name, due, attempt, key_count, ...)
     return result
   end
   return returned(result, kind)
+end
+
+-- Without `key_count`, the keys and arguments are to be pulled.
+function entries.run_flat(slot, job_name, due, attempt, key_count, ...)
+  local keys, args
+  if key_count == 1 then
+    keys, args = { (...) }, { select(2, ...) }
+  elseif key_count == 0 then
+    keys, args = {}, { ... }
+  elseif key_count then
+    keys, args = { unpack({ ... }, 1, key_count) }, { select(key_count + 1, ...) }
+  else
+    keys, args = unpack(tokens.pull())
+  end
+  return entries.run(slot, job_name, due, attempt, keys, args)
+end
+
+-- direct.py says what this is for.
+function entries.go_direct(library, address)
+  local open = package.loadlib(library, "keydbpy_open")
+  if open then
+    redis.call, redis.pcall = open(address, entries.run, redis.call, redis.pcall, api.received)
+  end
 end
 
 function entries.take(first, last)
@@ -180,7 +193,8 @@ function entries.forget(slot)
 end
 
 function entries.collect()
-  callback, keys, args, untaken, globals.KEYS, globals.ARGV = nil, nil, nil, nil, nil, nil
+  callback, callback_keys, callback_args, untaken = nil, nil, nil, nil
+  globals.KEYS, globals.ARGV = nil, nil
   collectgarbage()
 end
 

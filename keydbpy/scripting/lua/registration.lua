@@ -1,7 +1,7 @@
 -- What a library's code sees while it is loaded: little but `redis.register_function`.
 
 local _, import = ...
-local frozen, redis = import("frozen"), import("api")
+local frozen, redis = import("frozen"), import("api").redis
 
 local NAMED = { function_name = "string", description = "string", callback = "function" }
 
