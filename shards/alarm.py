@@ -17,6 +17,8 @@ LONGEST_SLEEP_MS: Final = 250
 # Changes that are not urgent wait for the thread's next turn, unless there are this many.
 _CHANGES_PER_WAKE: Final = 1024
 _AWAKE: Final = -1
+# Later than this, the thread is taken to be waiting for a core.
+_OVERDUE_US: Final = 250
 
 
 class Reminder(Timer):
@@ -28,12 +30,15 @@ class Reminder(Timer):
         self.wanted = OFF
 
 
+Deliver = Callable[[int, list[Reminder]], None]
+
+
 class Alarm:
     """Every method may be called from any thread. Without `run`, call `take_due` yourself.
 
-    `_mutex` guards `_changes` and `_wakes_at`; nothing else is taken while it is held.
-    `_wheel_lock` guards the wheel, and only `_mutex` is taken while it is held. It is there
-    for `soonest`: otherwise the cron thread alone takes it.
+    `_mutex` guards `_changes`, `_next_turn` and `_wakes_at`; nothing else is taken while it is
+    held. `_wheel_lock` guards the wheel, and only `_mutex` is taken while it is held. It is
+    there for `soonest` and `stand_in`: otherwise the cron thread alone takes it.
     """
 
     def __init__(self, clock: Clock, workers: int) -> None:
@@ -44,6 +49,8 @@ class Alarm:
         self._mutex: Final = Lock()
         self._changes: list[Reminder] = []
         self._discards: Final[deque[Iterator[list[Reminder]]]] = deque()
+        # No later than the time at which the wheel next has work, changes included.
+        self._next_turn = OFF
         self._wakes_at = _AWAKE
         # Condition.wait and Event.wait wake up to 130 ms late beside busy threads.
         self._bell: Final[SimpleQueue[None]] = SimpleQueue()
@@ -57,6 +64,7 @@ class Alarm:
         self._mutex.acquire()
         try:
             self._changes.append(reminder)
+            self._next_turn = min(self._next_turn, when)
             if self._wakes_at == _AWAKE:
                 return
             if (when >= self._wakes_at or self._held) and len(self._changes) < _CHANGES_PER_WAKE:
@@ -92,29 +100,63 @@ class Alarm:
     def take_due(self) -> list[Reminder]:
         """One turn of the wheel."""
         with self._wheel_lock:
-            self._apply_changes()
-            if self._discards:
-                self._discard_a_batch()
-            if self._held:
-                return []
-            return cast(list[Reminder], self._wheel.take_due(self._clock.now_ms()))
+            return self._turn()
 
-    def run(self, deliver: Callable[[int, list[Reminder]], None]) -> None:
+    def run(self, deliver: Deliver) -> None:
         """The thread's body, until `stop`. `deliver` gets a worker's number and its batch."""
         while not self._stopping:
-            due = self.take_due()
-            if due:
-                batches: list[list[Reminder]] = [[] for _ in range(self._workers)]
-                for reminder in due:
-                    batches[reminder.worker].append(reminder)
-                for worker in range(self._workers):
-                    if batches[worker]:
-                        deliver(worker, batches[worker])
+            self._hand_out(self.take_due(), deliver)
             self._sleep()
+
+    def stand_in(self, deliver: Deliver) -> None:
+        """For a busy worker: take the thread's turn if it is overdue.
+
+        With every core busy, the kernel can keep the thread waiting for several milliseconds.
+        """
+        if self._next_turn == OFF or self._held:
+            return
+        if (self._clock.now_us() - _OVERDUE_US) // 1000 < self._next_turn:
+            return
+        if self._wheel_lock.acquire_promptly():
+            try:
+                due = self._turn()
+            finally:
+                self._wheel_lock.release()
+            self._hand_out(due, deliver)
 
     def stop(self) -> None:
         self._stopping = True
         self._bell.put(None)
+
+    def _turn(self) -> list[Reminder]:
+        self._apply_changes()
+        if self._discards:
+            self._discard_a_batch()
+        now = self._clock.now_ms()
+        due = [] if self._held else cast(list[Reminder], self._wheel.take_due(now))
+        self._plan_next_turn(now)
+        return due
+
+    def _plan_next_turn(self, now: int) -> None:
+        if self._discards:
+            until = now + 1
+        elif self._held or self._wheel.count == 0:
+            until = OFF
+        else:
+            until = self._wheel.next_turn(now + LONGEST_SLEEP_MS)
+        with self._mutex:
+            for reminder in self._changes:
+                until = min(until, reminder.wanted)
+            self._next_turn = until
+
+    def _hand_out(self, due: list[Reminder], deliver: Deliver) -> None:
+        if due:
+            batches: list[list[Reminder]] = [[] for _ in range(self._workers)]
+            for reminder in due:
+                batches[reminder.worker].append(reminder)
+            for worker in range(self._workers):
+                if batches[worker]:
+                    deliver(worker, batches[worker])
 
     def _apply_changes(self) -> None:
         with self._mutex:
@@ -137,18 +179,10 @@ class Alarm:
             self._wheel.cancel(reminder)
 
     def _sleep(self) -> None:
-        now = self._clock.now_ms()
-        with self._wheel_lock:
-            if self._discards:
-                until = now + 1
-            elif self._held or self._wheel.count == 0:
-                until = OFF
-            else:
-                until = self._wheel.next_turn(now + LONGEST_SLEEP_MS)
         with self._mutex:
             if self._changes:
                 return
-            self._wakes_at = until
+            until = self._wakes_at = self._next_turn
         try:
             if until == OFF:
                 self._bell.get()

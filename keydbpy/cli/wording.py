@@ -13,12 +13,9 @@ from keydbpy.cli.times import (
     spell_microseconds,
     spell_moment,
 )
+from keydbpy.cron.expression import MACROS
 
 _ERROR_WIDTH = 60
-_MACROS = {
-    "@yearly": "0 0 1 1 *", "@annually": "0 0 1 1 *", "@monthly": "0 0 1 * *",
-    "@weekly": "0 0 * * 0", "@daily": "0 0 * * *", "@midnight": "0 0 * * *", "@hourly": "0 * * * *",
-}  # fmt: skip
 _STYLES = {"active": "green", "ok": "green", "paused": "yellow", "skipped": "yellow"}
 
 
@@ -29,7 +26,7 @@ def schedule(job: Fields) -> str:
         return f"once, at {spell_moment(job['at'])}"
     expression = visible(b" ".join(job["cron"].split()))
     try:
-        words = CronSim(_MACROS.get(expression.lower(), expression), datetime.min).explain()
+        words = CronSim(MACROS.get(expression.lower(), expression), datetime.min).explain()
     except CronSimError:
         words = expression
     return f"{words[0].lower()}{words[1:]} ({visible(job['tz'])})"

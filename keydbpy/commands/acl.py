@@ -8,7 +8,7 @@ from keydbpy.acl.selector import CATEGORIES, RuleError, Selector, commands_in
 from keydbpy.acl.stored import line_of, load_file, save_file
 from keydbpy.acl.users import DEFAULT, AclUser, Users
 from keydbpy.commands.arguments import optional_last, quoted
-from keydbpy.config.config import ConfigError
+from keydbpy.config.files import ConfigError
 from keydbpy.config.settings.security import ACLFILE
 from keydbpy.engine.call import Call
 from keydbpy.engine.catalog import wrong_arity

@@ -1,16 +1,20 @@
 """Kinds of argument that commands of several families take."""
 
+from typing import Final
+
 from keydbpy.engine.call import Call
 from keydbpy.protocol.numbers import INT64_MAX, integer
 from keydbpy.protocol.replies import SYNTAX_ERROR, CommandError, to_text
 
-_MAX_QUOTED = 128
+_MAX_QUOTED: Final = 128
 
 
 def switch(word: bytes, on: bytes = b"ON", off: bytes = b"OFF") -> bool:
-    if word.upper() not in (on, off):
+    """Whether `word` is the first of two keywords, one of which it must be."""
+    word = word.upper()
+    if word not in (on, off):
         raise CommandError(SYNTAX_ERROR)
-    return word.upper() == on
+    return word == on
 
 
 def whole_timeout(call: Call, text: bytes) -> int:

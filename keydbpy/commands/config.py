@@ -4,7 +4,8 @@ from typing import Any
 
 from keydbpy.acl.stored import lines_for_config
 from keydbpy.acl.users import Users
-from keydbpy.config.config import ConfigError, RefusedValueError
+from keydbpy.config.config import RefusedValueError
+from keydbpy.config.files import ConfigError
 from keydbpy.config.rewrite import rewrite
 from keydbpy.config.setting import Setting
 from keydbpy.config.settings.security import ACLFILE, ENABLE_PROTECTED_CONFIGS

@@ -2,12 +2,12 @@
 
 from typing import Final
 
+from keydbpy import REDIS_VERSION
 from keydbpy.acl.users import Users
 from keydbpy.engine.call import Call
 from keydbpy.engine.catalog import wrong_arity
 from keydbpy.engine.command import command
 from keydbpy.observe.clients import Preferences, checked_label
-from keydbpy.observe.process import REDIS_VERSION
 from keydbpy.protocol.numbers import integer
 from keydbpy.protocol.replies import NO_REPLY, OK, CommandError, Reply, Status, to_text
 

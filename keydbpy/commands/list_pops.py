@@ -2,8 +2,9 @@
 
 from typing import Final
 
+from keydbpy.commands.arguments import switch
 from keydbpy.commands.lists import push
-from keydbpy.commands.popping import MultiPop, is_first, timeout_ms
+from keydbpy.commands.popping import MultiPop, timeout_ms
 from keydbpy.datatypes.lists import List
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
@@ -96,7 +97,7 @@ def brpoplpush(call: Call, args: list[bytes]) -> Reply:
 
 
 def _is_left(word: bytes) -> bool:
-    return is_first(word, b"LEFT", b"RIGHT")
+    return switch(word, b"LEFT", b"RIGHT")
 
 
 def _pop(call: Call, key: bytes, left: bool) -> bytes | None:

@@ -2,8 +2,8 @@
 
 from typing import Final
 
+from keydbpy.commands.arguments import switch
 from keydbpy.commands.containers import signed_count, span
-from keydbpy.commands.popping import is_first
 from keydbpy.datatypes.lists import List
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
@@ -104,7 +104,7 @@ def lset(call: Call, args: list[bytes]) -> Reply:
     about="Add an element beside the first that equals another.",
 )  # fmt: skip
 def linsert(call: Call, args: list[bytes]) -> Reply:
-    before = is_first(args[2], b"BEFORE", b"AFTER")
+    before = switch(args[2], b"BEFORE", b"AFTER")
     value = call.typed(args[1], List)
     if value is None:
         return 0

@@ -3,6 +3,7 @@
 import math
 from typing import Final
 
+from keydbpy.commands.arguments import switch
 from keydbpy.engine.call import Call
 from keydbpy.protocol.numbers import INT64_MAX, integer_between, try_double
 from keydbpy.protocol.replies import SYNTAX_ERROR, CommandError
@@ -24,14 +25,6 @@ def timeout_ms(call: Call, text: bytes) -> int:
     return math.ceil(milliseconds * _ROUNDING_SLACK)
 
 
-def is_first(word: bytes, first: bytes, second: bytes) -> bool:
-    """Which of two keywords `word` is."""
-    word = word.upper()
-    if word not in (first, second):
-        raise CommandError(SYNTAX_ERROR)
-    return word == first
-
-
 def key_count(text: bytes) -> int:
     return integer_between(text, 1, INT64_MAX, "ERR numkeys should be greater than 0")
 
@@ -44,7 +37,7 @@ class MultiPop:
         if after_keys >= len(words):
             raise CommandError(SYNTAX_ERROR)
         self.keys: Final = words[1:after_keys]
-        self.from_first_end: Final = is_first(words[after_keys], first_end, second_end)
+        self.from_first_end: Final = switch(words[after_keys], first_end, second_end)
         self.count = 1
         options = words[after_keys + 1 :]
         if len(options) >= 2 and options[0].upper() == b"COUNT":

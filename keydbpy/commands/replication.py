@@ -2,12 +2,13 @@
 
 from functools import partial
 
+from keydbpy.commands.arguments import whole_timeout
 from keydbpy.config.setting import MAX_PORT
 from keydbpy.config.settings.replication import REPLICAOF, Address, is_host
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
 from keydbpy.persistence.persistence import Persistence
-from keydbpy.protocol.numbers import INT64_MAX, integer, integer_between, non_negative
+from keydbpy.protocol.numbers import integer, integer_between, non_negative
 from keydbpy.protocol.replies import OK, SYNTAX_ERROR, CommandError, Reply, Status, to_text
 from keydbpy.replication.failover import Plan
 from keydbpy.replication.replication import Replication
@@ -73,7 +74,7 @@ def wait(call: Call, args: list[bytes]) -> Reply:
             "replicas are just local and are not propagated."
         )
     goal = Goal(call.origin.write_offset, integer(args[1]))
-    return replication.waits.wait(call, goal, _timeout(call, args[2]))
+    return replication.waits.wait(call, goal, whole_timeout(call, args[2]))
 
 
 @command(
@@ -86,7 +87,7 @@ def wait(call: Call, args: list[bytes]) -> Reply:
 def waitaof(call: Call, args: list[bytes]) -> Reply:
     replication = call.service(Replication)
     local, replicas = integer_between(args[1], 0, 1), non_negative(args[2])
-    timeout = _timeout(call, args[3])
+    timeout = whole_timeout(call, args[3])
     if replication.role.upstream is not None:
         raise CommandError(
             "ERR WAITAOF cannot be used with replica instances. Please also note that writes to "
@@ -118,15 +119,6 @@ def failover(call: Call, args: list[bytes]) -> Reply:
     _check_plan(replication, plan)
     call.after_commit(partial(replication.failover.start, call, plan))
     return OK
-
-
-def _timeout(call: Call, text: bytes) -> int:
-    timeout = integer(text, "ERR timeout is not an integer or out of range")
-    if timeout < 0:
-        raise CommandError("ERR timeout is negative")
-    if timeout > INT64_MAX - call.now():
-        raise CommandError("ERR timeout is out of range")
-    return timeout
 
 
 def _failover_plan(call: Call, words: list[bytes]) -> Plan:

@@ -2,8 +2,8 @@
 
 from typing import Final
 
-from keydbpy.commands.bitmaps.access import editable, fits, stored_string
 from keydbpy.commands.expiry import expire_at, parse_deadline
+from keydbpy.commands.in_place import editable, fits, stored_string
 from keydbpy.datatypes.value import NO_DEADLINE
 from keydbpy.engine.call import Call
 from keydbpy.engine.catalog import wrong_arity

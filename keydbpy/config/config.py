@@ -6,11 +6,9 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, cast
 
 from keydbpy.config import settings
-from keydbpy.config.files import ConfigError, Directive
+from keydbpy.config.files import Directive
 from keydbpy.config.inert import INERT
 from keydbpy.config.setting import DECLARED, Setting
-
-__all__ = ["Config", "ConfigError", "RefusedValueError"]
 
 T = TypeVar("T")
 
@@ -44,7 +42,8 @@ class Config:
         self._watchers: dict[Setting[Any], list[Callable[[Any], None]]] = {}
 
     def __getitem__(self, setting: Setting[T]) -> T:
-        return cast(T, self._values.get(setting, setting.default))
+        value: T = self._values.get(setting, setting.default)
+        return value
 
     def rendered(self, setting: Setting[Any]) -> str:
         return setting.render(self[setting])

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import trio
 
-from keydbpy.config.config import ConfigError
+from keydbpy.config.files import ConfigError
 from keydbpy.config.settings import network
 from keydbpy.config.settings.tls import TLS_PORT, TLS_REPLICATION
 from keydbpy.connections import sockets, tls

@@ -6,7 +6,7 @@ import resource
 import socket
 import stat
 
-from keydbpy.config.config import ConfigError
+from keydbpy.config.files import ConfigError
 
 # For files, pollers and links to other servers.
 RESERVED_DESCRIPTORS = 32

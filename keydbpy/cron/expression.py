@@ -20,7 +20,7 @@ END: Final = 253_370_764_800
 _EPOCH: Final = date(1970, 1, 1).toordinal()
 # The rarest day that does come, such as a fifth Monday of February, comes within 40 years.
 _YEARS_AHEAD: Final = 41
-_MACROS: Final = {
+MACROS: Final = {
     "@yearly": "0 0 1 1 *",
     "@annually": "0 0 1 1 *",
     "@monthly": "0 0 1 * *",
@@ -92,9 +92,9 @@ def _fields(text: bytes) -> list[str]:
         raise CommandError(f"{_INVALID}it has a character that is not ASCII")
     expression = text.decode().strip()
     if expression.startswith("@"):
-        if expression.lower() not in _MACROS:
-            raise CommandError(f"{_INVALID}the names are {', '.join(_MACROS)}")
-        expression = _MACROS[expression.lower()]
+        if expression.lower() not in MACROS:
+            raise CommandError(f"{_INVALID}the names are {', '.join(MACROS)}")
+        expression = MACROS[expression.lower()]
     fields = expression.split()
     if len(fields) not in (5, 6):
         raise CommandError(f"{_INVALID}it needs five fields, or six with seconds first")

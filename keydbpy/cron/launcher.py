@@ -1,6 +1,6 @@
 """Runs a job's script, with the job's database, rights and time limit."""
 
-from typing import Final
+from typing import Final, cast
 
 from keydbpy.config.settings.cron import CRON_JOB_TIMEOUT
 from keydbpy.cron.rights import script_refusal
@@ -32,9 +32,7 @@ class Launcher:
     ) -> Reply:
         """`user` has the rights of `owner`, or fewer. A failure is an `ErrorReply`."""
         client = self.client
-        client.db = call.db
-        client.name = name
-        client.user = user
+        client.stand_for(name, call.db, user)
         self.refused = False
         if not owner.unrestricted:
             refusal = script_refusal(owner, client, name, job)
@@ -54,11 +52,9 @@ class Launcher:
     def _program(self, plan: Plan) -> Script | Function:
         if plan.is_function:
             return self._scripting.function(plan.code)
-        script = plan.script
-        if not isinstance(script, Script):
-            script = script_of(plan.code)
-            plan.script = script
-        return script
+        if plan.script is None:
+            plan.script = script_of(plan.code)
+        return cast(Script, plan.script)
 
     def _set_timeout(self, milliseconds: int) -> None:
         self._timeout = milliseconds

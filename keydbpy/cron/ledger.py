@@ -9,13 +9,15 @@ from keydbpy.datatypes.job import Job
 from keydbpy.datatypes.job_format import RECORD, STEP, pack_step
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
+from keydbpy.engine.journal import Journal
 from keydbpy.keyspace.buckets import bucket_of
 
 
 class Ledger:
     """Its methods add to the current unit, with `call.db` as the job's database."""
 
-    def __init__(self, registry: Registry, finished: Finished) -> None:
+    def __init__(self, journal: Journal, registry: Registry, finished: Finished) -> None:
+        self._journal: Final = journal
         self._registry: Final = registry
         self._finished: Final = finished
 
@@ -38,9 +40,8 @@ class Ledger:
         name = hint.name
         if slots.is_over(job, call.now()):
             job.wake = slots.OVER
-        if call.engine.journal.active:
+        if self._journal.active:
             effect[3] = pack_step(job, microseconds) + outcome
-        call.stats.changes += 1
         if job.wake == slots.OVER:
             call.table(name).remove(bucket_of(name), name)
             call.add_effect(call.db, [b"DEL", name])
@@ -48,4 +49,4 @@ class Ledger:
             call.notify(name, events.GENERIC, b"del")
         else:
             self._registry.arm(hint, job, job.wake)
-        call.signal(name)
+        call.changed_by_server(name)

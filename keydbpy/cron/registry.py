@@ -160,7 +160,7 @@ def _count_as(hint: Hint, job: Job, state: int) -> None:
 
 
 def _hints_in(home: Home, buckets: list[dict[bytes, Scheduled]]) -> Iterator[list[Reminder]]:
-    """Runs on the cron thread. No one changes a table that has been replaced."""
+    """Runs without the lock: no one changes a table that has been replaced."""
     batch: list[Reminder] = []
     while buckets:
         for job in buckets.pop().values():

@@ -1,31 +1,12 @@
-"""Whose rights a run has."""
+"""What a run may do, when its user may not do everything."""
 
 from typing import Final
 
-from keydbpy.acl.users import AclUser, Users
-from keydbpy.datatypes.job import DEFAULT_USER, Job
+from keydbpy.acl.users import AclUser
+from keydbpy.datatypes.job import Job
 from keydbpy.engine.client import Client, User
 from keydbpy.engine.command import DECLARED, Command
-from keydbpy.engine.engine import Engine
-from keydbpy.log import shown
-from keydbpy.protocol.replies import CommandError, ErrorReply
-
-
-class Owners:
-    """Without `users` there is only the default user."""
-
-    def __init__(self, engine: Engine, users: Users | None) -> None:
-        self._engine: Final = engine
-        self._users: Final = users
-
-    def of(self, job: Job) -> User:
-        """Raises `CommandError` if that user is gone."""
-        if job.user == DEFAULT_USER:
-            return self._engine.default_user
-        user = None if self._users is None else self._users.find(job.user)
-        if user is None:
-            raise CommandError(f"NOPERM The job's user {shown(job.user)} does not exist")
-        return user
+from keydbpy.protocol.replies import ErrorReply
 
 
 class Both(User):

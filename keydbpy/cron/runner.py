@@ -11,8 +11,9 @@ from keydbpy.cron import slots
 from keydbpy.cron.finished import Finished
 from keydbpy.cron.launcher import Launcher
 from keydbpy.cron.ledger import Ledger
+from keydbpy.cron.owners import Owners
 from keydbpy.cron.registry import Hint, Obstacle, Registry, hint_of
-from keydbpy.cron.rights import Both, Owners
+from keydbpy.cron.rights import Both
 from keydbpy.cron.totals import Totals
 from keydbpy.datatypes.job import (
     BY_HAND,
@@ -46,7 +47,7 @@ class Runner:
     ) -> None:
         self.totals = Totals()
         self.launcher: Final = Launcher(engine)
-        self.ledger: Final = Ledger(registry, finished)
+        self.ledger: Final = Ledger(engine.journal, registry, finished)
         self._clock: Final = engine.clock
         self._hooks: Final = engine.hooks
         self._registry: Final = registry
@@ -59,7 +60,7 @@ class Runner:
     def run_due(self, call: Call, hint: Hint, job: Job, started: int) -> None:
         """For a job whose `wake` has come by `started`, which is Unix microseconds."""
         name = hint.name
-        now = call.now()
+        now = started // 1000
         effect = self.ledger.open_step(call, name)
         if slots.is_over(job, now):
             self.ledger.close_step(call, effect, hint, job, b"", 0)
@@ -74,7 +75,7 @@ class Runner:
                 self._skip(call, effect, hint, job, slot, job.missed > missed)
             else:
                 self._attempt(call, effect, hint, job, owner, due, max(attempt, 1), started)
-                self.totals.count_lateness(started - wake * 1000)
+                self.totals.count_lateness((now - wake) * 1000 + started % 1000)
         except CommandError as refusal:
             job.slot, job.wake, job.missed, job.paused = slot, wake, missed, False
             job.attempts, job.slots_run = attempts, slots_run
@@ -91,7 +92,7 @@ class Runner:
     def run_by_hand(self, call: Call, name: bytes, job: Job) -> Reply:
         """With no right that the caller or the owner lacks."""
         owner = self._owners.of(job)
-        caller, db, now = call.client, call.db, call.now()
+        caller, now = call.client, call.now()
         user = owner if caller.user is owner else Both(caller.user, owner)
         started = self._clock.now_us()
         self.launcher.client.protocol = caller.protocol
@@ -99,8 +100,9 @@ class Runner:
         self.launcher.client.protocol = 2
         if not self.launcher.refused:
             microseconds = max(self._clock.now_us() - started, 0)
-            call.db = db
-            outcome = self._note(call, name, job, now, BY_HAND, microseconds, reply)
+            error = reply.text if isinstance(reply, ErrorReply) else None
+            run = pack_run(now, SUCCEEDED if error is None else FAILED, now, BY_HAND, microseconds)
+            outcome = self._note(call, name, job, run, microseconds, error)
             self._conclude(call, name, job, [], outcome, microseconds)
         return reply
 
@@ -126,18 +128,21 @@ class Runner:
         started: int,
     ) -> None:
         """Raises `CommandError` if the server's state refuses the script's first write."""
-        name, db = hint.name, call.db
+        name, now = hint.name, started // 1000
         self._registry.disturbed = False
         reply = self.launcher.launch(call, name, job, owner, owner, due, attempt)
         microseconds = max(self._clock.now_us() - started, 0)
-        call.db = db
-        if self.launcher.refused and isinstance(reply, ErrorReply):
-            raise CommandError(reply.text)
+        error = reply.text if type(reply) is ErrorReply else None
+        if error is not None and self.launcher.refused:
+            raise CommandError(error)
         if hint.home.obstacles:
             hint.home.obstacles.pop(name, None)
-        outcome = self._note(call, name, job, due, attempt, microseconds, reply)
-        if isinstance(reply, ErrorReply):
-            slots.plan_retry(job, name, due, attempt, call.now() + microseconds // 1000)
+        if attempt > 1:
+            self.totals.retries += 1
+        run = pack_run(due, SUCCEEDED if error is None else FAILED, now, attempt, microseconds)
+        outcome = self._note(call, name, job, run, microseconds, error)
+        if error is not None:
+            slots.plan_retry(job, name, due, attempt, now + microseconds // 1000)
         if microseconds >= self._hooks.slow_microseconds:
             for listener in self._hooks.slow_command.listeners:
                 listener(call, DECLARED["job|run"], [b"JOB", b"RUN", name], microseconds)
@@ -146,30 +151,19 @@ class Runner:
         )
 
     def _note(
-        self,
-        call: Call,
-        name: bytes,
-        job: Job,
-        due: int,
-        attempt: int,
-        microseconds: int,
-        reply: Reply,
+        self, call: Call, name: bytes, job: Job, run: bytes, microseconds: int, error: bytes | None
     ) -> bytes:
-        """Count a run. Returns its outcome, for the journal."""
+        """Count a packed run. Returns its outcome, for the journal."""
         totals = self.totals
         totals.runs += 1
         totals.microseconds += microseconds
-        if attempt > 1:
-            totals.retries += 1
         call.notify(name, _ANY_CLASS, b"CRON Executed")
-        if not isinstance(reply, ErrorReply):
-            run = pack_run(due, SUCCEEDED, call.now(), attempt, microseconds)
+        if error is None:
             job.note_run(run, microseconds, b"")
             return run
         totals.failures += 1
-        error = reply.text[:MAX_ERROR]
+        error = error[:MAX_ERROR]
         self._log(call, name, "failed", error, job.failures == 0)
-        run = pack_run(due, FAILED, call.now(), attempt, microseconds)
         job.note_run(run, microseconds, error)
         return run + error
 

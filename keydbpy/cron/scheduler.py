@@ -6,8 +6,8 @@ from typing import Final
 from keydbpy.acl.users import Users
 from keydbpy.config.settings.cron import CRON_ENABLED
 from keydbpy.cron.finished import Finished
+from keydbpy.cron.owners import Owners
 from keydbpy.cron.registry import Hint, Registry
-from keydbpy.cron.rights import Owners
 from keydbpy.cron.runner import Runner
 from keydbpy.datatypes.job import Job
 from keydbpy.engine import flags as flag
@@ -15,7 +15,6 @@ from keydbpy.engine.call import Call
 from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.engine.engine import Engine
 from keydbpy.engine.gates import POSTPONED
-from keydbpy.keyspace.buckets import bucket_of
 from keydbpy.protocol.replies import ErrorReply
 from shards.alarm import OFF, Alarm, Reminder
 
@@ -56,7 +55,7 @@ class Scheduler:
     def serve(self, dispatcher: Dispatcher, backlog: deque[Reminder]) -> bool:
         """With the script lock held: run a slice of the backlog. False if jobs are held back."""
         engine = self._engine
-        clock = engine.clock
+        clock, gates, blocking = engine.clock, engine.gates, engine.blocking
         if self.hold_reason():
             return False
         call = dispatcher.begin(0, True)
@@ -66,16 +65,17 @@ class Scheduler:
         stop_at = now + SLICE_MICROSECONDS
         for _ in range(SLICE_HINTS):
             # Clients that a run has unblocked are served before the next run.
-            if not backlog or now > stop_at or engine.blocking.has_ready:
+            if not backlog or now > stop_at or blocking.has_ready:
                 break
-            verdict = None
-            if engine.gates.any_closed:
-                verdict = engine.gates.verdict(call, client, _RUN_FLAGS)
-                if _holds_back(verdict):
+            refusal = b""
+            if gates.any_closed:
+                verdict = gates.verdict(call, client, _RUN_FLAGS)
+                refusal = verdict.text if isinstance(verdict, ErrorReply) else b""
+                if verdict is POSTPONED or refusal.startswith(_NOT_HERE_OR_NOT_YET):
                     return False
             hint = backlog.popleft()
             if isinstance(hint, Hint) and hint.wanted != OFF:
-                self._visit(call, hint, now, verdict)
+                self._visit(call, hint, now, refusal)
                 dispatcher.commit()
                 now = clock.now_us()
         return True
@@ -93,25 +93,17 @@ class Scheduler:
             finally:
                 dispatcher.finish()
 
-    def _visit(self, call: Call, hint: Hint, started: int, verdict: object) -> None:
+    def _visit(self, call: Call, hint: Hint, started: int, refusal: bytes) -> None:
         table = hint.home.table
-        if table is None:
-            return
-        call.holder.take_shard(table.shard)
-        call.db = table.db
-        call.writing = True
-        call.frozen_now = started // 1000
-        name = hint.name
-        bucket = bucket_of(name)
-        job = table.get(bucket, name)
+        now = started // 1000
+        job = None if table is None else call.visit(table, hint.name, now)
         if not isinstance(job, Job) or job.timer is not hint:
             return
-        if job.wake > call.frozen_now:
+        if job.wake > now:
             self.registry.arm(hint, job, job.wake)
-        elif isinstance(verdict, ErrorReply):
-            self.runner.put_off(call, hint, job, verdict.text)
-        elif table.deadlines.count == 0 or call.find(name) is job:
-            table.before_change(bucket, name)
+        elif refusal:
+            self.runner.put_off(call, hint, job, refusal)
+        else:
             self.runner.run_due(call, hint, job, started)
 
     def _enable(self, enabled: bool) -> None:
@@ -119,9 +111,3 @@ class Scheduler:
 
     def _on_flush(self, call: Call, databases: list[int]) -> None:
         self.finished.forget(databases)
-
-
-def _holds_back(verdict: object) -> bool:
-    if isinstance(verdict, ErrorReply):
-        return verdict.text.startswith(_NOT_HERE_OR_NOT_YET)
-    return verdict is POSTPONED

@@ -21,7 +21,7 @@ class Shift:
         self._turn_asked = False
 
     def deliver(self, batch: list[Reminder]) -> None:
-        """From the cron thread."""
+        """From any thread."""
         self._worker.post(lambda: self._receive(batch))
 
     def try_again(self) -> None:

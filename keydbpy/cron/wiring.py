@@ -1,6 +1,7 @@
 """Connects the scheduler to a server, and starts the cron thread."""
 
 import threading
+from functools import partial
 
 from keydbpy.acl.users import Users
 from keydbpy.cron.report import info_fields
@@ -8,6 +9,7 @@ from keydbpy.cron.scheduler import Scheduler
 from keydbpy.cron.shift import Shift
 from keydbpy.cron.totals import Totals
 from keydbpy.runtime.node import Node
+from shards.alarm import Reminder
 
 
 def install(node: Node) -> None:
@@ -15,12 +17,12 @@ def install(node: Node) -> None:
     scheduler = Scheduler(engine, engine.service(Users))
     shifts = [Shift(scheduler, worker) for worker in node.workers]
 
+    def deliver(worker: int, batch: list[Reminder]) -> None:
+        shifts[worker].deliver(batch)
+
     async def start_cron_thread() -> None:
         threading.Thread(
-            target=scheduler.alarm.run,
-            args=(lambda worker, batch: shifts[worker].deliver(batch),),
-            name="cron",
-            daemon=True,
+            target=scheduler.alarm.run, args=(deliver,), name="cron", daemon=True
         ).start()
 
     def end_holds() -> None:
@@ -32,6 +34,8 @@ def install(node: Node) -> None:
         scheduler.runner.totals = Totals()
 
     engine.provide(scheduler)
+    for worker in node.workers:
+        worker.while_busy = partial(scheduler.alarm.stand_in, deliver)
     node.on_start.append(start_cron_thread)
     node.on_tick.append(end_holds)
     node.on_stop.append(scheduler.alarm.stop)

@@ -1,13 +1,16 @@
 """Members in order of score and then of name, found by either or by rank in O(log n).
 
 `sortedcontainers` would need a tuple for each member and compare tuples at each step, and it
-stays interpreted. Here scores and names are in parallel lists that `bisect` searches directly.
+stays interpreted. Here `bisect` searches arrays of scores, and lists of names beside them.
 """
 
+from __future__ import annotations
+
+from array import array
 from bisect import bisect_left, bisect_right
 from typing import Any, Final
 
-_BLOCK: Final = 512
+_BLOCK: Final = 256
 
 
 class Ranking:
@@ -20,16 +23,17 @@ class Ranking:
     def __init__(self, scores: list[float], names: list[bytes]) -> None:
         """From entries that are in order."""
         self._size = len(names)
-        self._scores: Final = [scores[at : at + _BLOCK] for at in range(0, len(names), _BLOCK)]
-        self._names: Final = [names[at : at + _BLOCK] for at in range(0, len(names), _BLOCK)]
-        self._last_scores: Final = [block[-1] for block in self._scores]
+        starts = list(range(0, len(names), _BLOCK))
+        self._scores: Final = [array("d", scores[at : at + _BLOCK]) for at in starts]
+        self._names: Final = [names[at : at + _BLOCK] for at in starts]
+        self._last_scores: Final = array("d", [block[-1] for block in self._scores])
         self._last_names: Final = [block[-1] for block in self._names]
         self._tree: list[int] | None = None
 
     def insert(self, score: float, name: bytes) -> None:
         self._size += 1
         if not self._names:
-            self._add_block(0, [score], [name])
+            self._add_block(0, array("d", [score]), [name])
             return
         block = min(_position(self._last_scores, self._last_names, score, name), self._final())
         scores = self._scores[block]
@@ -121,7 +125,7 @@ class Ranking:
     def _final(self) -> int:
         return len(self._names) - 1
 
-    def _add_block(self, block: int, scores: list[float], names: list[bytes]) -> None:
+    def _add_block(self, block: int, scores: array[float], names: list[bytes]) -> None:
         self._scores.insert(block, scores)
         self._names.insert(block, names)
         self._last_scores.insert(block, scores[-1])
@@ -183,7 +187,7 @@ class Ranking:
         return block, rank
 
 
-def _position(scores: list[float], names: list[bytes], score: float, name: bytes) -> int:
+def _position(scores: array[float], names: list[bytes], score: float, name: bytes) -> int:
     """How many of the entries come before this one."""
     low: int = bisect_left(scores, score)
     if low == len(scores) or scores[low] != score or names[low] >= name:

@@ -11,7 +11,7 @@ from keydbpy.datatypes.ranking import Ranking
 from keydbpy.datatypes.roster import Roster
 
 _RANKING_BYTES: Final = 560
-# Three pointers, with the room that their lists keep spare, and a float.
+# Two pointers and a score, with the room that they keep spare, and a float.
 _ENTRY_BYTES: Final = 28 + sys.getsizeof(0.0)
 
 

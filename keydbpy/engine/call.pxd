@@ -35,7 +35,7 @@ cdef class Call:
     cdef public bint writing, retrying, recorded, owes
     cdef public i64 changes, unix_second, frozen_now
     cdef public bytes locked_key
-    cdef readonly list effects, effect_databases, held_back
+    cdef public list effects, effect_databases, held_back
 
     cpdef i64 now(self) except? -1
     cpdef service(self, kind)
@@ -48,12 +48,16 @@ cdef class Call:
     cpdef put(self, bytes key, value, bint keep_deadline=*)
     cpdef changed(self, bytes key, event_class, bytes event)
     cpdef shrunk(self, bytes key, value, event_class, bytes event)
+    cpdef count_change(self, i64 count=*)
+    cpdef record(self, list effect)
     cpdef signal(self, bytes key)
     cpdef notify(self, bytes key, event_class, bytes event)
     cpdef add_effect(self, int db, list effect)
     cpdef Shard shard(self, bytes key)
     cpdef Table table(self, bytes key)
     cpdef Table table_in(self, int shard_index)
+    cpdef visit(self, Table table, bytes key, i64 now)
+    cpdef changed_by_server(self, bytes key)
     cdef _look_up(self, Table table, int bucket, bytes key)
     cdef bint _has_expired(self, Table table, int bucket, bytes key) except -1
     cdef _touch(self, Table table, int bucket, bytes key)

@@ -73,9 +73,9 @@ class Call:
         # The unit.
         self.frozen_now = 0
         self.owes = False
-        self.effects: Final[list[list[bytes]]] = []
-        self.effect_databases: Final[list[int]] = []
-        self.held_back: Final[list[Callable[[], None]]] = []
+        self.effects: list[list[bytes]] = []
+        self.effect_databases: list[int] = []
+        self.held_back: list[Callable[[], None]] = []
 
     def now(self) -> int:
         """Unix ms. It stands still for the whole unit."""
@@ -254,6 +254,21 @@ class Call:
     def lock_everything(self) -> None:
         for index in range(self._shard_count):
             self.holder.take_shard(index)
+
+    # The server's own writes, which no command is around.
+
+    def visit(self, table: Table, key: bytes, now: int) -> Stored | None:
+        """Under the script lock: start a unit at time `now` that may change this key's value."""
+        self.holder.take_shard(table.shard)
+        self.db = table.db
+        self.writing = True
+        self.frozen_now = now
+        return self._look_up(table, bucket_of(key), key)
+
+    def changed_by_server(self, key: bytes) -> None:
+        """Like `changed`, for a caller that sees to the journal and the event itself."""
+        self.stats.changes += 1
+        self.signal(key)
 
     def discard(self, table: Table, key: bytes, event_class: int, event: bytes) -> None:
         """Delete a key on the server's own account: it expired or was evicted."""

@@ -13,3 +13,4 @@ cdef class Client:
     cdef public int db, protocol, last_command, subscriptions, replies_skipped
     cdef public i64 write_offset
     cdef public double last_active
+    cpdef stand_for(self, bytes name, int db, User user)

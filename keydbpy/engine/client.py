@@ -104,6 +104,12 @@ class Client:
         self.write_offset = 0
         self._extensions: Final[dict[type, object]] = {}
 
+    def stand_for(self, name: bytes, db: int, user: User) -> None:
+        """For the one client that serves every script, or every job."""
+        self.name = name
+        self.db = db
+        self.user = user
+
     def begin_transaction(self) -> None:
         self.transaction = Transaction()
         self.in_transaction = True

@@ -12,6 +12,6 @@ cdef class Command:
     cdef public bint has_subcommands
     cdef public object handler, parent
     cdef readonly list key_specs
-    @cython.locals(spec=KeySpec)
+    @cython.locals(spec=KeySpec, position=Py_ssize_t)
     cpdef list keys(self, list args)
     cpdef bint accepts(self, Py_ssize_t count) noexcept

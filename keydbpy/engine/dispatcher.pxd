@@ -32,10 +32,9 @@ cdef class Dispatcher:
     cdef Blocking _blocking
     cdef Journal _journal
     cdef int _shard_count
-    cdef list _expected
 
     cpdef dispatch(self, Client client, list args)
-    @cython.locals(args=list, key=bytes, keys=list, index=int)
+    @cython.locals(args=list, key=bytes, keys=list, by_shard=list, index=int, _=int)
     cpdef prefetch(self, Client client, list requests)
     cpdef Command find(self, Client client, list args)
     @cython.locals(started=i64, microseconds=i64)

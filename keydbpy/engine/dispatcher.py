@@ -55,7 +55,6 @@ class Dispatcher:
         self._blocking: Final = engine.blocking
         self._journal: Final = engine.journal
         self._shard_count: Final = engine.keyspace.shard_count
-        self._expected: Final[list[list[bytes]]] = [[] for _ in range(self._shard_count)]
         self._fault_lines: Final = Throttle(5, 60.0)
         engine.stats.append(self.stats)
 
@@ -86,20 +85,20 @@ class Dispatcher:
 
     def prefetch(self, client: Client, requests: list[list[bytes]]) -> None:
         """Ready the keys of a pipeline's next requests. Most have one as their first argument."""
+        by_shard: list[list[bytes]] = [[] for _ in range(self._shard_count)]
         for args in requests:
             key = item(args, 1) if len(args) > 1 else b""
             if 0 < len(key) <= _LONGEST_PREFETCHED:
-                keys = item(self._expected, shard_of(key, self._shard_count))
+                keys = item(by_shard, shard_of(key, self._shard_count))
                 keys.append(key)
         self.call.db = client.db
         for index in range(self._shard_count):
-            keys = item(self._expected, index)
+            keys = item(by_shard, index)
             if keys and self.holder.try_shard(index):
                 try:
                     self.call.table_in(index).prefetch(keys)
                 finally:
                     self.holder.release()
-            del keys[:]
 
     def find(self, client: Client, args: list[bytes]) -> Command | None:
         if client.replaying:
@@ -155,11 +154,11 @@ class Dispatcher:
                 call.origin.write_offset = self._journal.append(
                     call.effect_databases, call.effects, has_news
                 )
-                del call.effects[:]
-                del call.effect_databases[:]
+                call.effects = []
+                call.effect_databases = []
             if call.held_back:
-                tasks = call.held_back.copy()
-                call.held_back.clear()
+                tasks = call.held_back
+                call.held_back = []
                 for task in tasks:
                     task()
         call.frozen_now = 0

@@ -7,15 +7,12 @@ import secrets
 import sys
 from pathlib import Path
 
-from keydbpy import __version__
+from keydbpy import REDIS_VERSION, __version__
 from keydbpy.config.settings.general import gil_enabled
 from keydbpy.config.settings.network import PORT
 from keydbpy.engine import dispatcher
 from keydbpy.engine.engine import Engine
 from keydbpy.observe.clients import memory_of
-
-# The version whose commands and replies this server has. Clients choose features by it.
-REDIS_VERSION = "7.2.4"
 
 _PAGE = os.sysconf("SC_PAGE_SIZE")
 

@@ -4,7 +4,7 @@ import threading
 
 import trio
 
-from keydbpy.config.config import ConfigError
+from keydbpy.config.files import ConfigError
 from keydbpy.log import log
 from keydbpy.persistence import report
 from keydbpy.persistence.disk import SystemDisk

@@ -4,12 +4,16 @@ from keydbpy.engine.journal cimport Journal
 from shards.loop cimport Loop
 from shards.native cimport i64
 
+cdef double _BUSY_TASK_SECONDS
+
 cdef class Worker(Loop):
     cdef readonly object engine
     cdef readonly int index
     cdef readonly Dispatcher dispatcher
     cdef public bint sweeping
     cdef readonly bint may_reveal_unstored
+    cdef public object while_busy
+    cdef double _busy_task_at
     cdef i64 _gates_version
     cdef Dispatcher _main, _standby
     cdef Journal _journal

@@ -9,6 +9,8 @@ from keydbpy.engine.engine import Engine
 from keydbpy.engine.expiry import Sweeper
 from shards.loop import Loop, run_guarded
 
+_BUSY_TASK_SECONDS: Final = 0.00025
+
 
 class Worker(Loop):
     """Owns the housekeeping of the shard with its index. Other threads only `post` to it."""
@@ -34,6 +36,9 @@ class Worker(Loop):
         # Whether this turn's replies could show writes that the journal's store refused.
         self.may_reveal_unstored = False
         self._gates_version = 0
+        # Called every quarter of a millisecond or so, for as long as the worker takes turns.
+        self.while_busy: Callable[[], None] | None = None
+        self._busy_task_at = 0.0
 
     def park(self, retry: Callable[[], None]) -> None:
         """After a `PARKED`: call `retry` when the script lock is here, or the gates change."""
@@ -72,6 +77,9 @@ class Worker(Loop):
         self.with_own_shard(self._sweep_slice)
 
     def after_work(self) -> None:
+        if self.turn_started >= self._busy_task_at and self.while_busy is not None:
+            self._busy_task_at = self.turn_started + _BUSY_TASK_SECONDS
+            run_guarded(self.while_busy)
         if self._woken:
             self._woken = False
             self._take_turn()

@@ -5,7 +5,7 @@ from typing import Any, Final, NoReturn
 
 from lupa import lua51
 
-from keydbpy.observe.process import REDIS_VERSION
+from keydbpy import REDIS_VERSION
 from keydbpy.protocol.replies import CommandError, ErrorReply, Reply, to_text
 from keydbpy.scripting import direct, tokens
 from keydbpy.scripting.chance import Rand48

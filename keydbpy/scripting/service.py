@@ -174,10 +174,8 @@ class Scripting:
 
     def _client_like(self, caller: Client) -> Client:
         client = self._client
-        client.user = caller.user
-        client.db = caller.db
+        client.stand_for(caller.name, caller.db, caller.user)
         client.replaying = caller.replaying
-        client.name = caller.name
         client.protocol = 2
         return client
 

@@ -3,7 +3,7 @@
 import fcntl
 import os
 
-from keydbpy.config.config import ConfigError
+from keydbpy.config.files import ConfigError
 
 LOCK_FILE = "keydbpy.lock"
 

@@ -5,7 +5,13 @@ import gc
 from types import ModuleType
 
 from keydbpy.config.settings.general import gil_enabled
+from keydbpy.keyspace.buckets import Buckets
+from keydbpy.keyspace.deadlines import Deadlines
 from keydbpy.keyspace.keyspace import Shard
+from keydbpy.keyspace.table import Table
+
+# A flush must be able to free these.
+_FLUSHED = (Table, Buckets, Deadlines)
 
 
 def make_shared_objects_immortal() -> None:
@@ -17,18 +23,18 @@ def make_shared_objects_immortal() -> None:
     make_immortal = getattr(ctypes.pythonapi, "_Py_SetImmortal", None)
     if make_immortal is not None and not gil_enabled():
         make_immortal.argtypes, make_immortal.restype = [ctypes.py_object], None
-        for each in _long_lived_objects():
+        for each in long_lived_objects():
             make_immortal(each)
 
 
-def _long_lived_objects() -> list[object]:
-    """The server's own parts, and its code. Not tables, which a flush must be able to free."""
+def long_lived_objects() -> list[object]:
+    """The server's own parts, and its code."""
     found: dict[int, object] = {}
     for parent in gc.get_objects():
         for candidate in (parent, *gc.get_referents(parent)):
             kind = type(candidate)
             module = str(getattr(kind, "__module__", ""))
-            if module.startswith(("keydbpy.", "shards.")) and module != "keydbpy.keyspace.table":
+            if module.startswith(("keydbpy.", "shards.")) and kind not in _FLUSHED:
                 found[id(candidate)] = candidate
                 found |= {id(part): part for part in _fixed_parts(candidate)}
             elif callable(candidate) or kind is ModuleType:

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 import trio
 
 from keydbpy import __version__
-from keydbpy.config.config import ConfigError
+from keydbpy.config.files import ConfigError
 from keydbpy.config.settings.general import gil_enabled
 from keydbpy.log import log
 from keydbpy.runtime.node import Node

@@ -22,7 +22,7 @@ def main() -> None:
 
 def _run() -> int:
     # Imported only now, so that a restart does not load everything twice.
-    from keydbpy.config.config import ConfigError
+    from keydbpy.config.files import ConfigError
     from keydbpy.server.startup import start
 
     try:

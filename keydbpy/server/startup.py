@@ -5,8 +5,8 @@ import os
 import trio
 
 from keydbpy import __version__
-from keydbpy.config.config import Config, ConfigError
-from keydbpy.config.files import Directive
+from keydbpy.config.config import Config
+from keydbpy.config.files import ConfigError, Directive
 from keydbpy.config.loading import load_arguments
 from keydbpy.config.settings.general import DIR, LOGFILE, LOGLEVEL
 from keydbpy.engine.catalog import Catalog

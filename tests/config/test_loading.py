@@ -1,6 +1,7 @@
 import pytest
 
-from keydbpy.config.config import Config, ConfigError
+from keydbpy.config.config import Config
+from keydbpy.config.files import ConfigError
 from keydbpy.config.inert import INERT
 from keydbpy.config.loading import load_arguments
 from keydbpy.config.setting import DECLARED

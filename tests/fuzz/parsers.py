@@ -12,7 +12,8 @@ import hiredis
 from keydbpy.acl.rights import Rights
 from keydbpy.acl.selector import CATEGORIES, RuleError
 from keydbpy.commands import declare_all
-from keydbpy.config.config import Config, ConfigError
+from keydbpy.config.config import Config
+from keydbpy.config.files import ConfigError
 from keydbpy.config.loading import load_arguments
 from keydbpy.config.rewrite import rewrite
 from keydbpy.engine.command import DECLARED

@@ -62,3 +62,23 @@ def test_discarded_reminders_leave_the_wheel_one_batch_in_each_turn():
         alarm.set(reminder, NOW + 5000)
     alarm.discard(iter([reminders[:3], reminders[3:]]))
     assert [(alarm.take_due(), alarm.armed()) for _ in range(2)] == [([], 1), ([], 0)]
+
+
+def test_a_worker_stands_in_for_the_thread_only_once_a_reminder_is_overdue():
+    clock, batches = ManualClock(NOW), []
+    alarm, first, second = Alarm(clock, 2), Reminder(1), Reminder(0)
+
+    def after(milliseconds):
+        clock.advance(milliseconds)
+        alarm.stand_in(lambda *batch: batches.append(batch))
+        return batches
+
+    alarm.set(first, NOW + 10)
+    alarm.set(second, NOW + 20)
+    assert after(10) == []
+    assert after(1) == [(1, [first])]
+    alarm.hold(True)
+    assert after(10) == [(1, [first])]
+    alarm.hold(False)
+    assert after(0) == [(1, [first]), (0, [second])]
+    assert alarm.take_due() == []

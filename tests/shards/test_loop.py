@@ -11,7 +11,7 @@ from shards.threads import drive
 from shards.timers import Timers
 
 
-class TrioClock:
+class TrioClock(Clock):
     monotonic = staticmethod(trio.current_time)
 
 

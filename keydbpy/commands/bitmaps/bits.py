@@ -1,6 +1,7 @@
 """Commands on single bits, ranges of bits and whole bitmaps."""
 
-from keydbpy.commands.bitmaps.access import bit_offset, editable, fits, stored_string
+from keydbpy.commands.bitmaps.offsets import bit_offset
+from keydbpy.commands.in_place import editable, fits, stored_string
 from keydbpy.datatypes import bitmaps
 from keydbpy.engine import events
 from keydbpy.engine.call import Call

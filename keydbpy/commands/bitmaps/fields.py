@@ -2,7 +2,8 @@
 
 from typing import Final
 
-from keydbpy.commands.bitmaps.access import bit_offset, editable, stored_string
+from keydbpy.commands.bitmaps.offsets import bit_offset
+from keydbpy.commands.in_place import editable, stored_string
 from keydbpy.datatypes.bitmaps import Bits, read_field, write_field
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
