@@ -31,6 +31,11 @@ DEFAULT_SET = {
     "mset": ("mset", None),
     "xadd": ("xadd", None),
 }
+# Commands that are not among those. A value ends each.
+_OTHERS = {
+    "evalsha": ("EVALSHA", _SHA, 1, "key:__rand_int__"),
+    "setex": ("SETEX", "key:__rand_int__", 3600),
+}
 _CORE = ("get", "set", "incr")
 
 
@@ -59,11 +64,11 @@ class Workload:
 
     @property
     def command(self):
-        return "evalsha" if self.test == "evalsha" else DEFAULT_SET[self.test][0]
+        return self.test if self.test in _OTHERS else DEFAULT_SET[self.test][0]
 
     @property
     def filled_by(self):
-        return None if self.test == "evalsha" else DEFAULT_SET[self.test][1]
+        return None if self.test in _OTHERS else DEFAULT_SET[self.test][1]
 
     @property
     def requests(self):
@@ -75,8 +80,8 @@ class Workload:
 
     def arguments(self, requests):
         common = ["-n", requests, "-P", self.pipeline, "-d", self.size, "-r", self.keys]
-        if self.test == "evalsha":
-            return [*common, "EVALSHA", _SHA, 1, "key:__rand_int__", "x" * self.size]
+        if self.test in _OTHERS:
+            return [*common, *_OTHERS[self.test], "x" * self.size]
         if self.command == "lrange":
             # Asked for by name, the test would fill the list within the measured run.
             return [*common, "LRANGE", "mylist", 0, int(self.test.partition("_")[2]) - 1]
@@ -92,6 +97,7 @@ GROUPS = {
     "default": [Workload(test) for test in DEFAULT_SET if test not in _CORE],
     "default-pipelined": [Workload(test, 16) for test in DEFAULT_SET if test not in _CORE],
     "script": _both_pipelines(["evalsha"]),
+    "deadlines": _both_pipelines(["setex"]),
     "sizes": [
         Workload(test, size=size, keys=keys)
         for size, keys in ((1000, 100_000), (100_000, 1000))

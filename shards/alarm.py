@@ -129,11 +129,13 @@ class Alarm:
         self._bell.put(None)
 
     def _turn(self) -> list[Reminder]:
+        # What was cancelled during a hold that ends meanwhile may not be among the changes yet.
+        was_held = self._held
         self._apply_changes()
         if self._discards:
             self._discard_a_batch()
         now = self._clock.now_ms()
-        due = [] if self._held else cast(list[Reminder], self._wheel.take_due(now))
+        due = [] if was_held or self._held else cast(list[Reminder], self._wheel.take_due(now))
         self._plan_next_turn(now)
         return due
 

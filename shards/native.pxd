@@ -10,6 +10,8 @@ cdef extern from "<pthread.h>" nogil:
 @cython.final
 cdef class Lock:
     cdef pthread_mutex_t _mutex
+    # Keeps the locks of two shards out of one cache line.
+    cdef char[64] _padding
     cpdef acquire(self)
     cpdef bint acquire_promptly(self) noexcept
     cpdef release(self)

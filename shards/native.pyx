@@ -108,25 +108,36 @@ cpdef double monotonic_seconds() noexcept:
     return now.tv_sec + now.tv_nsec * 1e-9
 
 
-cdef unsigned short[256] crc_of_byte
+# The CRC of a byte that n zeros follow. With these, four bytes are looked up side by side.
+cdef unsigned short[4][256] crc_of_byte
 
 
-cdef fill_crc_table():
+cdef fill_crc_tables():
     from binascii import crc_hqx
 
-    for byte in range(256):
-        crc_of_byte[byte] = crc_hqx(bytes([byte]), 0)
+    for zeros in range(4):
+        for byte in range(256):
+            crc_of_byte[zeros][byte] = crc_hqx(bytes([byte] + [0] * zeros), 0)
 
 
-fill_crc_table()
+fill_crc_tables()
 
 
 cpdef i64 crc16(bytes data, Py_ssize_t start, Py_ssize_t end) noexcept:
-    cdef const unsigned char* text = <const unsigned char*>PyBytes_AS_STRING(data)
+    cdef const unsigned char* at = <const unsigned char*>PyBytes_AS_STRING(data) + max(start, 0)
+    cdef Py_ssize_t left = min(end, len(data)) - max(start, 0)
     cdef unsigned short crc = 0
-    cdef Py_ssize_t position
-    for position in range(max(start, 0), min(end, len(data))):
-        crc = (crc << 8) ^ crc_of_byte[(crc >> 8) ^ text[position]]
+    while left >= 4:
+        crc = (
+            crc_of_byte[3][(crc >> 8) ^ at[0]] ^ crc_of_byte[2][(crc & 255) ^ at[1]]
+            ^ crc_of_byte[1][at[2]] ^ crc_of_byte[0][at[3]]
+        )
+        at += 4
+        left -= 4
+    while left > 0:
+        crc = (crc << 8) ^ crc_of_byte[0][(crc >> 8) ^ at[0]]
+        at += 1
+        left -= 1
     return crc
 
 

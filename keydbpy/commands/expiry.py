@@ -17,12 +17,16 @@ from keydbpy.protocol.replies import CommandError, Reply, to_text
 _WRITE: Final = "write fast @keyspace"
 _READ: Final = "readonly fast @keyspace"
 _CONDITIONS: Final = "[NX|XX|GT|LT]"
+_USUAL_SPAN: Final = 2**60
 _NO_KEY: Final = -2
 
 
 def parse_deadline(text: bytes, unit: int, base: int, name: str, positive: bool = False) -> int:
     """Unix ms: `text` counts steps of `unit` ms from `base`. `name` is the command's."""
     span = integer(text) * unit
+    # Compiled code compares numbers of this size natively, and those near the limits slowly.
+    if 0 < span < _USUAL_SPAN and base < _USUAL_SPAN:
+        return base + span
     if not (1 if positive else INT64_MIN) <= span <= INT64_MAX - base:
         raise CommandError(f"ERR invalid expire time in '{name}' command")
     return base + span

@@ -26,7 +26,8 @@ _READ: Final = "readonly @string"
 _FAST_READ: Final = "readonly fast @string"
 _WRITE: Final = "write denyoom @string"
 _FAST_WRITE: Final = "write denyoom fast @string"
-_TIMES: Final = (b"EX", b"PX", b"EXAT", b"PXAT")
+# For each way to give a time: its unit in ms, and whether it counts from now.
+_TIMES: Final = {b"EX": (1000, True), b"PX": (1, True), b"EXAT": (1000, False), b"PXAT": (1, False)}
 _TIME_SYNTAX: Final = "EX seconds|PX milliseconds|EXAT unix-seconds|PXAT unix-milliseconds"
 
 
@@ -60,9 +61,8 @@ class _Options:
     def deadline(self, call: Call, name: str) -> int:
         if self.lifetime not in _TIMES:
             return NO_DEADLINE
-        unit = 1000 if self.lifetime.startswith(b"E") else 1
-        base = 0 if self.lifetime.endswith(b"AT") else call.now()
-        return parse_deadline(self.time, unit, base, name, positive=True)
+        unit, is_relative = _TIMES[self.lifetime]
+        return parse_deadline(self.time, unit, call.now() if is_relative else 0, name, True)
 
 
 @command("get", "key", 2, _FAST_READ, Keys(READ), about="Return a string.")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import marshal
-import sys
+from array import array
 from typing import Any, Final
 
 from keydbpy.datatypes import packing
@@ -11,8 +11,8 @@ from keydbpy.datatypes.ranking import Ranking
 from keydbpy.datatypes.roster import Roster
 
 _RANKING_BYTES: Final = 560
-# Two pointers and a score, with the room that they keep spare, and a float.
-_ENTRY_BYTES: Final = 28 + sys.getsizeof(0.0)
+# A pointer and two scores, with the room that their lists keep spare.
+_ENTRY_BYTES: Final = 28
 
 
 class SortedSet(Roster):
@@ -29,7 +29,7 @@ class SortedSet(Roster):
             names = [entry[1] for entry in entries]
             ordered = [entry[0] + 0.0 for entry in entries]
         super().__init__(names)
-        self.scores: Final = ordered
+        self.scores: Final = array("d", ordered)
         self.ranking: Final = Ranking(ordered, names)
 
     def type_name(self) -> bytes:

@@ -6,7 +6,6 @@ else is a `Value`. The cycle collector is off, so a value must never be part of 
 
 from __future__ import annotations
 
-import sys
 from typing import Final, TypeAlias
 
 # `bytes`, `bytearray` or `Value`. Not a union: compiled code would check it at every step.
@@ -49,7 +48,3 @@ def copy_of(value: Stored) -> Stored:
     if isinstance(value, Value):
         return value.copy()
     return bytes(value) if isinstance(value, bytearray) else value
-
-
-def memory_usage(value: Stored) -> int:
-    return value.memory_usage() if isinstance(value, Value) else sys.getsizeof(value)

@@ -43,9 +43,13 @@ cdef class Call:
     cpdef get(self, bytes key)
     cpdef bytes string(self, bytes key)
     cpdef typed(self, bytes key, kind)
+    cpdef peek(self, bytes key)
     cpdef find(self, bytes key)
     @cython.locals(table=Table)
     cpdef put(self, bytes key, value, bint keep_deadline=*)
+    @cython.locals(table=Table)
+    cpdef bint remove(self, bytes key) except -1
+    cpdef set_deadline(self, bytes key, when)
     cpdef changed(self, bytes key, event_class, bytes event)
     cpdef shrunk(self, bytes key, value, event_class, bytes event)
     cpdef count_change(self, i64 count=*)

@@ -134,10 +134,8 @@ class Call:
     def put(self, key: bytes, value: Stored, keep_deadline: bool = False) -> None:
         table = self.table(key)
         bucket = bucket_of(key)
-        if table.deadlines.count:
-            found = self._look_up(table, bucket, key)
-            if found is not None and not keep_deadline:
-                table.clear_deadline(bucket, key)
+        if table.deadlines.count and not (self._has_expired(table, bucket, key) or keep_deadline):
+            table.clear_deadline(bucket, key)
         if table.put(bucket, key, value) and self.hooks.key_event.active:
             self.notify(key, events.NEW_KEY, b"new")
         self._touch(table, bucket, key)
@@ -270,6 +268,10 @@ class Call:
         self.stats.changes += 1
         self.signal(key)
 
+    def expire(self, table: Table, key: bytes) -> None:
+        self.stats.expired += 1
+        self.discard(table, key, events.EXPIRED, b"expired")
+
     def discard(self, table: Table, key: bytes, event_class: int, event: bytes) -> None:
         """Delete a key on the server's own account: it expired or was evicted."""
         table.remove(bucket_of(key), key)
@@ -295,12 +297,10 @@ class Call:
         return value
 
     def _has_expired(self, table: Table, bucket: int, key: bytes) -> bool:
-        deadline = table.deadlines.get(bucket, key)
-        if deadline == NO_DEADLINE or deadline >= self.now() or self.client.replaying:
+        if not table.deadlines.is_past(bucket, key, self.now()) or self.client.replaying:
             return False
         if self.writing or not self.engine.expiry_holds:
-            self.stats.expired += 1
-            self.discard(table, key, events.EXPIRED, b"expired")
+            self.expire(table, key)
         return True
 
     def _touch(self, table: Table, bucket: int, key: bytes) -> None:

@@ -108,7 +108,12 @@ class Sweeper:
         deadlines.soonest_in[bucket] = soonest
         self._expired += len(due)
         call = dispatcher.begin(db)
+        table = self._shard.tables[db]
         for key in due:
             call.frozen_now = now
-            call.find(key)
+            if deadlines is table.deadlines:
+                call.expire(table, key)
+            else:
+                # Looking at a collection drops the members that are due.
+                call.find(key)
             dispatcher.commit()

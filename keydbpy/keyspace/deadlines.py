@@ -1,5 +1,6 @@
 """The deadlines of one table's keys, laid out for the sweep."""
 
+import sys
 from typing import Final
 
 from keydbpy.datatypes.value import NO_DEADLINE
@@ -7,9 +8,16 @@ from keydbpy.keyspace.buckets import BUCKETS
 from shards.native import item
 
 FAR_FUTURE: Final = 2**62 - 1
+# With its share of the index, at an average load.
+_PLACE: Final = 48
 
 # Stands in for every bucket that has no dict yet. Never written to.
 _NO_DEADLINES: Final[dict[bytes, int]] = {}
+
+
+def deadline_size(key: bytes) -> int:
+    """Bytes for a key's deadline: a copy of the key, the time, and a place in a dict."""
+    return sys.getsizeof(key) + sys.getsizeof(FAR_FUTURE) + _PLACE
 
 
 class Deadlines:
@@ -28,6 +36,12 @@ class Deadlines:
         entries = item(self.buckets, bucket)
         return entries.get(key, NO_DEADLINE)
 
+    def is_past(self, bucket: int, key: bytes, now: int) -> bool:
+        """The bounds answer for most keys, without the cache misses of a look-up."""
+        if self.soonest >= now or item(self.soonest_in, bucket) >= now:
+            return False
+        return NO_DEADLINE < self.get(bucket, key) < now
+
     def set(self, bucket: int, key: bytes, when: int) -> None:
         entries = item(self.buckets, bucket)
         if entries is _NO_DEADLINES:
@@ -36,7 +50,7 @@ class Deadlines:
         before = len(entries)
         entries[key] = when
         self.count += len(entries) - before
-        if when < self.soonest_in[bucket]:
+        if when < item(self.soonest_in, bucket):
             self.soonest_in[bucket] = when
         if when < self.soonest:
             self.soonest = when

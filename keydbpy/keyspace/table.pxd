@@ -21,6 +21,7 @@ cdef class Table:
     cpdef touch(self, int bucket, bytes key, i64 unix_seconds)
     cpdef bint put(self, int bucket, bytes key, value) except -1
     cpdef bint remove(self, int bucket, bytes key) except -1
+    cpdef set_deadline(self, int bucket, bytes key, when)
     cpdef bint clear_deadline(self, int bucket, bytes key) except -1
     cpdef index_members(self, int bucket, bytes key, value)
     cpdef before_change(self, int bucket, bytes key)

@@ -6,6 +6,7 @@ from time import perf_counter
 from typing import Final
 
 from keydbpy.keyspace.buckets import BUCKETS
+from keydbpy.keyspace.deadlines import deadline_size
 from keydbpy.keyspace.keyspace import Keyspace
 from keydbpy.keyspace.table import Table
 
@@ -21,6 +22,8 @@ _SLOT: Final = 48
 _INTEGER: Final = sys.getsizeof(2**59)
 # The header of the ledger's own copy of a key, and its place.
 _KEY: Final = sys.getsizeof(b"") + _SLOT + _UNIT
+# For a key of a usual length.
+_DEADLINE: Final = deadline_size(bytes(16))
 _FREE_INLINE: Final = 10_000
 
 
@@ -120,7 +123,7 @@ class Ledger:
         self.update(table, bucket, key)
 
     def _total_up(self, table: Table, account: Account) -> None:
-        size = account.units * _UNIT + table.deadlines.count * (_SLOT + _INTEGER)
+        size = account.units * _UNIT + table.deadlines.count * _DEADLINE
         if self.keeps_notes:
             size += account.keys * _INTEGER
         self._totals[table.shard] += size - account.bytes

@@ -4,6 +4,7 @@ import math
 from typing import Final
 
 from keydbpy.protocol.replies import CommandError
+from keydbpy.protocol.wire import digits_of
 
 INT64_MAX: Final = 2**63 - 1
 INT64_MIN: Final = -(2**63)
@@ -11,6 +12,7 @@ NOT_AN_INTEGER: Final = "ERR value is not an integer or out of range"
 NOT_A_FLOAT: Final = "ERR value is not a valid float"
 
 _MAX_FLOAT_LENGTH: Final = 5 * 1024
+_SMALL: Final = 2**61
 _MINUS: Final = 45
 _ZERO: Final = 48
 
@@ -81,7 +83,7 @@ def double(text: bytes, error: str = NOT_A_FLOAT) -> float:
 
 
 def format_integer(value: int) -> bytes:
-    return str(value).encode()
+    return digits_of(value) if -_SMALL < value < _SMALL else str(value).encode()
 
 
 def format_double(value: float) -> bytes:

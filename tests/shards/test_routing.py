@@ -1,5 +1,8 @@
+from binascii import crc_hqx
+
 import pytest
 
+from shards.native import crc16
 from shards.routing import key_slot
 
 
@@ -19,3 +22,10 @@ def test_a_key_with_a_tag_has_the_slot_of_the_tag(key, tag):
 @pytest.mark.parametrize("key", [b"{}b", b"a{}{b}", b"a{b"])
 def test_an_empty_or_open_tag_is_no_tag(key):
     assert key_slot(key) not in (key_slot(b"b"), 0)
+
+
+def test_every_length_of_key_has_the_standard_checksum():
+    data = bytes(range(130, 250, 3))
+    for start in range(5):
+        for end in range(start, len(data) + 1):
+            assert crc16(data, start, end) == crc_hqx(data[start:end], 0)

@@ -3,17 +3,17 @@
 import ctypes
 import sys
 
-from keydbpy.datatypes.value import NO_DEADLINE, memory_usage
+from keydbpy.datatypes.value import NO_DEADLINE
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
 from keydbpy.engine.keyspec import INSPECT, Keys
+from keydbpy.keyspace.buckets import bucket_of
+from keydbpy.keyspace.deadlines import deadline_size
 from keydbpy.observe.process import human_size
 from keydbpy.protocol.numbers import integer
 from keydbpy.protocol.replies import OK, SYNTAX_ERROR, CommandError, Reply, Verbatim
 from keydbpy.runtime.info import Info
 
-# A dict's entry and its share of the index, at an average load.
-_ENTRY_BYTES = 48
 # Opened once, because each handle is part of a reference cycle.
 _C_LIBRARY = ctypes.CDLL(None)
 _WORTH_MENTIONING = 16 * 2**20
@@ -33,12 +33,10 @@ def memory_usage_(call: Call, args: list[bytes]) -> Reply:
         if not is_samples or integer(args[position + 1]) < 0:
             raise CommandError(SYNTAX_ERROR)
     key = args[2]
-    value = call.find(key)
-    if value is None:
+    if call.find(key) is None:
         return None
-    size = _ENTRY_BYTES + sys.getsizeof(key) + memory_usage(value)
-    deadline = call.deadline(key)
-    return size if deadline == NO_DEADLINE else size + _ENTRY_BYTES + sys.getsizeof(deadline)
+    size = call.table(key).memory_of(bucket_of(key), key)
+    return size if call.deadline(key) == NO_DEADLINE else size + deadline_size(key)
 
 
 @command("memory|stats", "", 2, "", about="Say where the server's memory goes.")

@@ -73,7 +73,8 @@ def _pop(call: Call, key: bytes, highest: bool, count: int) -> list[Reply]:
         flat.append(member)
         flat.append(score)
     call.shrunk(key, value, events.ZSET, b"zpopmax" if highest else b"zpopmin")
-    call.count_change(count - 1)
+    if count > 1:
+        call.count_change(count - 1)
     return flat
 
 

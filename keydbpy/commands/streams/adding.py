@@ -60,6 +60,8 @@ class Trimming:
             )
         if required and not self.strategy:
             raise CommandError("ERR syntax error, XTRIM must be called with a trimming strategy")
+        if self.limit == _NOT_GIVEN and not self.approximate:
+            return
         if call.client.replaying:
             # Redis's journal turns `~` into `=` and leaves the LIMIT in, to be ignored.
             self.limit = 0
@@ -123,12 +125,12 @@ def xadd(call: Call, args: list[bytes]) -> Reply:
     config = call.engine.config
     stream.append(entry_id, fields, config[STREAM_NODE_MAX_ENTRIES], config[STREAM_NODE_MAX_BYTES])
     call.changed(key, events.STREAM, b"xadd")
-    effect = [b"XADD", key]
+    id_text = format_id(entry_id)
     if trimming.apply(call, stream):
         call.notify(key, events.STREAM, b"xtrim")
-        effect += _exact_trim(stream)
-    id_text = format_id(entry_id)
-    call.record(effect + [id_text] + fields)
+        call.record([b"XADD", key] + _exact_trim(stream) + [id_text] + fields)
+    else:
+        call.record([b"XADD", key, id_text] + fields)
     return id_text
 
 

@@ -3,7 +3,6 @@
 from typing import Final
 
 from keydbpy.engine import flags as flag
-from keydbpy.engine.catalog import Catalog
 from keydbpy.engine.command import Command
 from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.engine.position import Position, position_in_mark
@@ -36,7 +35,7 @@ class Replay:
         self._dispatcher: Final = dispatcher
         self._client: Final = dispatcher.engine.new_client()
         self._client.replaying = True
-        self._catalog: Final = Catalog()
+        self._catalog: Final = dispatcher.engine.unrenamed_catalog
         self._failure_lines: Final = Throttle(10, 60.0)
 
     def run(self, reader: RecordReader) -> None:

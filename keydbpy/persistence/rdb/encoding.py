@@ -1,5 +1,6 @@
 """Writes values, in the plainest of RDB's encodings. Whoever loads them picks its own."""
 
+from collections.abc import Sequence
 from struct import Struct
 from typing import Final
 
@@ -30,7 +31,7 @@ class Elements:
         self.kind: Final = kind
         self.members: Final = members
         self.values: list[bytes] | None = None
-        self.scores: list[float] | None = None
+        self.scores: Sequence[float] | None = None
         self.deadlines: dict[bytes, int] | None = None
 
 
@@ -47,7 +48,7 @@ def freeze(value: Stored) -> Frozen:
         frozen.values = value.listed_values() if small else value.values.copy()
     elif isinstance(value, SortedSet):
         frozen = Elements(rdb.ZSET, value.names.copy())
-        frozen.scores = value.scores.copy()
+        frozen.scores = value.scores[:]
     else:
         assert isinstance(value, Set)
         frozen = Elements(rdb.SET, list(value.places) if small else value.names.copy())
