@@ -99,12 +99,14 @@ class Sweeper:
         soonest = FAR_FUTURE
         for key, when in deadlines.buckets[bucket].items():
             self._seen += 1
-            if when < now and len(due) < _KEYS_PER_VISIT:
+            if when >= now:
+                soonest = min(soonest, when)
+            elif len(due) < _KEYS_PER_VISIT:
                 due.append(key)
-            elif when < soonest:
-                soonest = when
-                if when < now:
-                    break
+            else:
+                # The keys not yet seen may be earlier still.
+                soonest = deadlines.soonest_in[bucket]
+                break
         deadlines.soonest_in[bucket] = soonest
         self._expired += len(due)
         call = dispatcher.begin(db)

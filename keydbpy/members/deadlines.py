@@ -86,7 +86,9 @@ def _hide(call: Call, key: bytes, value: Roster, due: dict[bytes, int]) -> None:
             if not value.contains(member):
                 value.restore(member, held[member])
                 value.set_member_deadline(member, when)
-        table.index_members(bucket_of(key), key, table.get(bucket_of(key), key))
+        # After a flush in the same unit, another thread may be freeing the table.
+        if call.engine.keyspace.is_live(table):
+            table.index_members(bucket_of(key), key, table.get(bucket_of(key), key))
 
     if due:
         call.after_commit(put_back)

@@ -106,7 +106,8 @@ cdef class Direct:
         try:
             if status:
                 failure = lua51.LuaMemoryError if status == OUT_OF_MEMORY else lua51.LuaError
-                raise failure(scalar_at(state, -1))
+                message = scalar_at(state, -1)
+                raise failure(message.decode("latin-1") if type(message) is bytes else message)
             if lua.gettop(state) == base + 1:
                 return scalar_at(state, -1)
             return tuple([scalar_at(state, index + 1) for index in range(base, lua.gettop(state))])

@@ -1,8 +1,11 @@
+from itertools import count
+
 import pytest
 
 from keydbpy import commands
 from keydbpy.config.config import Config
 from keydbpy.config.settings.general import SERVER_THREADS
+from keydbpy.engine import expiry
 from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.engine.engine import Engine
 from keydbpy.engine.expiry import Sweeper, has_work
@@ -76,3 +79,18 @@ def test_collections_that_go_cold_are_packed_and_can_still_be_changed(node):
     assert node.table.memory_of(bucket_of(b"7"), b"7") < warm_size / 2
     assert node.run("HSET", 7, "second", 2) == 1
     assert node.run("HMGET", 7, "first", "second") == [b"7", b"2"]
+
+
+def test_a_sweep_that_stops_inside_a_bucket_hides_no_earlier_deadline(node, monkeypatch):
+    *later, earliest = [key for key in map(str, range(400_000)) if bucket_of(key.encode()) == 0]
+    start = node.clock.now_ms()
+    for key in later:
+        node.run("SET", key, "value", "PX", 1500)
+    node.run("SET", earliest, "value", "PX", 500)
+    node.clock.advance(2000)
+    monkeypatch.setattr(expiry, "perf_counter", count().__next__)
+    assert node.slice()
+    assert 0 < node.table.size < len(later)
+    node.clock.step(-1000)
+    assert node.clock.now_ms() == start + 1000
+    assert node.run("GET", earliest) is None

@@ -1,5 +1,6 @@
 import pytest
 
+from keydbpy.keyspace.buckets import bucket_of
 from keydbpy.members.deadlines import BATCH
 from tests.support.manual_engine import START, ManualEngine
 from tests.support.servers import wait_for
@@ -203,3 +204,17 @@ def test_deadlines_hold_after_a_restart(start_server, kept_in):
         assert r.execute_command("TTL", name, "b") == -1
         assert r.ttl(name) > 8000
     wait_for(lambda: r.dbsize() == len(KINDS), "the sweep to remove the unread member")
+
+
+def test_hidden_members_are_put_back_without_a_look_at_a_table_that_was_flushed(run):
+    run("SADD k a b")
+    run("EXPIREMEMBER k a 1")
+    run.engine.expiry_holds.add("replica")
+    run.clock.advance(1000)
+    (table,) = [table for table in run.engine.keyspace.tables_of(0) if table.size]
+    # As the thread that frees a large table would, before the unit has ended.
+    run.engine.hooks.flushed.listen(lambda call, databases: table.abandon(bucket_of(b"k")))
+    for line in ("MULTI", "SCARD k", "FLUSHALL"):
+        run(line)
+    assert run("EXEC")[0] == 1
+    assert table.member_deadlines.count == 1
