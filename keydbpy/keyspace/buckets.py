@@ -26,6 +26,11 @@ def entry_size(key: bytes, value: Stored) -> int:
     return _PLACES + sys.getsizeof(key) + sys.getsizeof(value)
 
 
+def key_copy_size(key: bytes) -> int:
+    """Bytes for holding a stored key elsewhere too. Here that is as a rule the same object."""
+    return 0
+
+
 class Buckets:
     """For one thread at a time, except for `size_of`. `bucket` is always the key's `bucket_of`.
 

@@ -36,6 +36,10 @@ def entry_size(bytes key, value):
     return 2 * sizeof(Slot) + sizeof(Entry) + len(key) + held
 
 
+def key_copy_size(bytes key):
+    return sys.getsizeof(key)
+
+
 @cython.final
 cdef class Buckets:
     def __cinit__(self):

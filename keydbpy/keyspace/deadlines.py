@@ -4,7 +4,7 @@ import sys
 from typing import Final
 
 from keydbpy.datatypes.value import NO_DEADLINE
-from keydbpy.keyspace.buckets import BUCKETS
+from keydbpy.keyspace.buckets import BUCKETS, key_copy_size
 from shards.native import item
 
 FAR_FUTURE: Final = 2**62 - 1
@@ -16,8 +16,8 @@ _NO_DEADLINES: Final[dict[bytes, int]] = {}
 
 
 def deadline_size(key: bytes) -> int:
-    """Bytes for a key's deadline: a copy of the key, the time, and a place in a dict."""
-    return sys.getsizeof(key) + sys.getsizeof(FAR_FUTURE) + _PLACE
+    """Bytes for a key's deadline: the key, the time, and a place in a dict."""
+    return key_copy_size(key) + sys.getsizeof(FAR_FUTURE) + _PLACE
 
 
 class Deadlines:

@@ -5,7 +5,7 @@ import threading
 from time import perf_counter
 from typing import Final
 
-from keydbpy.keyspace.buckets import BUCKETS
+from keydbpy.keyspace.buckets import BUCKETS, key_copy_size
 from keydbpy.keyspace.deadlines import deadline_size
 from keydbpy.keyspace.keyspace import Keyspace
 from keydbpy.keyspace.table import Table
@@ -20,8 +20,6 @@ _SIZE_MASK: Final = (1 << _SIZE_BITS) - 1
 # The mean cost of a place in a dict, with its spare room and the tables that it has outgrown.
 _SLOT: Final = 48
 _INTEGER: Final = sys.getsizeof(2**59)
-# The header of the ledger's own copy of a key, and its place.
-_KEY: Final = sys.getsizeof(b"") + _SLOT + _UNIT
 # For a key of a usual length.
 _DEADLINE: Final = deadline_size(bytes(16))
 _FREE_INLINE: Final = 10_000
@@ -61,7 +59,7 @@ class Ledger:
         old = entries.get(key, 0)
         size = table.memory_of(bucket, key)
         # The allocator rounds sizes up, by about an eighth.
-        units = (_KEY + len(key) + size + size // 8) // _UNIT if size else 0
+        units = (_SLOT + _UNIT + key_copy_size(key) + size + size // 8) // _UNIT if size else 0
         if units:
             entries[key] = old & ~_SIZE_MASK | units
         elif old:
