@@ -11,7 +11,6 @@ from keydbpy.engine.client import User
 from keydbpy.engine.engine import Engine
 from keydbpy.protocol.replies import CommandError, Reply
 from keydbpy.scripting.programs import Function, Script, script_of
-from keydbpy.scripting.run import JobContext
 from keydbpy.scripting.service import Scripting
 
 
@@ -32,9 +31,9 @@ class Launcher:
     ) -> Reply:
         """`user` has the rights of `owner`, or fewer. A failure is an `ErrorReply`."""
         client = self.client
-        client.stand_for(name, call.db, user)
         self.refused = False
         if not owner.unrestricted:
+            client.stand_for(name, call.db, user)
             refusal = script_refusal(owner, client, name, job)
             if refusal is not None:
                 return refusal
@@ -44,9 +43,11 @@ class Launcher:
         except CommandError as error:
             return error.reply()
         timeout = self._timeout if plan.timeout == UNSET else plan.timeout
-        context = JobContext(name, due, attempt)
-        reply = self._scripting.run(call, client, program, job.keys, job.args, context, timeout)
-        self.refused = self._scripting.refused
+        reply = self._scripting.run_job(
+            call, client, user, program, job.keys, job.args, name, due, attempt, timeout
+        )
+        # Most scripts of jobs return nothing, and a refusal is an error.
+        self.refused = reply is not None and self._scripting.refused
         return reply
 
     def _program(self, plan: Plan) -> Script | Function:

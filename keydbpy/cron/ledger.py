@@ -7,6 +7,7 @@ from keydbpy.cron.finished import Finished
 from keydbpy.cron.registry import Hint, Registry
 from keydbpy.datatypes.job import Job
 from keydbpy.datatypes.job_format import RECORD, STEP, pack_step
+from keydbpy.datatypes.job_plan import NEVER
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
 from keydbpy.engine.journal import Journal
@@ -38,7 +39,7 @@ class Ledger:
     ) -> None:
         """`outcome` is a packed run and its error, or empty. A job that is over is removed."""
         name = hint.name
-        if slots.is_over(job, call.now()):
+        if job.plan.until != NEVER and slots.is_over(job, call.now()):
             job.wake = slots.OVER
         if self._journal.active:
             effect[3] = pack_step(job, microseconds) + outcome

@@ -132,7 +132,7 @@ class Runner:
         self._registry.disturbed = False
         reply = self.launcher.launch(call, name, job, owner, owner, due, attempt)
         microseconds = max(self._clock.now_us() - started, 0)
-        error = reply.text if type(reply) is ErrorReply else None
+        error = reply.text if reply is not None and type(reply) is ErrorReply else None
         if error is not None and self.launcher.refused:
             raise CommandError(error)
         if hint.home.obstacles:

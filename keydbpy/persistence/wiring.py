@@ -17,6 +17,8 @@ from keydbpy.scripting.service import Scripting
 
 _PROGRESS_SECONDS = 1.0
 _JOIN_SECONDS = 1.0
+# How often an idle server looks whether a snapshot or a rewrite is due. A request does not wait.
+_REST_SECONDS = 0.5
 
 
 def install(node: Node) -> None:
@@ -99,7 +101,7 @@ class _Threads:
                 self._persistence.cancel("an internal error; see the server's log")
                 more = False
             if not more:
-                self._work.wait(TICK_SECONDS)
+                self._work.wait(_REST_SECONDS)
         self._persistence.cancel("the server is shutting down")
 
     def _sync(self) -> None:

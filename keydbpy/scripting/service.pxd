@@ -1,10 +1,10 @@
 cimport cython
 from keydbpy.engine.call cimport Call
-from keydbpy.engine.client cimport Client
+from keydbpy.engine.client cimport Client, User
 from keydbpy.protocol.replies cimport ErrorReply
 from keydbpy.scripting.interpreter cimport Interpreter
 from keydbpy.scripting.programs cimport Function, Program, Script
-from keydbpy.scripting.run cimport Run, Watchdog
+from keydbpy.scripting.run cimport JobContext, Run, Watchdog
 from shards.native cimport i64
 
 cdef i64 NO_WRITES, UNDECLARED
@@ -24,6 +24,10 @@ cdef class Scripting:
     cpdef run(
         self, Call call, Client client, Program program, keys, args,
         job=*, i64 timeout_ms=*, bint read_only=*, request=*,
+    )
+    cpdef run_job(
+        self, Call call, Client client, User user, Program program, keys, args,
+        bytes name, due, attempt, i64 timeout_ms,
     )
     cdef _set_running(self, Run run)
     cdef _refusal(self, Call call, Client client, i64 flags, bint read_only)

@@ -10,7 +10,7 @@ from keydbpy.config.settings.scripting import (
 )
 from keydbpy.engine import flags as flag
 from keydbpy.engine.call import Call
-from keydbpy.engine.client import Client
+from keydbpy.engine.client import Client, User
 from keydbpy.engine.engine import Engine
 from keydbpy.protocol.replies import CommandError, ErrorReply, Reply
 from keydbpy.scripting.cache import ScriptCache
@@ -128,6 +128,24 @@ class Scripting:
             run.end()
         self.refused = run.met_closed_gate and not run.wrote and isinstance(reply, ErrorReply)
         return reply
+
+    def run_job(
+        self,
+        call: Call,
+        client: Client,
+        user: User,
+        program: Script | Function,
+        keys: Sequence[bytes],
+        args: Sequence[bytes],
+        name: bytes,
+        due: int,
+        attempt: int,
+        timeout_ms: int,
+    ) -> Reply:
+        """`run`, with `client` standing for the job, in the database of `call`."""
+        client.stand_for(name, call.db, user)
+        job = JobContext(name, due, attempt)
+        return self.run(call, client, program, keys, args, job, timeout_ms)
 
     def running(self) -> Run | None:
         """Needs no lock, nor does the next."""
