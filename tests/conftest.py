@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from tests.support.servers import Server, peer_program
+from tests.support.servers import Server, lasting_server, peer_program
 from tests.support.wire import Wire
 
 
@@ -48,9 +48,8 @@ def start_redis(start_server, peer):
 
 @pytest.fixture(scope="session")
 def shared_server(tmp_path_factory):
-    server = Server(tmp_path_factory.mktemp("shared"), "--server-threads", 4).start()
-    yield server
-    server.kill()
+    with lasting_server(tmp_path_factory.mktemp("shared"), "--server-threads", 4) as server:
+        yield server
 
 
 @pytest.fixture

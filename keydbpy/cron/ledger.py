@@ -39,6 +39,7 @@ class Ledger:
     ) -> None:
         """`outcome` is a packed run and its error, or empty. A job that is over is removed."""
         name = hint.name
+        # Only a job with an UNTIL can end by the clock, so the others need not ask for it.
         if job.plan.until != NEVER and slots.is_over(job, call.now()):
             job.wake = slots.OVER
         if self._journal.active:

@@ -101,8 +101,7 @@ class Runner:
         if not self.launcher.refused:
             microseconds = max(self._clock.now_us() - started, 0)
             error = reply.text if isinstance(reply, ErrorReply) else None
-            run = pack_run(now, SUCCEEDED if error is None else FAILED, now, BY_HAND, microseconds)
-            outcome = self._note(call, name, job, run, microseconds, error)
+            outcome = self._note(call, name, job, now, now, BY_HAND, microseconds, error)
             self._conclude(call, name, job, [], outcome, microseconds)
         return reply
 
@@ -137,10 +136,7 @@ class Runner:
             raise CommandError(error)
         if hint.home.obstacles:
             hint.home.obstacles.pop(name, None)
-        if attempt > 1:
-            self.totals.retries += 1
-        run = pack_run(due, SUCCEEDED if error is None else FAILED, now, attempt, microseconds)
-        outcome = self._note(call, name, job, run, microseconds, error)
+        outcome = self._note(call, name, job, due, now, attempt, microseconds, error)
         if error is not None:
             slots.plan_retry(job, name, due, attempt, now + microseconds // 1000)
         if microseconds >= self._hooks.slow_microseconds:
@@ -151,13 +147,24 @@ class Runner:
         )
 
     def _note(
-        self, call: Call, name: bytes, job: Job, run: bytes, microseconds: int, error: bytes | None
+        self,
+        call: Call,
+        name: bytes,
+        job: Job,
+        due: int,
+        now: int,
+        attempt: int,
+        microseconds: int,
+        error: bytes | None,
     ) -> bytes:
-        """Count a packed run. Returns its outcome, for the journal."""
+        """Count a run. Returns its outcome, for the journal."""
         totals = self.totals
         totals.runs += 1
         totals.microseconds += microseconds
+        if attempt > 1:
+            totals.retries += 1
         call.notify(name, _ANY_CLASS, b"CRON Executed")
+        run = pack_run(due, SUCCEEDED if error is None else FAILED, now, attempt, microseconds)
         if error is None:
             job.note_run(run, microseconds, b"")
             return run

@@ -26,17 +26,9 @@ class Totals:
         self.lateness_sum = 0
         self.lateness_max = 0
         self._lateness: Final = [0] * (len(BOUNDS) + 1)
-        self._last_bucket = 0
-        self._last_low = 0
-        self._last_high = 0
 
     def count_lateness(self, microseconds: int) -> None:
-        # A run is nearly always about as late as the one before it.
-        if not self._last_low < microseconds <= self._last_high:
-            bucket = self._last_bucket = bisect_left(BOUNDS, microseconds)
-            self._last_low = BOUNDS[bucket - 1] if bucket else 0
-            self._last_high = BOUNDS[bucket] if bucket < len(BOUNDS) else microseconds
-        self._lateness[self._last_bucket] += 1
+        self._lateness[bisect_left(BOUNDS, microseconds)] += 1
         self.lateness_sum += microseconds
         if microseconds > self.lateness_max:
             self.lateness_max = microseconds

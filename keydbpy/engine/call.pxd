@@ -61,7 +61,7 @@ cdef class Call:
     cpdef Table table(self, bytes key)
     cpdef Table table_in(self, int shard_index)
     cpdef visit(self, Table table, bytes key, i64 now)
-    cpdef changed_by_server(self, bytes key)
+    cpdef changed_by_server(self, bytes key, i64 count=*)
     cdef _look_up(self, Table table, int bucket, bytes key)
     cdef bint _has_expired(self, Table table, int bucket, bytes key) except -1
     cdef _touch(self, Table table, int bucket, bytes key)

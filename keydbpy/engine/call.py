@@ -263,9 +263,9 @@ class Call:
         self.frozen_now = now
         return self._look_up(table, bucket_of(key), key)
 
-    def changed_by_server(self, key: bytes) -> None:
+    def changed_by_server(self, key: bytes, count: int = 1) -> None:
         """Like `changed`, for a caller that sees to the journal and the event itself."""
-        self.stats.changes += 1
+        self.stats.changes += count
         self.signal(key)
 
     def expire(self, table: Table, key: bytes) -> None:

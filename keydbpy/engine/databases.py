@@ -50,8 +50,9 @@ def _signal_keys(call: Call, table: Table, db: int) -> None:
     """Tell those who watch or await a key of `db` that `table` holds."""
     engine = call.engine
     for key in engine.watches.keys_in(db):
-        deadline = table.deadlines.get(bucket_of(key), key)
-        if table.get(bucket_of(key), key) is not None and not 0 <= deadline < call.now():
+        bucket = bucket_of(key)
+        expired = table.deadlines.is_past(bucket, key, call.now())
+        if table.get(bucket, key) is not None and not expired:
             engine.watches.touch(db, key)
     for awaited_db, key in engine.blocking.places():
         if awaited_db == db and table.get(bucket_of(key), key) is not None:

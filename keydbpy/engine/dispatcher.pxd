@@ -46,7 +46,8 @@ cdef class Dispatcher:
     @cython.locals(keys=list)
     cdef bint _lock(self, Client client, Command command, list args) except -1
     @cython.locals(position=Py_ssize_t)
-    cdef bint _lock_common_shard(self, list keys) except -1
+    cdef bint _lock_common_shard(self, Client client, list keys) except -1
+    cdef _prefetch_in(self, int held_shard, Client client, list keys)
     cdef _unlock(self)
     cdef _invoke(self, Command command, list args)
     cdef _account(self, Command command, list args, reply, i64 duration)

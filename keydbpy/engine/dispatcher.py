@@ -91,12 +91,11 @@ class Dispatcher:
             if 0 < len(key) <= _LONGEST_PREFETCHED:
                 keys = item(by_shard, shard_of(key, self._shard_count))
                 keys.append(key)
-        self.call.db = client.db
         for index in range(self._shard_count):
             keys = item(by_shard, index)
             if keys and self.holder.try_shard(index):
                 try:
-                    self.call.table_in(index).prefetch(keys)
+                    self._prefetch_in(index, client, keys)
                 finally:
                     self.holder.release()
 
@@ -216,20 +215,26 @@ class Dispatcher:
             keys = command.keys(args)
             if not keys:
                 return True
-            if self._lock_common_shard(keys):
+            if self._lock_common_shard(client, keys):
                 if not (self._blocking.count and self._unblocks(client, command, keys)):
-                    self.call.db = client.db
-                    self.call.table(keys[0]).prefetch(keys)
                     return True
                 self.holder.release()
         return self.take_script_lock()
 
-    def _lock_common_shard(self, keys: list[bytes]) -> bool:
+    def _lock_common_shard(self, client: Client, keys: list[bytes]) -> bool:
         index = shard_of(keys[0], self._shard_count)
         for position in range(1, len(keys)):
             if shard_of(keys[position], self._shard_count) != index:
                 return False
-        return self.holder.try_shard(index)
+        if not self.holder.try_shard(index):
+            return False
+        if len(keys) > 1:
+            self._prefetch_in(index, client, keys)
+        return True
+
+    def _prefetch_in(self, held_shard: int, client: Client, keys: list[bytes]) -> None:
+        self.call.db = client.db
+        self.call.table_in(held_shard).prefetch(keys)
 
     def _unblocks(self, client: Client, command: Command, keys: list[bytes]) -> bool:
         if command.writes:

@@ -63,8 +63,7 @@ def _expire(call: Call, key: bytes, value: Roster, due: list[bytes]) -> None:
     event_class, removal = _removal(value)
     for start in range(0, len(due), BATCH):
         call.add_effect(call.db, [removal.upper(), key] + due[start : start + BATCH])
-    call.stats.changes += len(due)
-    call.signal(key)
+    call.changed_by_server(key, len(due))
     call.notify(key, event_class, removal)
     if empty:
         call.notify(key, events.GENERIC, b"del")

@@ -4,16 +4,15 @@ import pytest
 import redis
 
 from tests.persistence.samples import YEAR_2100, contents, fill
-from tests.support.servers import Server, wait_for
+from tests.support.servers import lasting_server, wait_for
 
 COUNT = "redis.call('INCR', 'runs')"
 
 
 @pytest.fixture(scope="module")
 def second_server(tmp_path_factory):
-    server = Server(tmp_path_factory.mktemp("target"), "--server-threads", 3).start()
-    yield server
-    server.kill()
+    with lasting_server(tmp_path_factory.mktemp("target"), "--server-threads", 3) as server:
+        yield server
 
 
 @pytest.fixture

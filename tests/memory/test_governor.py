@@ -5,7 +5,7 @@ import pytest
 from redis import OutOfMemoryError
 
 from keydbpy.config.settings.memory import POLICIES
-from tests.support.servers import Server, wait_for
+from tests.support.servers import lasting_server, wait_for
 
 LIMIT = 2**20
 VALUE = b"v" * 2000
@@ -14,10 +14,8 @@ FILL = "for i = 1, ARGV[2] do redis.call('set', ARGV[1] .. i, ARGV[3], unpack(AR
 
 @pytest.fixture(scope="module")
 def limited_server(tmp_path_factory):
-    server = Server(tmp_path_factory.mktemp("limited"), "--server-threads", 4).start()
-    yield server
-    server.kill()
-    assert "Traceback" not in server.log(), server.log()
+    with lasting_server(tmp_path_factory.mktemp("limited"), "--server-threads", 4) as server:
+        yield server
 
 
 @pytest.fixture

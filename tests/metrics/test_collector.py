@@ -7,19 +7,15 @@ import sys
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.support.servers import ROOT, Server, free_port, wait_for
+from tests.support.servers import ROOT, Server, free_port, lasting_server, wait_for
 
 
 @pytest.fixture(scope="module")
 def measured(tmp_path_factory):
     port = free_port()
-    server = Server(
-        tmp_path_factory.mktemp("metrics"), "--server-threads", 2, "--metrics-port", port
-    )
-    yield server.start().client(), port
-    server.close_clients()
-    server.kill()
-    assert "Traceback" not in server.log()
+    flags = ("--server-threads", 2, "--metrics-port", port)
+    with lasting_server(tmp_path_factory.mktemp("metrics"), *flags) as server:
+        yield server.client(), port
 
 
 def scrape(port):

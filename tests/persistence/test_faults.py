@@ -1,4 +1,3 @@
-import resource
 import sys
 
 import pytest
@@ -96,8 +95,7 @@ def test_a_server_out_of_space_stops_writes_and_jobs_and_then_recovers(start_ser
     r = server.client()
     r.execute_command("KEYDB.CRON", "job", "REPEAT", 5, "redis.call('INCR', 'runs')", 0)
     wait_for(lambda: r.get("runs"))
-    limits = resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE)
-    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (200_000, limits[1]))
+    usual_limit = server.limit_file_size(200_000)
     acknowledged = 0
     with pytest.raises(redis.ResponseError, match="AOF file"):
         while True:
@@ -106,7 +104,7 @@ def test_a_server_out_of_space_stops_writes_and_jobs_and_then_recovers(start_ser
     wait_for(lambda: r.info("persistence")["aof_last_write_status"] == "err")
     with pytest.raises(redis.ResponseError, match="File too large"):
         r.set("refused", 1)
-    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, limits)
+    server.limit_file_size(usual_limit)
     wait_for(lambda: r.info("persistence")["aof_last_write_status"] == "ok")
     runs = int(r.get("runs"))
     wait_for(lambda: int(r.get("runs")) > runs, "the job to run again")

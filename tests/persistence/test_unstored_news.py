@@ -1,4 +1,3 @@
-import resource
 import sys
 
 import pytest
@@ -17,8 +16,7 @@ def test_news_of_a_script_that_ends_after_the_disk_failed_stays_unsent(start_ser
         listener.read()
     else:
         wait_for(lambda: "blocked_clients:1" in writer("INFO clients"))
-    limits = resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE)
-    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (50_000, limits[1]))
+    server.limit_file_size(50_000)
     code = (
         "redis.call('XADD', '{a}s', '*', 'f', 'secret') redis.call('PUBLISH', 'news', 'secret') "
         "redis.log(redis.LOG_WARNING, 'begun') "
@@ -38,8 +36,7 @@ def test_messages_that_reveal_no_write_still_flow_after_the_disk_failed(start_se
     server = start_server()
     listener = Wire(server)
     listener("SUBSCRIBE news")
-    limits = resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE)
-    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (50_000, limits[1]))
+    server.limit_file_size(50_000)
     assert Wire(server)("SET", "b", "x" * 100_000).startswith("-MISCONF")
     for _ in range(8):
         Wire(server)("INFO server")

@@ -1,11 +1,13 @@
 """Starts real server processes for tests, benchmarks and tools."""
 
 import os
+import resource
 import shutil
 import socket
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import redis
@@ -90,6 +92,12 @@ class Server:
     def log(self):
         return (self.directory / "output.log").read_text(errors="replace")
 
+    def limit_file_size(self, size):
+        """Makes writes past this size fail, on Linux. Returns the limit that held before."""
+        before, hard = resource.prlimit(self.process.pid, resource.RLIMIT_FSIZE)
+        resource.prlimit(self.process.pid, resource.RLIMIT_FSIZE, (size, hard))
+        return before
+
     def stop(self):
         """SIGTERM. Returns the exit status."""
         self.process.terminate()
@@ -110,3 +118,15 @@ class Server:
         except OSError:
             return False
         return reply and not reply.startswith(b"-LOADING")
+
+
+@contextmanager
+def lasting_server(directory, *flags):
+    """For a fixture that several tests share. The server must log no traceback."""
+    server = Server(directory, *flags).start()
+    try:
+        yield server
+    finally:
+        server.close_clients()
+        server.kill()
+    assert "Traceback" not in server.log(), server.log()

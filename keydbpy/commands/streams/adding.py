@@ -61,6 +61,7 @@ class Trimming:
         if required and not self.strategy:
             raise CommandError("ERR syntax error, XTRIM must be called with a trimming strategy")
         if self.limit == _NOT_GIVEN and not self.approximate:
+            # The usual case, in which a replay changes nothing either.
             return
         if call.client.replaying:
             # Redis's journal turns `~` into `=` and leaves the LIMIT in, to be ignored.
