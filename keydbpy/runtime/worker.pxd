@@ -17,7 +17,7 @@ cdef class Worker(Loop):
     cdef i64 _gates_version
     cdef Dispatcher _main, _standby
     cdef Journal _journal
-    cdef list _parked
+    cdef object _parked
     cdef object _sweeper
     cdef bint _turn_asked, _woken
     cpdef bint is_inside_command_of(self, Client client) except -1

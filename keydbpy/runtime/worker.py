@@ -1,5 +1,6 @@
 """A worker thread: its loop, its dispatcher and the work that waits for the script lock."""
 
+from collections import deque
 from collections.abc import Callable
 from typing import Final
 
@@ -28,7 +29,7 @@ class Worker(Loop):
         self._main.serve_others = self._serve_others
         self._main.ask_for_turn = self._ask_for_turn
         # One entry at most for each connection and for each kind of housekeeping.
-        self._parked: list[Callable[[], None]] = []
+        self._parked: Final[deque[Callable[[], None]]] = deque()
         self._turn_asked = False
         self._woken = False
         self._sweeper: Final = Sweeper(engine.keyspace.shards[index])
@@ -102,10 +103,10 @@ class Worker(Loop):
 
     def _take_turn(self) -> None:
         """Serve all parked work in one turn at the script lock, then pass the lock on."""
-        parked = self._parked
-        self._parked = []
-        for retry in parked:
-            run_guarded(retry)
+        # One at a time, so that the turns inside a long script find the rest.
+        for _ in range(len(self._parked)):
+            if self._parked:
+                run_guarded(self._parked.popleft())
         if self.dispatcher is self._main and not self._parked:
             self._main.holder.end_turn()
 
@@ -123,8 +124,8 @@ class Worker(Loop):
             self.turn(0.0)
         finally:
             self.dispatcher = self._main
-        if self._parked:
-            self.wake()
+        # That turn may have used up the wake-up which was to end this worker's turn at the lock.
+        self.wake()
 
     def _sweep_slice(self, dispatcher: Dispatcher) -> None:
         more = False

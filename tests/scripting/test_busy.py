@@ -1,3 +1,7 @@
+import random
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import hiredis
 import pytest
 from redis import ResponseError
@@ -105,3 +109,28 @@ def test_a_busy_function_is_shown_and_killed(start_server):
         client.script_kill()
     client.function_kill()
     assert b"killed" in running.recv(4096)
+
+
+def test_the_script_lock_comes_back_from_scripts_that_straddle_the_threshold(start_server):
+    server = start_server("--server-threads", 2, "--busy-reply-threshold", 5)
+    # It reaches a key that it does not declare, and lasts for ARGV[1] microseconds.
+    script = """
+        local function now() local t = redis.call('TIME') return t[1] * 1e6 + t[2] end
+        redis.call('GET', 'k')
+        local stop = now() + ARGV[1]
+        while now() < stop do end
+        return 1"""
+
+    def send_scripts(seed):
+        connection, chance = server.socket(), random.Random(seed)
+        connection.settimeout(20)
+        for _ in range(100):
+            microseconds = chance.choice([100, 1000, 15_000])
+            connection.sendall(hiredis.pack_command(("EVAL", script, 0, microseconds)))
+            if connection.recv(4096) != b":1\r\n":
+                # Lets the worker fall idle, with nothing left to ask for the lock again.
+                time.sleep(chance.random() / 50)
+
+    with ThreadPoolExecutor(9) as clients:
+        list(clients.map(send_scripts, range(9)))
+    assert raw(server.socket(), "DBSIZE") == b":0\r\n"
