@@ -5,7 +5,6 @@ Object files are kept by the hash of their C source, so a small change is a smal
 
 import hashlib
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -58,42 +57,28 @@ def build():
     if not output.exists():
         for stale in CACHE.glob("lib-*"):
             shutil.rmtree(stale)
-        link_all([*mypyc_extensions(), *cython_extensions()], CACHE / "lib-unfinished")
+        link_all(extensions(), CACHE / "lib-unfinished")
         (CACHE / "lib-unfinished").rename(output)
     return output
 
 
-def mypyc_extensions():
-    from mypyc.build import mypycify
-
-    extensions = mypycify(
-        [f"--cache-dir={CACHE / 'mypy'}", "--follow-imports=silent", *map(str, listed("mypyc"))]
-        + [f"--config-file={os.devnull}", "--ignore-missing-imports"],
-        multi_file=True,
-        group_name="keydbpy.hot",
-        target_dir=str(CACHE / "mypyc"),
-    )
-    for extension in extensions:
-        extension.include_dirs.append(str(CACHE / "mypyc" / "keydbpy"))
-    return extensions
-
-
-def cython_extensions():
+def extensions():
     from Cython.Build import cythonize
     from setuptools import Extension
 
-    extensions = []
     annotated = listed("annotated")
-    for declarations in sources(".pxd"):
-        twin = declarations.with_suffix(".pyx")
-        source = twin if twin.exists() else declarations.with_suffix(".py")
-        extensions += cythonize(
+    declared = [path.with_suffix(".py") for path in sources(".pxd")]
+    found = []
+    for module in sorted({*annotated, *declared}):
+        twin = module.with_suffix(".pyx")
+        source = twin if twin.exists() else module
+        found += cythonize(
             Extension(".".join(source.with_suffix("").parts), [str(source)]),
             build_dir=str(CACHE / "cython"),
             compiler_directives=CYTHON_DIRECTIVES | {"annotation_typing": source in annotated},
             quiet=True,
         )
-    return extensions
+    return found
 
 
 def link_all(extensions, output):
@@ -128,7 +113,7 @@ class ObjectCache:
 
     def wrap(self, compile_files):
         def compile_one(source, options):
-            kept = self._directory / f"{digest(with_headers(Path(source)))}.o"
+            kept = self._directory / f"{digest([Path(source)])}.o"
             if not kept.exists():
                 Path(*compile_files([source], **options)).rename(kept)
             self._used.add(kept)
@@ -141,12 +126,6 @@ class ObjectCache:
     def drop_unused(self):
         for path in set(self._directory.iterdir()) - self._used:
             path.unlink()
-
-
-def with_headers(source):
-    """A C file and the headers that mypyc generated for it."""
-    generated = re.search(rb'#include "__native', source.read_bytes())
-    return [source, *(sorted((CACHE / "mypyc").rglob("*.h")) if generated else [])]
 
 
 def build_in_subprocess():

@@ -2,20 +2,18 @@
 
 from typing import Final
 
-from mypy_extensions import i64
-
 from keydbpy.persistence.rdb.format import RdbError
 
 _DAMAGED: Final = "a compressed string is damaged"
 
 
-def decompress(data: bytes, size: i64) -> bytes:
+def decompress(data: bytes, size: int) -> bytes:
     """Memory follows what the data really yields, and stops at the claimed `size`."""
     out = bytearray()
-    end: i64 = len(data)
-    position: i64 = 0
+    end = len(data)
+    position = 0
     while position < end and len(out) < size:
-        control: i64 = data[position]
+        control = data[position]
         position += 1
         if control < 32:
             out.extend(data[position : position + control + 1])
@@ -34,8 +32,8 @@ def decompress(data: bytes, size: i64) -> bytes:
     return bytes(out)
 
 
-def _repeat(out: bytearray, distance: i64, count: i64) -> None:
-    start: i64 = len(out) - distance
+def _repeat(out: bytearray, distance: int, count: int) -> None:
+    start = len(out) - distance
     if start < 0:
         raise RdbError(_DAMAGED)
     if count <= distance:

@@ -4,8 +4,6 @@ import struct
 from collections.abc import Callable
 from typing import Final
 
-from mypy_extensions import i64
-
 from keydbpy.persistence.rdb.format import RdbError, crc64
 from keydbpy.persistence.rdb.lzf import decompress
 
@@ -26,8 +24,8 @@ class Source:
         self.inflatable = _UNLIMITED
         self._read: Final = read
         self._data = data
-        self._size: i64 = len(data)
-        self._position: i64 = 0
+        self._size = len(data)
+        self._position = 0
         self._dropped = 0
         self._dropped_checksum = 0
 
@@ -41,7 +39,7 @@ class Source:
     def has(self, count: int) -> bool:
         return count <= int(self._size - self._position) or self._fill(count)
 
-    def byte(self) -> i64:
+    def byte(self) -> int:
         if self._position == self._size and not self._fill(1):
             raise RdbError(_ENDS_EARLY)
         self._position += 1
@@ -93,7 +91,7 @@ class Source:
         value: float = struct.unpack("<d", self.take(8))[0]
         return value
 
-    def _length_from(self, first: i64) -> int:
+    def _length_from(self, first: int) -> int:
         if first < 64:
             return first
         if first < 128:
