@@ -1,10 +1,15 @@
-"""Which shard a key belongs to."""
+"""Which stripe a key belongs to, and which worker's shard a stripe does."""
 
 from typing import Final
 
 from shards.native import crc16, find_byte
 
+# A stripe has a lock of its own. With one lock for a whole shard, two workers would want the
+# same one for every other request.
+STRIPES: Final = 32
+
 _SLOTS: Final = 16384
+_LAST_STRIPE: Final = STRIPES - 1
 _OPEN: Final = ord("{")
 _CLOSE: Final = ord("}")
 
@@ -19,7 +24,10 @@ def key_slot(key: bytes) -> int:
     return crc16(key, start, end) & (_SLOTS - 1)
 
 
-def shard_of(key: bytes, shard_count: int) -> int:
-    if shard_count == 1:
-        return 0
-    return key_slot(key) % shard_count
+def stripe_of(key: bytes) -> int:
+    return key_slot(key) & _LAST_STRIPE
+
+
+def owner_of(stripe: int, workers: int) -> int:
+    """The worker whose shard the stripe is part of."""
+    return stripe % workers

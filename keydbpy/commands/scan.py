@@ -18,6 +18,7 @@ from keydbpy.keyspace.table import Table
 from keydbpy.protocol.glob import matcher
 from keydbpy.protocol.numbers import format_double, format_integer, integer
 from keydbpy.protocol.replies import SYNTAX_ERROR, CommandError, Reply
+from shards.routing import STRIPES
 
 _SYNTAX: Final = "cursor [MATCH pattern] [COUNT count]"
 _CURSOR: Final = re.compile(rb"(?:([+-]?)0*(\d{1,20}))?")
@@ -49,10 +50,10 @@ class _Options:
     about="Return some of the database's keys, and the cursor for more.",
 )  # fmt: skip
 def scan(call: Call, args: list[bytes]) -> Reply:
-    """The cursor numbers the buckets of all shards in turn. A bucket is returned whole."""
+    """The cursor numbers the buckets of all stripes in turn. A bucket is returned whole."""
     cursor = _cursor(args[1])
     options = _Options(args, 2, True)
-    end = call.engine.keyspace.shard_count * BUCKETS
+    end = STRIPES * BUCKETS
     found: list[bytes] = []
     seen = 0
     while cursor < end and seen < options.count:

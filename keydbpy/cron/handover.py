@@ -13,8 +13,8 @@ def count_as_served(call: Call, until_ms: int) -> None:
     """In an exclusive unit: one-shots that were due by then go, and other jobs move on."""
     call.lock_everything()
     db = call.db
-    for shard in call.engine.keyspace.shards:
-        for table in shard.tables:
+    for stripe in call.engine.keyspace.stripes:
+        for table in stripe.tables:
             call.db = table.db
             for bucket in range(BUCKETS if table.job_count else 0):
                 _serve_bucket(call, table, bucket, until_ms)

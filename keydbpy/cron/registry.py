@@ -16,6 +16,7 @@ from keydbpy.keyspace.buckets import BUCKETS
 from keydbpy.keyspace.keyspace import Keyspace
 from keydbpy.keyspace.table import Table
 from shards.alarm import OFF, Alarm, Reminder
+from shards.routing import owner_of
 
 ACTIVE: Final = 0
 PAUSED: Final = 1
@@ -57,8 +58,8 @@ class Home:
 class Hint(Reminder):
     """It is current while it is its job's `timer` and its home has a table."""
 
-    def __init__(self, home: Home, shard: int, name: bytes) -> None:
-        super().__init__(shard)
+    def __init__(self, home: Home, worker: int, name: bytes) -> None:
+        super().__init__(worker)
         self.home: Final = home
         self.name: Final = name
         # As its home has counted it.
@@ -72,19 +73,20 @@ def hint_of(job: Job) -> Hint | None:
 
 
 class Registry:
-    def __init__(self, keyspace: Keyspace, alarm: Alarm) -> None:
+    def __init__(self, keyspace: Keyspace, alarm: Alarm, workers: int) -> None:
         # Set whenever a job key appears, moves or goes. Only the script lock's holder clears it.
         self.disturbed = False
         self._alarm: Final = alarm
-        self._homes: Final[list[dict[Table, Home]]] = [{} for _ in keyspace.shards]
+        self._workers: Final = workers
+        self._homes: Final[list[dict[Table, Home]]] = [{} for _ in keyspace.stripes]
         keyspace.listen_for_jobs(self._on_job, self._on_replace)
-        for shard in keyspace.shards:
-            for table in shard.tables:
+        for stripe in keyspace.stripes:
+            for table in stripe.tables:
                 self._adopt(table)
 
     def home_of(self, table: Table) -> Home | None:
         """Safe without the lock, for statistics."""
-        return self._homes[table.shard].get(table)
+        return self._homes[table.stripe].get(table)
 
     def arm(self, hint: Hint, job: Job, when: int) -> None:
         """After any change to a job: take note of its state, and be reminded at `when`."""
@@ -109,11 +111,11 @@ class Registry:
             if hint is not None and hint.home.table is table and hint.name == name:
                 self._retire(old)
         if isinstance(new, Job):
-            self._add(self._homes[table.shard][table], table, name, new)
+            self._add(self._homes[table.stripe][table], table, name, new)
 
     def _on_replace(self, old: Table, new: Table) -> None:
         self.disturbed = True
-        home = self._homes[old.shard].pop(old)
+        home = self._homes[old.stripe].pop(old)
         home.table = None
         home.failing.clear()
         if old.job_count:
@@ -123,7 +125,7 @@ class Registry:
 
     def _adopt(self, table: Table) -> None:
         home = Home(table)
-        self._homes[table.shard][table] = home
+        self._homes[table.stripe][table] = home
         for bucket in range(BUCKETS if table.job_count else 0):
             for name, job in table.jobs_in(bucket).items():
                 if isinstance(job, Job):
@@ -131,7 +133,7 @@ class Registry:
 
     def _add(self, home: Home, table: Table, name: bytes, job: Job) -> None:
         self._retire(job)
-        hint = Hint(home, table.shard, name)
+        hint = Hint(home, owner_of(table.stripe, self._workers), name)
         job.timer = hint
         self.arm(hint, job, job.wake)
 

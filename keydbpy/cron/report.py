@@ -74,7 +74,7 @@ def describe(job: Job) -> str:
 
 def info_fields(scheduler: Scheduler, keyspace: Keyspace) -> dict[str, object]:
     jobs = paused = failing = 0
-    for table in [table for shard in keyspace.shards for table in shard.tables]:
+    for table in [table for stripe in keyspace.stripes for table in stripe.tables]:
         home = scheduler.registry.home_of(table)
         if home is not None:
             jobs += table.job_count

@@ -32,8 +32,8 @@ class Scheduler:
     """The engine must provide `Scripting` already."""
 
     def __init__(self, engine: Engine, users: Users | None = None) -> None:
-        self.alarm: Final = Alarm(engine.clock, engine.keyspace.shard_count)
-        self.registry: Final = Registry(engine.keyspace, self.alarm)
+        self.alarm: Final = Alarm(engine.clock, engine.workers)
+        self.registry: Final = Registry(engine.keyspace, self.alarm, engine.workers)
         self.finished: Final = Finished()
         self.runner: Final = Runner(engine, self.registry, self.finished, Owners(engine, users))
         self._engine: Final = engine

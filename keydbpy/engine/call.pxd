@@ -7,12 +7,12 @@ from keydbpy.engine.journal cimport Journal
 from keydbpy.engine.stats cimport Stats
 from keydbpy.engine.watches cimport Watches
 from keydbpy.keyspace.buckets cimport bucket_of
-from keydbpy.keyspace.keyspace cimport Shard
+from keydbpy.keyspace.keyspace cimport Stripe
 from keydbpy.keyspace.table cimport Table
 from shards.clock cimport Clock
 from shards.locks cimport Holder
 from shards.native cimport i64, item
-from shards.routing cimport shard_of
+from shards.routing cimport stripe_of
 
 cdef object Value, NO_DEADLINE
 
@@ -24,7 +24,6 @@ cdef class Call:
     cdef readonly Hooks hooks
     cdef readonly Gates gates
     cdef tuple _shards
-    cdef int _shard_count
     cdef Journal _journal
     cdef Watches _watches
     cdef Blocking _blocking
@@ -57,7 +56,7 @@ cdef class Call:
     cpdef signal(self, bytes key)
     cpdef notify(self, bytes key, event_class, bytes event)
     cpdef add_effect(self, int db, list effect)
-    cpdef Shard shard(self, bytes key)
+    cpdef Stripe stripe(self, bytes key)
     cpdef Table table(self, bytes key)
     cpdef Table table_in(self, int shard_index)
     cpdef visit(self, Table table, bytes key, i64 now)

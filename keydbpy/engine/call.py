@@ -11,11 +11,11 @@ from keydbpy.engine.blocking import Waiter
 from keydbpy.engine.command import Command
 from keydbpy.engine.pending import Pending
 from keydbpy.keyspace.buckets import bucket_of
-from keydbpy.keyspace.keyspace import Shard
+from keydbpy.keyspace.keyspace import Stripe
 from keydbpy.keyspace.table import Table
 from keydbpy.protocol.replies import WRONG_TYPE, CommandError, Reply
 from shards.native import item
-from shards.routing import shard_of
+from shards.routing import STRIPES, stripe_of
 
 if TYPE_CHECKING:
     from keydbpy.engine.dispatcher import Dispatcher
@@ -45,8 +45,7 @@ class Call:
         self.engine: Final = engine
         self.holder: Final = dispatcher.holder
         self.stats: Final = dispatcher.stats
-        self._shards: Final = engine.keyspace.shards
-        self._shard_count: Final = engine.keyspace.shard_count
+        self._shards: Final = engine.keyspace.stripes
         self.hooks: Final = engine.hooks
         self.gates: Final = engine.gates
         self._journal: Final = engine.journal
@@ -227,7 +226,7 @@ class Call:
         if not self.may_block():
             return timeout_reply
         for key in keys:
-            self.shard(key)
+            self.stripe(key)
         command: Command = self.dispatcher.commands[self.client.last_command]
         pending = Pending(self.client, timeout_ms, lambda: timeout_reply)
         self._blocking.add(Waiter(pending, command, args, keys, kind, wake_on_removal))
@@ -235,29 +234,29 @@ class Call:
 
     # Shards. Only an exclusive command may reach a key that it did not declare.
 
-    def shard(self, key: bytes) -> Shard:
+    def stripe(self, key: bytes) -> Stripe:
         if key is self.locked_key and self.locked_shard >= 0:
             return self._shards[self.locked_shard]
-        index = shard_of(key, self._shard_count)
+        index = stripe_of(key)
         self.holder.take_shard(index)
         return self._shards[index]
 
     def table(self, key: bytes) -> Table:
-        return item(self.shard(key).tables, self.db)
+        return item(self.stripe(key).tables, self.db)
 
     def table_in(self, shard_index: int) -> Table:
         self.holder.take_shard(shard_index)
         return item(self._shards[shard_index].tables, self.db)
 
     def lock_everything(self) -> None:
-        for index in range(self._shard_count):
+        for index in range(STRIPES):
             self.holder.take_shard(index)
 
     # The server's own writes, which no command is around.
 
     def visit(self, table: Table, key: bytes, now: int) -> Stored | None:
         """Under the script lock: start a unit at time `now` that may change this key's value."""
-        self.holder.take_shard(table.shard)
+        self.holder.take_shard(table.stripe)
         self.db = table.db
         self.writing = True
         self.frozen_now = now

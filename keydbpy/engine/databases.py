@@ -16,7 +16,10 @@ def flush(call: Call, databases: list[int]) -> int:
     keyspace = call.engine.keyspace
     call.lock_everything()
     empties = [
-        Table(table.shard, db) for db in databases for table in keyspace.tables_of(db) if table.size
+        Table(table.stripe, db)
+        for db in databases
+        for table in keyspace.tables_of(db)
+        if table.size
     ]
     return install(call, empties, databases)
 

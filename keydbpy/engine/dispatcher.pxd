@@ -12,7 +12,7 @@ from keydbpy.engine.stats cimport Stats
 from keydbpy.protocol.replies cimport ErrorReply
 from shards.locks cimport Holder
 from shards.native cimport i64, item, unix_microseconds
-from shards.routing cimport shard_of
+from shards.routing cimport stripe_of
 
 cdef int _LONGEST_PREFETCHED
 
@@ -31,7 +31,6 @@ cdef class Dispatcher:
     cdef Hooks _hooks
     cdef Blocking _blocking
     cdef Journal _journal
-    cdef int _shard_count
 
     cpdef dispatch(self, Client client, list args)
     @cython.locals(args=list, key=bytes, keys=list, by_shard=list, index=int, _=int)

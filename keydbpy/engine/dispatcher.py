@@ -19,7 +19,7 @@ from keydbpy.log import Throttle, log
 from keydbpy.protocol.replies import CommandError, ErrorReply, Reply
 from shards.locks import Holder
 from shards.native import item, unix_microseconds
-from shards.routing import shard_of
+from shards.routing import STRIPES, stripe_of
 
 T = TypeVar("T")
 # A longer argument is more likely a script or a message than a key.
@@ -54,7 +54,6 @@ class Dispatcher:
         self._hooks: Final = engine.hooks
         self._blocking: Final = engine.blocking
         self._journal: Final = engine.journal
-        self._shard_count: Final = engine.keyspace.shard_count
         self._fault_lines: Final = Throttle(5, 60.0)
         engine.stats.append(self.stats)
 
@@ -85,13 +84,13 @@ class Dispatcher:
 
     def prefetch(self, client: Client, requests: list[list[bytes]]) -> None:
         """Ready the keys of a pipeline's next requests. Most have one as their first argument."""
-        by_shard: list[list[bytes]] = [[] for _ in range(self._shard_count)]
+        by_shard: list[list[bytes]] = [[] for _ in range(STRIPES)]
         for args in requests:
             key = item(args, 1) if len(args) > 1 else b""
             if 0 < len(key) <= _LONGEST_PREFETCHED:
-                keys = item(by_shard, shard_of(key, self._shard_count))
+                keys = item(by_shard, stripe_of(key))
                 keys.append(key)
-        for index in range(self._shard_count):
+        for index in range(STRIPES):
             keys = item(by_shard, index)
             if keys and self.holder.try_shard(index):
                 try:
@@ -202,7 +201,7 @@ class Dispatcher:
     def _lock(self, client: Client, command: Command, args: list[bytes]) -> bool:
         if command.sole_key:
             key = item(args, command.sole_key)
-            index = shard_of(key, self._shard_count)
+            index = stripe_of(key)
             if self.holder.try_shard(index):
                 if not (self._blocking.count and self._unblocks(client, command, [key])):
                     self.call.locked_key = key
@@ -222,9 +221,9 @@ class Dispatcher:
         return self.take_script_lock()
 
     def _lock_common_shard(self, client: Client, keys: list[bytes]) -> bool:
-        index = shard_of(keys[0], self._shard_count)
+        index = stripe_of(keys[0])
         for position in range(1, len(keys)):
-            if shard_of(keys[position], self._shard_count) != index:
+            if stripe_of(keys[position]) != index:
                 return False
         if not self.holder.try_shard(index):
             return False

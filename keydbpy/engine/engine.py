@@ -16,6 +16,7 @@ from keydbpy.keyspace.keyspace import Keyspace
 from shards.clock import Clock
 from shards.locks import Locks
 from shards.native import Lock
+from shards.routing import STRIPES
 
 T = TypeVar("T")
 
@@ -29,8 +30,9 @@ class Engine:
     def __init__(self, config: Config, clock: Clock) -> None:
         self.config: Final = config
         self.clock: Final = clock
-        self.keyspace: Final = Keyspace(config[SERVER_THREADS], config[DATABASES])
-        self.locks: Final = Locks(self.keyspace.shard_count)
+        self.workers: Final = config[SERVER_THREADS]
+        self.keyspace: Final = Keyspace(config[DATABASES])
+        self.locks: Final = Locks(STRIPES)
         self.catalog: Final = Catalog()
         # Records keep a command's own name, whatever it was renamed to.
         self.unrenamed_catalog: Final = Catalog()

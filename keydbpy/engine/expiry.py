@@ -1,4 +1,4 @@
-"""A shard's housekeeping: deletes what has expired unasked, and packs what has gone cold."""
+"""A stripe's housekeeping: deletes what has expired unasked, and packs what has gone cold."""
 
 from time import perf_counter
 from typing import Final
@@ -8,23 +8,23 @@ from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.engine.engine import Engine
 from keydbpy.keyspace.buckets import BUCKETS, bucket_of
 from keydbpy.keyspace.deadlines import FAR_FUTURE, Deadlines
-from keydbpy.keyspace.keyspace import Shard
+from keydbpy.keyspace.keyspace import Stripe
 
 SLICE_SECONDS: Final = 0.001
 _KEYS_PER_VISIT: Final = 256
 # A sweep goes straight on while more than one in this many of the keys it sees have expired.
 _WORTHWHILE: Final = 50
 # A table leaves this many collections unpacked, which is the most that it takes for hot.
-_WARM_KEYS: Final = 2048
+_WARM_KEYS: Final = 128
 
 
 def may_expire(engine: Engine) -> bool:
     return engine.config[ACTIVE_EXPIRE] and not engine.expiry_holds
 
 
-def has_work(shard: Shard, now: int) -> bool:
+def has_work(stripe: Stripe, now: int) -> bool:
     """Safe without the lock: a stale answer only moves a sweep by one tick."""
-    for table in shard.tables:
+    for table in stripe.tables:
         if table.deadlines.soonest < now or table.member_deadlines.soonest < now:
             return True
         if len(table.warm) > _WARM_KEYS:
@@ -33,23 +33,25 @@ def has_work(shard: Shard, now: int) -> bool:
 
 
 class Sweeper:
-    """Sweeps one shard, a slice at a time. Each deletion is a record of its own."""
+    """Sweeps one stripe, a slice at a time. Each deletion is a record of its own."""
 
-    def __init__(self, shard: Shard) -> None:
-        self._shard: Final = shard
+    def __init__(self, stripe: Stripe) -> None:
+        self.stripe: Final = stripe
+        # From when a sweep is asked for until it has no more to do.
+        self.wanted = False
         self._db = 0
         self._cooling: Final[list[tuple[int, list[bytes]]]] = []
         self._seen = 0
         self._expired = 0
 
     def sweep(self, dispatcher: Dispatcher) -> bool:
-        """Run one slice with the shard held. Returns whether another should follow at once."""
+        """Run one slice with the stripe held. Returns whether another should follow at once."""
         more_to_pack = self._pack()
         return (may_expire(dispatcher.engine) and self._expire(dispatcher)) or more_to_pack
 
     def _pack(self) -> bool:
         if not self._cooling:
-            for table in self._shard.tables:
+            for table in self.stripe.tables:
                 if len(table.warm) > _WARM_KEYS:
                     self._cooling.append((table.db, list(table.warm)))
                     table.warm = {}
@@ -57,7 +59,7 @@ class Sweeper:
         while self._cooling and perf_counter() < stop_at:
             db, keys = self._cooling[-1]
             for key in keys[-_KEYS_PER_VISIT:]:
-                self._shard.tables[db].cool(bucket_of(key), key)
+                self.stripe.tables[db].cool(bucket_of(key), key)
             del keys[-_KEYS_PER_VISIT:]
             if not keys:
                 self._cooling.pop()
@@ -66,7 +68,7 @@ class Sweeper:
     def _expire(self, dispatcher: Dispatcher) -> bool:
         self._seen = self._expired = 0
         stop_at = perf_counter() + SLICE_SECONDS
-        tables = self._shard.tables
+        tables = self.stripe.tables
         for _ in range(len(tables)):
             table = tables[self._db]
             self._db = (self._db + 1) % len(tables)
@@ -110,7 +112,7 @@ class Sweeper:
         deadlines.soonest_in[bucket] = soonest
         self._expired += len(due)
         call = dispatcher.begin(db)
-        table = self._shard.tables[db]
+        table = self.stripe.tables[db]
         for key in due:
             call.frozen_now = now
             if deadlines is table.deadlines:

@@ -5,9 +5,9 @@ from typing import Final
 
 from keydbpy.datatypes.value import Stored
 
-# One big hash table stalls for hundreds of milliseconds when it grows; 1,024 small ones do not.
+# One big hash table stalls for hundreds of milliseconds when it grows; many small ones do not.
 # A key never changes bucket, which gives SCAN its cursor and snapshots a unit of work.
-BUCKETS: Final = 1024
+BUCKETS: Final = 256
 
 # Stand in for every bucket that has no dict yet. Never written to.
 _NO_VALUES: Final[dict[bytes, Stored]] = {}

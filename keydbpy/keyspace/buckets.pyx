@@ -19,7 +19,7 @@ cdef extern from *:
     void __builtin_prefetch(const void*)
 
 cdef enum:
-    BUCKET_COUNT = 1024
+    BUCKET_COUNT = 256
     FEWEST_SLOTS = 4
     SHORT_STRING = 256
     CACHE_LINE = 64

@@ -1,6 +1,6 @@
 cimport cython
 
 @cython.final
-cdef class Shard:
+cdef class Stripe:
     cdef readonly int index
     cdef readonly list tables

@@ -4,21 +4,21 @@ from collections.abc import Callable
 from typing import Final
 
 from keydbpy.keyspace.table import JobListener, Table
+from shards.routing import STRIPES
 
 
-class Shard:
+class Stripe:
     def __init__(self, index: int, databases: int) -> None:
         self.index: Final = index
         self.tables: Final = [Table(index, db) for db in range(databases)]
 
 
 class Keyspace:
-    """Sizes may be read without locks, for statistics. Anything else needs the shard's lock."""
+    """Sizes may be read without locks, for statistics. Anything else needs the stripe's lock."""
 
-    def __init__(self, shard_count: int, databases: int) -> None:
-        self.shard_count: Final = shard_count
+    def __init__(self, databases: int) -> None:
         self.databases: Final = databases
-        self.shards: Final = tuple([Shard(index, databases) for index in range(shard_count)])
+        self.stripes: Final = tuple([Stripe(index, databases) for index in range(STRIPES)])
         self._on_job: JobListener | None = None
         self._on_replace: Callable[[Table, Table], None] | None = None
 
@@ -28,22 +28,22 @@ class Keyspace:
         """The scheduler's one subscription: a job key changed, or a table replaced another."""
         self._on_job = on_job
         self._on_replace = on_replace
-        for shard in self.shards:
-            for table in shard.tables:
+        for stripe in self.stripes:
+            for table in stripe.tables:
                 table.on_job = on_job
 
     def tables_of(self, db: int) -> list[Table]:
-        return [shard.tables[db] for shard in self.shards]
+        return [stripe.tables[db] for stripe in self.stripes]
 
     def size(self, db: int) -> int:
         return sum([table.size for table in self.tables_of(db)])
 
     def is_live(self, table: Table) -> bool:
-        return self.shards[table.shard].tables[table.db] is table
+        return self.stripes[table.stripe].tables[table.db] is table
 
     def replace(self, table: Table) -> Table:
-        """Put a table in the place that its shard and number name. Returns the old one."""
-        tables = self.shards[table.shard].tables
+        """Put a table in the place that its stripe and number name. Returns the old one."""
+        tables = self.stripes[table.stripe].tables
         old = tables[table.db]
         old.on_job = None
         table.on_job = self._on_job
@@ -53,8 +53,8 @@ class Keyspace:
         return old
 
     def swap(self, first: int, second: int) -> None:
-        for shard in self.shards:
-            tables = shard.tables
+        for stripe in self.stripes:
+            tables = stripe.tables
             tables[first], tables[second] = tables[second], tables[first]
             tables[first].db = first
             tables[second].db = second

@@ -7,7 +7,7 @@ cdef object Packed
 
 @cython.final
 cdef class Table:
-    cdef readonly int shard
+    cdef readonly int stripe
     cdef public int db
     cdef readonly i64 size, job_count
     cdef readonly Deadlines deadlines, member_deadlines

@@ -1,4 +1,4 @@
-"""The keys of one database in one shard."""
+"""The keys of one database in one stripe."""
 
 from __future__ import annotations
 
@@ -17,8 +17,8 @@ class Table:
     Methods take the key's `bucket_of`, so that a caller works it out once.
     """
 
-    def __init__(self, shard: int, db: int) -> None:
-        self.shard: Final = shard
+    def __init__(self, stripe: int, db: int) -> None:
+        self.stripe: Final = stripe
         self.db = db
         self.size = 0
         self.deadlines: Final = Deadlines()

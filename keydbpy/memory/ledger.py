@@ -43,8 +43,8 @@ class Ledger:
     def __init__(self, keyspace: Keyspace) -> None:
         self.keeps_notes = False
         self._keyspace: Final = keyspace
-        self._accounts: Final[list[dict[Table, Account]]] = [{} for _ in keyspace.shards]
-        self._totals: Final = [0] * keyspace.shard_count
+        self._accounts: Final[list[dict[Table, Account]]] = [{} for _ in keyspace.stripes]
+        self._totals: Final = [0] * len(keyspace.stripes)
 
     def used(self) -> int:
         """Safe without locks."""
@@ -82,9 +82,9 @@ class Ledger:
 
     def looks_behind(self) -> bool:
         """Whether keys came or went unreported, as a load's do. Without locks it is a hint."""
-        for shard in self._keyspace.shards:
-            for table in shard.tables:
-                account = self._accounts[shard.index].get(table)
+        for stripe in self._keyspace.stripes:
+            for table in stripe.tables:
+                account = self._accounts[stripe.index].get(table)
                 if table.size != (0 if account is None else account.keys):
                     return True
         return False
@@ -93,8 +93,8 @@ class Ledger:
         """With every lock held, measure unreported keys for a while. Returns whether done."""
         stop_at = perf_counter() + seconds
         self.forget_replaced_tables()
-        for shard in self._keyspace.shards:
-            for table in shard.tables:
+        for stripe in self._keyspace.stripes:
+            for table in stripe.tables:
                 if not self._take_census(table, stop_at):
                     return False
         return True
@@ -110,7 +110,7 @@ class Ledger:
             self._close(list(accounts))
 
     def _account(self, table: Table) -> Account:
-        accounts = self._accounts[table.shard]
+        accounts = self._accounts[table.stripe]
         account = accounts.get(table)
         if account is None:
             account = accounts[table] = Account()
@@ -124,7 +124,7 @@ class Ledger:
         size = account.units * _UNIT + table.deadlines.count * _DEADLINE
         if self.keeps_notes:
             size += account.keys * _INTEGER
-        self._totals[table.shard] += size - account.bytes
+        self._totals[table.stripe] += size - account.bytes
         account.bytes = size
 
     def _take_census(self, table: Table, stop_at: float) -> bool:
@@ -141,9 +141,9 @@ class Ledger:
 
     def _close(self, tables: list[Table]) -> None:
         for table in tables:
-            account = self._accounts[table.shard].pop(table)
+            account = self._accounts[table.stripe].pop(table)
             table.on_repack = None
-            self._totals[table.shard] -= account.bytes
+            self._totals[table.stripe] -= account.bytes
             if account.keys > _FREE_INLINE:
                 threading.Thread(target=_free, args=(account,), name="free", daemon=True).start()
 

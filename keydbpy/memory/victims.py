@@ -64,7 +64,9 @@ class Victims:
         self._chosen = seen[: math.ceil(len(seen) / samples)][::-1]
 
     def _sample(self, wanted: int) -> list[tuple[Table, int, bytes]]:
-        tables = [t for shard in self._keyspace.shards for t in shard.tables if self._population(t)]
+        tables = [
+            t for stripe in self._keyspace.stripes for t in stripe.tables if self._population(t)
+        ]
         if not tables:
             return []
         share = min(wanted * BUCKETS / sum([self._population(table) for table in tables]), 1.0)

@@ -8,9 +8,10 @@ from keydbpy.config.settings.observation import LATENCY_PERCENTILES, LATENCY_TRA
 from keydbpy.engine.command import DECLARED, Command
 from keydbpy.engine.engine import Engine
 from keydbpy.engine.stats import CALLS, FAILED, HISTOGRAM, MICROSECONDS, REJECTED, Stats
-from keydbpy.keyspace.keyspace import Shard
+from keydbpy.keyspace.keyspace import Stripe
 from keydbpy.keyspace.table import Table
 from keydbpy.protocol.words import quote
+from shards.routing import owner_of
 
 _RATE_SAMPLES = 16
 _TTL_SAMPLES = 16
@@ -60,13 +61,13 @@ def totals(engine: Engine) -> dict[str, object]:
     }
 
 
-def by_worker(shards: tuple[Shard, ...], counted: list[Stats]) -> dict[str, object]:
+def by_worker(stripes: tuple[Stripe, ...], counted: list[Stats]) -> dict[str, object]:
+    keys = [0] * len(counted)
+    for stripe in stripes:
+        keys[owner_of(stripe.index, len(counted))] += sum(table.size for table in stripe.tables)
     return {
-        f"worker{shard.index}": {
-            "commands": stats.commands,
-            "keys": sum(table.size for table in shard.tables),
-        }
-        for shard, stats in zip(shards, counted, strict=True)
+        f"worker{index}": {"commands": stats.commands, "keys": keys[index]}
+        for index, stats in enumerate(counted)
     }
 
 

@@ -36,7 +36,7 @@ class Process:
             "python_version": platform.python_version(),
             "gil_enabled": gil_enabled(),
             "compiled": not dispatcher.__file__.endswith(".py"),
-            "server_threads": engine.keyspace.shard_count,
+            "server_threads": engine.workers,
             "process_id": os.getpid(),
             "run_id": self._run_id,
             "tcp_port": engine.config[PORT],

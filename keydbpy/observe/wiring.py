@@ -48,7 +48,7 @@ def _add_sections(node: Node) -> None:
     info.add("stats", rates.info)
     info.add("cpu", cpu)
     info.add("modules", dict)
-    info.add("workers", partial(counters.by_worker, engine.keyspace.shards, counted))
+    info.add("workers", partial(counters.by_worker, engine.keyspace.stripes, counted))
     info.add("commandstats", partial(counters.command_stats, engine))
     info.add("errorstats", partial(counters.error_stats, engine))
     info.add("latencystats", partial(counters.latency_stats, engine))

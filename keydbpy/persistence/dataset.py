@@ -34,7 +34,7 @@ class Dataset:
     def read(self, source: Source) -> Contents:
         """Needs no lock, and changes nothing."""
         engine = self._engine
-        contents = Contents(engine.keyspace.shard_count, engine.keyspace.databases)
+        contents = Contents(engine.keyspace.databases)
         read_rdb(source, contents, engine.clock.now_ms(), engine.config[CRON_IMPORT])
         return contents
 

@@ -84,10 +84,10 @@ class Snapshot:
 
 def _take(dispatcher: Dispatcher, table: Table, capture: Capture) -> list[Bucket]:
     holder = dispatcher.holder
-    if not holder.try_shard(table.shard):
+    if not holder.try_shard(table.stripe):
         holder.wait_for_script_lock()
     try:
-        holder.take_shard(table.shard)
+        holder.take_shard(table.stripe)
         return capture.take(table)
     finally:
         holder.release()

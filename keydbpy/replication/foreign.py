@@ -21,7 +21,7 @@ _SUSPECT = re.compile(rb"\n(?:keydb|pexpiremember|persist|bitop|restore)", re.IG
 
 def obstacle_at(engine: Engine) -> str | None:
     """Why the data cannot be copied as it is now. Call it with every lock held."""
-    tables = [table for shard in engine.keyspace.shards for table in shard.tables]
+    tables = [table for stripe in engine.keyspace.stripes for table in stripe.tables]
     if any(table.job_count for table in tables):
         return "this server holds scheduled jobs, which only keydbpy can replicate"
     if any(table.member_deadlines.count for table in tables):

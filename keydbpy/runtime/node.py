@@ -26,7 +26,7 @@ class Node:
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
         self.config = engine.config
-        self.workers = [Worker(engine, index) for index in range(engine.keyspace.shard_count)]
+        self.workers = [Worker(engine, index) for index in range(engine.workers)]
         self.info = Info()
         # Awaited in order once the listeners and workers run. A ConfigError stops the start.
         self.on_start: list[Callable[[], Awaitable[None]]] = []

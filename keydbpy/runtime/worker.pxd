@@ -10,7 +10,6 @@ cdef class Worker(Loop):
     cdef readonly object engine
     cdef readonly int index
     cdef readonly Dispatcher dispatcher
-    cdef public bint sweeping
     cdef readonly bint may_reveal_unstored
     cdef public object while_busy
     cdef double _busy_task_at
@@ -18,7 +17,6 @@ cdef class Worker(Loop):
     cdef Dispatcher _main, _standby
     cdef Journal _journal
     cdef object _parked
-    cdef object _sweeper
     cdef bint _turn_asked, _woken
     cpdef bint is_inside_command_of(self, Client client) except -1
     cpdef after_work(self)

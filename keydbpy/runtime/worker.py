@@ -7,7 +7,6 @@ from typing import Final
 from keydbpy.engine.client import Client
 from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.engine.engine import Engine
-from keydbpy.engine.expiry import Sweeper
 from shards.loop import Loop, run_guarded
 
 _BUSY_TASK_SECONDS: Final = 0.00025
@@ -32,8 +31,6 @@ class Worker(Loop):
         self._parked: Final[deque[Callable[[], None]]] = deque()
         self._turn_asked = False
         self._woken = False
-        self._sweeper: Final = Sweeper(engine.keyspace.shards[index])
-        self.sweeping = False
         # Whether this turn's replies could show writes that the journal's store refused.
         self.may_reveal_unstored = False
         self._gates_version = 0
@@ -54,14 +51,14 @@ class Worker(Loop):
         else:
             self.park(lambda: self.with_script_lock(task))
 
-    def with_own_shard(self, task: Callable[[Dispatcher], None]) -> None:
-        """Run `task` as a unit that holds this worker's shard."""
+    def with_stripe(self, stripe: int, task: Callable[[Dispatcher], None]) -> None:
+        """Run `task` as a unit that holds one stripe."""
 
         def take_shard_first(exclusive: Dispatcher) -> None:
-            exclusive.holder.take_shard(self.index)
+            exclusive.holder.take_shard(stripe)
             task(exclusive)
 
-        if self.dispatcher.holder.try_shard(self.index):
+        if self.dispatcher.holder.try_shard(stripe):
             self._run_unit(task)
         else:
             self.with_script_lock(take_shard_first)
@@ -73,9 +70,6 @@ class Worker(Loop):
     def is_inside_command_of(self, client: Client) -> bool:
         """Whether this turn runs from inside a long script that `client` sent."""
         return self.dispatcher is not self._main and self._main.call.origin is client
-
-    def sweep(self) -> None:
-        self.with_own_shard(self._sweep_slice)
 
     def after_work(self) -> None:
         if self.turn_started >= self._busy_task_at and self.while_busy is not None:
@@ -126,12 +120,3 @@ class Worker(Loop):
             self.dispatcher = self._main
         # That turn may have used up the wake-up which was to end this worker's turn at the lock.
         self.wake()
-
-    def _sweep_slice(self, dispatcher: Dispatcher) -> None:
-        more = False
-        try:
-            more = self._sweeper.sweep(dispatcher)
-        finally:
-            self.sweeping = more
-        if more:
-            self.post(self.sweep)

@@ -7,7 +7,7 @@ from types import ModuleType
 from keydbpy.config.settings.general import gil_enabled
 from keydbpy.keyspace.buckets import Buckets
 from keydbpy.keyspace.deadlines import Deadlines
-from keydbpy.keyspace.keyspace import Shard
+from keydbpy.keyspace.keyspace import Stripe
 from keydbpy.keyspace.table import Table
 
 # A flush must be able to free these.
@@ -44,4 +44,4 @@ def long_lived_objects() -> list[object]:
 
 def _fixed_parts(owner: object) -> list[object]:
     parts = [part for part in gc.get_referents(owner) if type(part) in (bytes, tuple)]
-    return [*parts, owner.tables] if isinstance(owner, Shard) else parts
+    return [*parts, owner.tables] if isinstance(owner, Stripe) else parts

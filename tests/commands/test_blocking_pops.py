@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from shards.routing import shard_of
+from shards.routing import stripe_of
 from tests.support.servers import wait_for
 from tests.support.transcripts import check
 
@@ -58,7 +58,7 @@ def test_timeouts_are_checked_and_the_shortest_still_ends(server):
 
 def test_brpoplpush_with_short_timeouts_moves_each_element_once(server, r):
     sources = [b"from%d" % number for number in range(4)]
-    assert len({shard_of(key, 4) for key in [*sources, b"to"]}) > 1
+    assert len({stripe_of(key) for key in [*sources, b"to"]}) > 1
     elements = [b"%d" % number for number in range(400)]
     fed = threading.Event()
 

@@ -5,7 +5,7 @@ import pytest
 from redis import ResponseError
 from redis.exceptions import NoScriptError
 
-from shards.routing import shard_of
+from shards.routing import stripe_of
 from tests.support.lua import library
 from tests.support.servers import wait_for
 
@@ -99,7 +99,7 @@ def test_a_script_can_make_a_job(r):
 
 
 def test_transfers_across_shards_never_show_a_wrong_total(server, r):
-    assert len({shard_of(account.encode(), 4) for account in ACCOUNTS}) > 2
+    assert len({stripe_of(account.encode()) for account in ACCOUNTS}) > 2
     r.mset(dict.fromkeys(ACCOUNTS, 100))
     for number in range(4):
         r.execute_command("KEYDB.CRON", f"job:{number}", "REPEAT", 5, TRANSFER, 0, "by-job")

@@ -12,9 +12,10 @@ from keydbpy.engine.expiry import Sweeper, has_work
 from keydbpy.keyspace.buckets import bucket_of
 from keydbpy.protocol.encoder import encode_command
 from shards.clock import ManualClock
+from shards.routing import stripe_of
 
 
-class OneShard:
+class OneStripe:
     def __init__(self):
         commands.declare_all()
         config = Config()
@@ -23,27 +24,28 @@ class OneShard:
         self.engine = Engine(config, self.clock)
         self.dispatcher = Dispatcher(self.engine)
         self.client = self.engine.new_client()
-        self.shard = self.engine.keyspace.shards[0]
-        self.table = self.shard.tables[0]
-        self.sweeper = Sweeper(self.shard)
+        self.stripe = self.engine.keyspace.stripes[stripe_of(b"{a}")]
+        self.table = self.stripe.tables[0]
+        self.sweeper = Sweeper(self.stripe)
 
-    def run(self, *args):
-        return self.dispatcher.dispatch(self.client, [str(arg).encode() for arg in args])
+    def run(self, name, key, *rest):
+        words = [name, f"{{a}}{key}", *rest]
+        return self.dispatcher.dispatch(self.client, [str(word).encode() for word in words])
 
     def slice(self):
-        assert self.dispatcher.holder.try_shard(0)
+        assert self.dispatcher.holder.try_shard(self.stripe.index)
         more = self.sweeper.sweep(self.dispatcher)
         self.dispatcher.finish()
         return more
 
     def sweep(self):
-        while self.slice() or has_work(self.shard, self.clock.now_ms()):
+        while self.slice() or has_work(self.stripe, self.clock.now_ms()):
             pass
 
 
 @pytest.fixture
 def node():
-    return OneShard()
+    return OneStripe()
 
 
 def test_expired_keys_go_unasked_and_each_is_journaled_as_a_deletion(node):
@@ -59,7 +61,7 @@ def test_expired_keys_go_unasked_and_each_is_journaled_as_a_deletion(node):
     node.engine.journal.commit()
     assert node.table.size == 1000
     assert b"".join(stored).count(b"DEL") == 1000
-    assert encode_command([b"DEL", b"1999"]) in b"".join(stored)
+    assert encode_command([b"DEL", b"{a}1999"]) in b"".join(stored)
 
 
 def test_while_expiry_is_held_a_key_is_hidden_but_kept(node):
@@ -74,15 +76,15 @@ def test_while_expiry_is_held_a_key_is_hidden_but_kept(node):
 def test_collections_that_go_cold_are_packed_and_can_still_be_changed(node):
     for number in range(3000):
         node.run("HSET", number, "first", number)
-    warm_size = node.table.memory_of(bucket_of(b"7"), b"7")
+    warm_size = node.table.memory_of(bucket_of(b"{a}7"), b"{a}7")
     node.sweep()
-    assert node.table.memory_of(bucket_of(b"7"), b"7") < warm_size / 2
+    assert node.table.memory_of(bucket_of(b"{a}7"), b"{a}7") < warm_size / 2
     assert node.run("HSET", 7, "second", 2) == 1
     assert node.run("HMGET", 7, "first", "second") == [b"7", b"2"]
 
 
 def test_a_sweep_that_stops_inside_a_bucket_hides_no_earlier_deadline(node, monkeypatch):
-    *later, earliest = [key for key in map(str, range(400_000)) if bucket_of(key.encode()) == 0]
+    *later, earliest = [key for key in range(100_000) if bucket_of(b"{a}%d" % key) == 0]
     start = node.clock.now_ms()
     for key in later:
         node.run("SET", key, "value", "PX", 1500)

@@ -97,7 +97,7 @@ class Snapshots:
         # A checksum of 0 is not checked, so the damage reaches the parser.
         data = damaged(rng.choice(self._files)[:-8], rng) + bytes(8)
         try:
-            read_rdb(Source(data), Contents(1, 16), START, "auto")
+            read_rdb(Source(data), Contents(16), START, "auto")
         except RdbError:
             return False
         return True

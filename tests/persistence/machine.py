@@ -157,8 +157,8 @@ class Machine:
         """By (database, key): the value and the deadline."""
         return {
             (table.db, key): (_comparable(value), table.deadlines.get(bucket, key))
-            for shard in self.engine.keyspace.shards
-            for table in shard.tables
+            for stripe in self.engine.keyspace.stripes
+            for table in stripe.tables
             if table.size
             for bucket in range(BUCKETS)
             if table.bucket_size(bucket)

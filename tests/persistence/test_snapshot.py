@@ -4,6 +4,7 @@ import pytest
 
 from keydbpy.engine.gates import POSTPONED
 from keydbpy.persistence import capture, snapshot
+from shards.routing import stripe_of
 from tests.persistence.samples import YEAR_2100
 
 CHANGES = [
@@ -63,7 +64,7 @@ def test_a_snapshot_of_large_and_of_packed_values_ignores_later_changes(boot, lo
 
 def test_no_guard_outlives_a_finished_or_abandoned_snapshot(boot):
     machine = boot(appendonly="no", server_threads=1)
-    table = machine.engine.keyspace.shards[0].tables[0]
+    table = machine.engine.keyspace.stripes[stripe_of(b"k")].tables[0]
     machine.run("SET k v")
     machine.rdb()
     assert table.guard is None

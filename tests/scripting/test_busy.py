@@ -6,7 +6,7 @@ import hiredis
 import pytest
 from redis import ResponseError
 
-from shards.routing import shard_of
+from shards.routing import stripe_of
 from tests.support.lua import library, raw
 from tests.support.servers import wait_for
 
@@ -79,7 +79,7 @@ def test_requests_that_wait_for_the_script_get_busy_at_the_threshold(start_serve
 
 def test_before_the_threshold_other_workers_serve_untouched_shards(start_server):
     server = start_server("--busy-reply-threshold", 0)
-    free = next(key for key in (b"a", b"b", b"c", b"d") if shard_of(key, 4) != shard_of(b"k", 4))
+    free = next(key for key in (b"a", b"b", b"c", b"d") if stripe_of(key) != stripe_of(b"k"))
     # Connections go to the workers in turn.
     running, *others = [server.socket() for _ in range(4)]
     for connection in (running, *others):

@@ -121,8 +121,8 @@ class Process:
 
     def entries(self):
         """(database, key, value, deadline) of all that is stored, expired or not."""
-        for shard in self.engine.keyspace.shards:
-            for table in shard.tables:
+        for stripe in self.engine.keyspace.stripes:
+            for table in stripe.tables:
                 for bucket in _occupied_buckets(table):
                     for key, stored in table.stored_in(bucket).items():
                         value = unpacked(stored) if isinstance(stored, Packed) else stored
@@ -131,13 +131,13 @@ class Process:
     def _expire(self):
         """In place of the sweeper, whose slices depend on real time and on the hash seed."""
         now = self.engine.clock.now_ms()
-        shards = self.engine.keyspace.shards
-        if self.engine.expiry_holds or not any(has_work(shard, now) for shard in shards):
+        stripes = self.engine.keyspace.stripes
+        if self.engine.expiry_holds or not any(has_work(stripe, now) for stripe in stripes):
             return
         due = [(db, key) for db, key, _, deadline in self.entries() if 0 <= deadline < now]
         for db, key in sorted(due):
             self.dispatcher.dispatch(self.new_client(db), [b"EXISTS", key])
-        for deadlines in (table.deadlines for shard in shards for table in shard.tables):
+        for deadlines in (table.deadlines for stripe in stripes for table in stripe.tables):
             if not deadlines.count:
                 deadlines.soonest = 2**61
 

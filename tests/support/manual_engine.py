@@ -47,14 +47,14 @@ class ManualEngine:
 
     def sweep(self):
         """Run the background expiry until it has no more to do."""
-        for shard in self.engine.keyspace.shards:
-            sweeper = Sweeper(shard)
+        for stripe in self.engine.keyspace.stripes:
+            sweeper = Sweeper(stripe)
 
             def one_slice(call, sweeper=sweeper):
                 call.lock_everything()
                 sweeper.sweep(self.dispatcher)
 
-            while has_work(shard, self.clock.now_ms()):
+            while has_work(stripe, self.clock.now_ms()):
                 self.dispatcher.exclusively(one_slice)
 
     def _store(self, data):

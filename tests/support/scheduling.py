@@ -108,8 +108,8 @@ class ManualServer:
         """All the state of every job, by database and name."""
         return {
             (table.db, name): (serialize(job), table.deadlines.get(bucket, name))
-            for shard in self.engine.keyspace.shards
-            for table in shard.tables
+            for stripe in self.engine.keyspace.stripes
+            for table in stripe.tables
             for bucket in range(BUCKETS if table.job_count else 0)
             for name, job in table.jobs_in(bucket).items()
         }

@@ -22,6 +22,7 @@ from keydbpy.keyspace.table import Table
 from keydbpy.protocol.glob import matcher
 from keydbpy.protocol.numbers import format_integer, integer, non_negative
 from keydbpy.protocol.replies import SYNTAX_ERROR, CommandError, Reply
+from shards.routing import STRIPES
 
 # A larger COUNT is taken as this, which keeps a page to a few milliseconds.
 MAX_PAGE: Final = 2000
@@ -76,15 +77,15 @@ def job_list(call: Call, args: list[bytes]) -> Reply:
     left = min(_count(options, 10), MAX_PAGE)
     matches = matcher(options[b"MATCH"][0]) if b"MATCH" in options else None
     state = _state(options[b"STATE"][0]) if b"STATE" in options else None
-    end = call.engine.keyspace.shard_count * BUCKETS
+    end = STRIPES * BUCKETS
     names: list[bytes] = []
     while cursor < end and left > 0:
-        shard, first = divmod(cursor, BUCKETS)
-        table = call.table_in(shard)
-        cursor = (shard + 1) * BUCKETS
+        stripe, first = divmod(cursor, BUCKETS)
+        table = call.table_in(stripe)
+        cursor = (stripe + 1) * BUCKETS
         for bucket in range(first, BUCKETS if table.job_count else 0):
             if left <= 0:
-                cursor = shard * BUCKETS + bucket
+                cursor = stripe * BUCKETS + bucket
                 break
             size = len(table.jobs_in(bucket))
             if size:

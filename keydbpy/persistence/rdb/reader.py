@@ -12,7 +12,7 @@ from keydbpy.persistence.rdb import format as rdb
 from keydbpy.persistence.rdb.decoding import Decoder
 from keydbpy.persistence.rdb.format import RdbError
 from keydbpy.persistence.rdb.source import Source
-from shards.routing import shard_of
+from shards.routing import STRIPES, stripe_of
 
 HEADER_SIZE: Final = 9
 _HEADER: Final = re.compile(rb"REDIS([0-9]{4})|VALKEY([0-9]{3})")
@@ -23,10 +23,9 @@ _FIRST_OPCODE: Final = 243
 class Contents:
     """What an RDB holds. Keys that are past their deadline are here too."""
 
-    def __init__(self, shard_count: int, databases: int) -> None:
-        self.shard_count: Final = shard_count
+    def __init__(self, databases: int) -> None:
         self.databases: Final = databases
-        # By database, one table for each shard.
+        # By database, one table for each stripe.
         self.tables: Final[dict[int, list[Table]]] = {}
         self.aux: Final[dict[bytes, bytes]] = {}
         self.functions: Final[list[bytes]] = []
@@ -37,7 +36,7 @@ class Contents:
         if db >= self.databases:
             raise RdbError(f"it has keys in database {db}, but `databases` is {self.databases}")
         if db not in self.tables:
-            self.tables[db] = [Table(shard, db) for shard in range(self.shard_count)]
+            self.tables[db] = [Table(stripe, db) for stripe in range(STRIPES)]
         return self.tables[db]
 
     def key_count(self) -> int:
@@ -78,7 +77,6 @@ class _Reader:
         self._source: Final = source
         self._contents: Final = contents
         self._decoder: Final = decoder
-        self._shard_count: Final = contents.shard_count
         self._tables = contents.tables_of(0)
 
     def read_entries(self) -> None:
@@ -106,7 +104,7 @@ class _Reader:
                 self._read_opcode(kind)
 
     def _store(self, key: bytes, value: Stored, deadline: int) -> None:
-        table = self._tables[shard_of(key, self._shard_count)]
+        table = self._tables[stripe_of(key)]
         bucket = bucket_of(key)
         if not table.put(bucket, key, value):
             raise RdbError("the key is there twice")

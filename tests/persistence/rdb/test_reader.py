@@ -114,7 +114,7 @@ def test_a_file_that_cannot_be_loaded_is_explained_and_nothing_is_written(
 
 
 def read(data, piece=1 << 20):
-    stream, contents = io.BytesIO(data), Contents(1, 2)
+    stream, contents = io.BytesIO(data), Contents(2)
     read_rdb(Source(b"", lambda count: stream.read(piece)), contents, NOW, "auto")
     return contents
 
