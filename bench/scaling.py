@@ -47,12 +47,13 @@ def _requests_a_second(workers, pipeline, seconds):
     from keydbpy.config.config import Config
     from keydbpy.config.settings.general import SERVER_THREADS
     from keydbpy.server import interpreter
-    from keydbpy.server.assembly import assemble_engine
+    from keydbpy.server.assembly import assemble_core
     from keydbpy.server.immortality import make_shared_objects_immortal
+    from shards.clock import Clock
 
     config = Config()
     config.set(SERVER_THREADS, workers)
-    node = assemble_engine(config)
+    node = assemble_core(config, Clock()).node
     interpreter.tune()
     make_shared_objects_immortal()
     counts = []
@@ -89,7 +90,7 @@ def _work(worker, pipeline, seconds, start, counts):
         theirs.setblocking(False)
         clients.append(theirs)
         engine = worker.engine
-        Connection(worker, Transport(ours), engine.new_client(), Limits(engine.config)).open()
+        Connection(worker, Transport(ours), engine.clients.new(), Limits(engine.config)).open()
 
     def serve_for(duration):
         before, sent = worker.dispatcher.stats.commands, 0

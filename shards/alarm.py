@@ -12,6 +12,7 @@ from shards.native import Lock
 from shards.wheel import Timer, Wheel
 
 OFF: Final = 2**60
+_OFF: Final = OFF
 # Sleeping is by elapsed time, so a step of the wall clock is noticed within this.
 LONGEST_SLEEP_MS: Final = 250
 # Changes that are not urgent wait for the thread's next turn, unless there are this many.
@@ -27,7 +28,7 @@ class Reminder(Timer):
     def __init__(self, worker: int) -> None:
         super().__init__()
         self.worker: Final = worker
-        self.wanted = OFF
+        self.wanted = _OFF
 
 
 Deliver = Callable[[int, list[Reminder]], None]
@@ -50,7 +51,7 @@ class Alarm:
         self._changes: list[Reminder] = []
         self._discards: Final[deque[Iterator[list[Reminder]]]] = deque()
         # No later than the time at which the wheel next has work, changes included.
-        self._next_turn = OFF
+        self._next_turn = _OFF
         self._wakes_at = _AWAKE
         # Condition.wait and Event.wait wake up to 130 ms late beside busy threads.
         self._bell: Final[SimpleQueue[None]] = SimpleQueue()
@@ -113,7 +114,7 @@ class Alarm:
 
         With every core busy, the kernel can keep the thread waiting for several milliseconds.
         """
-        if self._next_turn == OFF or self._held:
+        if self._next_turn == _OFF or self._held:
             return
         if (self._clock.now_us() - _OVERDUE_US) // 1000 < self._next_turn:
             return
@@ -143,7 +144,7 @@ class Alarm:
         if self._discards:
             until = now + 1
         elif self._held or self._wheel.count == 0:
-            until = OFF
+            until = _OFF
         else:
             until = self._wheel.next_turn(now + LONGEST_SLEEP_MS)
         with self._mutex:
@@ -166,7 +167,7 @@ class Alarm:
             self._changes = []
         for reminder in changes:
             when = reminder.wanted
-            if when >= OFF:
+            if when >= _OFF:
                 self._wheel.cancel(reminder)
             else:
                 self._wheel.add(reminder, when)
@@ -177,7 +178,7 @@ class Alarm:
             self._discards.popleft()
             return
         for reminder in batch:
-            reminder.wanted = OFF
+            reminder.wanted = _OFF
             self._wheel.cancel(reminder)
 
     def _sleep(self) -> None:
@@ -186,7 +187,7 @@ class Alarm:
                 return
             until = self._wakes_at = self._next_turn
         try:
-            if until == OFF:
+            if until == _OFF:
                 self._bell.get()
             else:
                 microseconds = min(until * 1000 - self._clock.now_us(), LONGEST_SLEEP_MS * 1000)

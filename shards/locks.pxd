@@ -1,31 +1,44 @@
 cimport cython
-from shards.native cimport Lock
+from shards.native cimport Latches, Lock, bit, highest_bit, i64
 
-cdef class Holder
+cdef int _HELD, _WATCHED, _CLAIMED
+cdef i64 _SCRIPT_LOCK
+
+@cython.final
+cdef class Ticket:
+    cdef public i64 claims, earned, awaited, told
 
 @cython.final
 cdef class Locks:
-    cdef readonly tuple shards
+    cdef readonly i64 existing, slow, overdue
+    cdef int _seats
+    cdef Latches _latches
     cdef Lock _mutex
-    cdef Holder _owner
-    cdef object _queue
-    cdef int _queued
-    cpdef bint request(self, Holder holder, bint queue) except -1
-    @cython.locals(heir=Holder)
-    cpdef release(self, Holder holder)
+    cdef list _claimants, _watchers
+    cpdef bint seize(self, int lock) noexcept
+    cpdef bint seize_at_once(self, int lock) noexcept
+    cpdef bint take_in_turn(self, int lock, Ticket ticket, bint passes_over) except -1
+    cpdef bint free(self, int lock) noexcept
+    @cython.locals(claimant=Ticket)
+    cdef list _claimants_ahead(self, int lock, Ticket ticket)
+    cdef _claim(self, Ticket ticket, int lock)
+    @cython.locals(claimant=Ticket, dropped=i64, unclaimed=i64, lock=int)
+    cdef i64 _drop_claims(self, Ticket ticket, i64 keep) except -1
+    @cython.locals(lock=int)
+    cdef list _take_watchers(self, i64 locks)
 
 @cython.final
 cdef class Holder:
-    cdef Locks _locks
-    cdef tuple _shards
-    cdef object _wake, _handovers
-    cdef int _only
-    cdef unsigned long long _taken
-    cdef public bint exclusive, keeps_turn
-    @cython.locals(lock=Lock)
-    cpdef bint try_shard(self, int index) except -1
-    cpdef bint try_script_lock(self) except -1
-    @cython.locals(lock=Lock, bit=cython.ulonglong)
-    cpdef take_shard(self, int index)
-    @cython.locals(lock=Lock, index=int)
-    cpdef release(self)
+    cdef readonly Locks locks
+    cdef readonly i64 held, needed
+    cdef public Ticket ticket
+    cdef readonly int refused_at
+    cdef object _wake
+    @cython.locals(before=i64, missing=i64, lock=int)
+    cpdef bint try_take(self, i64 needs) except -1
+    @cython.locals(lock=int)
+    cpdef take_those_free(self, i64 wanted)
+    @cython.locals(ticket=Ticket)
+    cpdef end_wait(self)
+    @cython.locals(going=i64, watched=i64, lock=int)
+    cpdef release(self, i64 keep=*)

@@ -1,153 +1,265 @@
-"""The shard locks and the global script lock.
+"""A server's locks, as a state machine: it has no threads, and never waits.
 
-Invariants:
+A set of locks is a mask. There is a lock for each stripe, the script lock, and a *seat* for each
+thread, which stands for its Lua state. Invariants:
 
-- A shard's data is read or changed only by the holder of its lock.
-- Whoever holds more than one shard lock, or waits for one, holds the script lock. So one
-  thread at most holds a shard while it waits for another, and nothing deadlocks.
-- No one asks for the script lock while holding a shard.
-- The script lock goes to its waiters in the order in which they asked.
+- A stripe's data is read or changed only by the holder of its lock.
+- Work takes all its locks at once, or none. Only the script lock's holder may wait while it holds
+  something, so nothing deadlocks.
+- Work that is refused twice *claims* the lock, and younger work may not take that lock until the
+  claim's work has run. So no one starves, and yet a moment's collision starts no queue.
+- The script lock's holder passes over claims, which might be waiting for it. Whoever it passes
+  over gets a claim on the script lock too, and so comes before the next such holder.
+- Work that waits for a long script keeps others from no lock but those that it has waited for
+  long scripts to give up. Once that script is overdue, it keeps others from none.
 """
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Callable
-from queue import Empty, SimpleQueue
 from typing import Final
 
-from shards.native import Lock
+from shards.native import Latches, Lock, bit, highest_bit
+from shards.routing import STRIPES
+
+ALL_STRIPES: Final = (1 << STRIPES) - 1
+SCRIPT_LOCK: Final = 1 << STRIPES
+EVERYTHING: Final = (1 << 63) - 1
+# Threads beyond this many share seats.
+_MAX_SEATS: Final = 62 - STRIPES
+
+# Named again so that compiled code can hold it as a C number.
+_SCRIPT_LOCK: Final = SCRIPT_LOCK
+_HELD: Final = 1
+_WATCHED: Final = 2
+_CLAIMED: Final = 4
+
+# Called on any thread with the number of a lock that is worth another try, or with ANY.
+Wake = Callable[[int], None]
+ANY: Final = -1
+
+
+class Ticket:
+    """Stands for one piece of work, from its first refusal until it runs or is given up."""
+
+    def __init__(self) -> None:
+        self.claims = 0
+        # The claims that it has made on locks of long scripts.
+        self.earned = 0
+        # The lock that it was last refused, as a mask.
+        self.awaited = 0
+        # The overdue locks that it has been woken for.
+        self.told = 0
 
 
 class Locks:
-    """One server's locks. Threads use them through a `Holder` each."""
+    """Each method is one atomic step. Threads use them through a `Holder` each.
 
-    def __init__(self, shard_count: int) -> None:
-        self.shards: Final = tuple([Lock() for _ in range(shard_count)])
-        # Guards _owner and _queue. Nothing else is taken while it is held.
+    `_mutex` guards the claims, the watchers, `slow`, `overdue` and the latches' marks. Nothing
+    else is taken while it is held. A thread watches a lock once at most.
+    """
+
+    def __init__(self, seats: int) -> None:
+        self._seats: Final = min(seats, _MAX_SEATS)
+        count = STRIPES + 1 + self._seats
+        self.existing: Final = (1 << count) - 1
+        # Those that a long script holds, and those of them that it has held for too long.
+        self.slow = 0
+        self.overdue = 0
+        self._latches: Final = Latches(count)
         self._mutex: Final = Lock()
-        self._owner: Holder | None = None
-        # Holds each Holder once at most.
-        self._queue: Final[deque[Holder]] = deque()
-        self._queued = 0
+        # Oldest first.
+        self._claimants: Final[list[Ticket]] = []
+        self._watchers: Final[list[list[Wake]]] = [[] for _ in range(count)]
 
-    def request(self, holder: Holder, queue: bool) -> bool:
-        """Whether `holder` has the script lock now. If not, it can queue to be woken with it."""
-        self._mutex.acquire()
-        try:
-            if self._owner is None:
-                self._owner = holder
-            if self._owner is holder:
-                return True
-            if queue and holder not in self._queue:
-                self._queue.append(holder)
-                self._queued += 1
-            return False
-        finally:
-            self._mutex.release()
+    def seat(self, thread: int) -> int:
+        return SCRIPT_LOCK << (1 + thread % self._seats)
 
-    def release(self, holder: Holder) -> None:
-        """Pass the script lock on if `holder` has it, and take `holder` out of the queue."""
-        heir: Holder | None = None
-        self._mutex.acquire()
-        try:
-            if self._owner is holder:
-                if self._queued:
-                    heir = self._queue.popleft()
-                    self._queued -= 1
-                self._owner = heir
-            elif holder in self._queue:
-                self._queue.remove(holder)
-                self._queued -= 1
-        finally:
-            self._mutex.release()
-        if heir is not None:
-            heir.granted()
+    def seize(self, lock: int) -> bool:
+        """Take a lock that no one is waiting for."""
+        return self._latches.seize(lock)
+
+    def seize_at_once(self, lock: int) -> bool:
+        return self._latches.seize_at_once(lock)
+
+    def take_in_turn(self, lock: int, ticket: Ticket | None, passes_over: bool) -> bool:
+        with self._mutex:
+            ahead = self._claimants_ahead(lock, ticket)
+            if (ahead and not passes_over) or self._latches.mark(lock, _HELD) & _HELD:
+                return False
+            for claimant in ahead:
+                self._claim(claimant, STRIPES)
+            return True
+
+    def free(self, lock: int) -> bool:
+        """Returns whether `wake` must follow."""
+        return self._latches.unmark(lock, _HELD) & _WATCHED != 0
+
+    def wake(self, locks: int) -> None:
+        with self._mutex:
+            woken = self._take_watchers(locks)
+        for wake, lock in woken:
+            wake(lock)
+
+    def watch(self, lock: int, ticket: Ticket, needs: int, passes_over: bool, wake: Wake) -> None:
+        """After a refusal: have `wake` called when another try could end differently."""
+        with self._mutex:
+            news = needs & self.overdue & ~ticket.told
+            ticket.told |= news
+            may_claim = ticket.awaited or passes_over
+            ticket.awaited = bit(lock)
+            if needs & self.overdue:
+                freed = self._drop_claims(ticket, 0) & ~bit(lock)
+            else:
+                if may_claim:
+                    if not ticket.claims:
+                        self._claimants.insert(0 if passes_over else len(self._claimants), ticket)
+                    self._claim(ticket, lock)
+                freed = self._stand_back(ticket)
+            if wake not in self._watchers[lock]:
+                self._watchers[lock].append(wake)
+            if not self._latches.mark(lock, _WATCHED) & _HELD and (
+                passes_over or not self._claimants_ahead(lock, ticket)
+            ):
+                freed |= bit(lock)
+            woken = self._take_watchers(freed)
+        if news:
+            wake(ANY)
+        for other, number in woken:
+            other(number)
+
+    def withdraw(self, ticket: Ticket, held: int) -> None:
+        """Its work has the locks of `held` and is about to run, or has been given up."""
+        with self._mutex:
+            woken = self._take_watchers(self._drop_claims(ticket, 0) & ~held)
+        for wake, lock in woken:
+            wake(lock)
+
+    def set_slow(self, before: int, after: int, are_overdue: bool) -> None:
+        """For their holder, which had declared `before`. Overdue locks wake all who wait."""
+        with self._mutex:
+            self.slow = self.slow & ~before | after
+            self.overdue = self.overdue & ~before | (after if are_overdue else 0)
+            freed = 0
+            for claimant in self._claimants:
+                freed |= self._stand_back(claimant)
+            woken = self._take_watchers(freed)
+            if are_overdue:
+                waiting = dict.fromkeys([wake for wakes in self._watchers for wake in wakes])
+                woken += [(wake, ANY) for wake in waiting]
+        for wake, lock in woken:
+            wake(lock)
+
+    def _stand_back(self, ticket: Ticket) -> int:
+        if not ticket.awaited & ticket.claims & self.slow:
+            return 0
+        ticket.earned |= ticket.awaited
+        return self._drop_claims(ticket, ticket.earned)
+
+    def _claimants_ahead(self, lock: int, ticket: Ticket | None) -> list[Ticket]:
+        ahead = []
+        for claimant in self._claimants:
+            if claimant is ticket:
+                break
+            if claimant.claims & bit(lock):
+                ahead.append(claimant)
+        return ahead
+
+    def _claim(self, ticket: Ticket, lock: int) -> None:
+        ticket.claims |= bit(lock)
+        self._latches.mark(lock, _CLAIMED)
+
+    def _drop_claims(self, ticket: Ticket, keep: int) -> int:
+        """Returns those that went."""
+        dropped = unclaimed = ticket.claims & ~keep
+        if dropped:
+            ticket.claims ^= dropped
+            if not ticket.claims:
+                self._claimants.remove(ticket)
+            for claimant in self._claimants:
+                unclaimed &= ~claimant.claims
+            while unclaimed:
+                lock = highest_bit(unclaimed)
+                unclaimed ^= bit(lock)
+                self._latches.unmark(lock, _CLAIMED)
+        return dropped
+
+    def _take_watchers(self, locks: int) -> list[tuple[Wake, int]]:
+        woken = []
+        while locks:
+            lock = highest_bit(locks)
+            locks ^= bit(lock)
+            for wake in self._watchers[lock]:
+                woken.append((wake, lock))
+            self._watchers[lock].clear()
+            self._latches.unmark(lock, _WATCHED)
+        return woken
 
 
 class Holder:
-    """What one thread holds: nothing, one shard, or the script lock and any shards.
+    """What one piece of work holds, on one thread."""
 
-    `wake` is called, on any thread, when the script lock that `try_script_lock` queued for
-    has been handed over. Without `wake` the holder never queues in the background.
-    """
-
-    def __init__(self, locks: Locks, wake: Callable[[], None] | None = None) -> None:
-        self._locks: Final = locks
-        self._shards: Final = locks.shards
+    def __init__(self, locks: Locks, wake: Wake) -> None:
+        self.locks: Final = locks
+        self.held = 0
+        # Set while refused work is tried again.
+        self.ticket: Ticket | None = None
+        # After a refusal: the lock that was not to be had, and all that the work needed.
+        self.refused_at = 0
+        self.needed = 0
         self._wake: Final = wake
-        self._handovers: Final[SimpleQueue[None]] = SimpleQueue()
-        self._only = -1
-        # A bit for each shard that is held under the script lock.
-        self._taken = 0
-        self.exclusive = False
-        # While set, `release` keeps the script lock, so that one turn serves a whole batch.
-        self.keeps_turn = False
 
-    def try_shard(self, index: int) -> bool:
-        """Take one shard, without the script lock, if that is possible promptly.
-
-        A shard is normally held for under a microsecond. Whoever does not get it queues for
-        the script lock instead, which is the fair way to wait.
-        """
-        lock = self._shards[index]
-        if not lock.acquire_promptly():
-            return False
-        self._only = index
-        return True
-
-    def try_script_lock(self) -> bool:
-        self.exclusive = self._locks.request(self, self._wake is not None)
-        return self.exclusive
-
-    def wait_for_script_lock(self, timeout: float | None = None) -> bool:
-        """Block until the script lock is held. For holders without `wake`."""
-        while not self._locks.request(self, True):
-            try:
-                self._handovers.get(timeout=timeout)
-            except Empty:
-                self._locks.release(self)
+    def try_take(self, needs: int) -> bool:
+        """Add all of `needs` to what is held, or none."""
+        before = self.held
+        missing = needs & self.locks.existing & ~before
+        # Everyone goes in one order, so two who spin are never waiting for each other.
+        while missing:
+            lock = highest_bit(missing)
+            if not (
+                self.locks.seize(lock)
+                or self.locks.take_in_turn(lock, self.ticket, before & _SCRIPT_LOCK != 0)
+            ):
+                self.refused_at = lock
+                self.needed = needs | before
+                self.release(before)
                 return False
-        self.exclusive = True
+            self.held |= bit(lock)
+            missing ^= bit(lock)
         return True
 
-    def take_shard(self, index: int) -> None:
-        """Make sure that a shard is held, until `release`."""
-        bit = 1
-        bit <<= index
-        if index == self._only or self._taken & bit:
-            return
-        if not self.exclusive:
-            raise RuntimeError(f"shard {index} was touched without its lock")
-        lock = self._shards[index]
-        lock.acquire()
-        self._taken |= bit
+    def take_those_free(self, wanted: int) -> None:
+        """For work that can do without any of them."""
+        while wanted:
+            lock = highest_bit(wanted)
+            wanted ^= bit(lock)
+            if self.locks.seize_at_once(lock):
+                self.held |= bit(lock)
 
-    def release(self) -> None:
-        if self._only >= 0:
-            lock = self._shards[self._only]
-            lock.release()
-            self._only = -1
-        if self.exclusive:
-            index = 0
-            while self._taken:
-                if self._taken & 1:
-                    lock = self._shards[index]
-                    lock.release()
-                self._taken >>= 1
-                index += 1
-            self.exclusive = False
-            if not self.keeps_turn:
-                self._locks.release(self)
+    def queue(self) -> Ticket:
+        """After a refusal, with nothing held unless the script lock is. A wake-up will follow."""
+        ticket = self.ticket or Ticket()
+        self.ticket = None
+        passes_over = self.held & SCRIPT_LOCK != 0
+        self.locks.watch(self.refused_at, ticket, self.needed & ~self.held, passes_over, self._wake)
+        return ticket
 
-    def end_turn(self) -> None:
-        """Give up the script lock, or the place in its queue."""
-        self.keeps_turn = False
-        self.exclusive = False
-        self._locks.release(self)
+    def end_wait(self) -> None:
+        """The work that was being tried again is about to run, or never will."""
+        ticket = self.ticket
+        if ticket is not None:
+            self.ticket = None
+            if ticket.claims:
+                self.locks.withdraw(ticket, self.held)
 
-    def granted(self) -> None:
-        if self._wake is None:
-            self._handovers.put(None)
-        else:
-            self._wake()
+    def release(self, keep: int = 0) -> None:
+        going = self.held & ~keep
+        self.held ^= going
+        watched = 0
+        while going:
+            lock = highest_bit(going)
+            going ^= bit(lock)
+            if self.locks.free(lock):
+                watched |= bit(lock)
+        if watched:
+            self.locks.wake(watched)

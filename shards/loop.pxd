@@ -12,7 +12,7 @@ cdef class Loop:
     cdef readonly object poller, timers
     cdef readonly bint stopping
     cdef readonly double turn_started
-    cdef object _mailbox
+    cdef object _mailbox, _tasks
     cdef dict _endpoints
     cdef list _to_visit
     cpdef watch(self, Endpoint endpoint, int interest)

@@ -1,6 +1,7 @@
 """A worker's event loop: ready descriptors, posted tasks and timers, in turns."""
 
 import logging
+from collections import deque
 from collections.abc import Callable
 from typing import Final
 
@@ -47,11 +48,17 @@ class Loop:
         self.turn_started = clock.monotonic()
         self._mailbox: Final = Mailbox()
         self._endpoints: Final[dict[int, Endpoint]] = {}
+        # Shared with the turns inside a task, so that nothing waits behind a long one.
+        self._tasks: Final[deque[Callable[[], None]]] = deque()
         self._to_visit: list[Endpoint] = []
         self.poller.change(self._mailbox.fd, 0, READABLE)
 
     def post(self, task: Callable[[], None]) -> None:
         self._mailbox.post(task)
+
+    def defer(self, task: Callable[[], None]) -> None:
+        """From the loop's own thread: run a task later in this turn."""
+        self._tasks.append(task)
 
     def call_later(self, seconds: float, task: Callable[[], None]) -> int:
         return self.timers.add(self.clock.monotonic() + seconds, task)
@@ -94,10 +101,11 @@ class Loop:
                 except Exception:
                     _report(endpoint)
             elif fd == self._mailbox.fd:
-                for task in self._mailbox.take():
-                    run_guarded(task)
+                self._tasks.extend(self._mailbox.take())
         if self.timers.soonest <= self.turn_started:
             self._run_timers()
+        while self._tasks:
+            run_guarded(self._tasks.popleft())
         self.after_work()
         self._visit()
         return len(ready) > 0

@@ -10,11 +10,31 @@ cdef extern from "<pthread.h>" nogil:
 @cython.final
 cdef class Lock:
     cdef pthread_mutex_t _mutex
-    # Keeps the locks of two shards out of one cache line.
+    # Keeps two locks out of one cache line.
     cdef char[64] _padding
     cpdef acquire(self)
     cpdef bint acquire_promptly(self) noexcept
     cpdef release(self)
+
+cdef enum:
+    MAX_LATCHES = 64
+    # Each latch has two cache lines to itself, because processors fetch them in pairs.
+    LATCH_STRIDE = 32
+
+cdef extern from *:
+    int __builtin_clzll(unsigned long long)
+
+@cython.final
+cdef class Latches:
+    cdef int[MAX_LATCHES * LATCH_STRIDE + LATCH_STRIDE] _words
+    cdef inline int* _word(self, int index) noexcept
+    cpdef bint seize(self, int index) noexcept
+    cpdef bint seize_at_once(self, int index) noexcept
+    cpdef int mark(self, int index, int bits) noexcept
+    cpdef int unmark(self, int index, int bits) noexcept
+
+cpdef int highest_bit(i64 mask) noexcept
+cpdef i64 bit(int number) noexcept
 
 @cython.final
 cdef class Counters:

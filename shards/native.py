@@ -33,6 +33,48 @@ class Lock:
         self._lock.release()
 
 
+class Latches:
+    """Words of flags, each changed atomically. Bit 0 says that the latch is held."""
+
+    def __init__(self, count: int) -> None:
+        self._words: Final = [0] * count
+        # Guards _words. Nothing else is taken while it is held.
+        self._mutex: Final = threading.Lock()
+
+    def seize(self, index: int) -> bool:
+        """Take a latch that has no marks. Compiled, this waits some microseconds for it."""
+        with self._mutex:
+            if self._words[index]:
+                return False
+            self._words[index] = 1
+            return True
+
+    def seize_at_once(self, index: int) -> bool:
+        return self.seize(index)
+
+    def mark(self, index: int, bits: int) -> int:
+        """Set bits. Returns the word as it was, and so does the next."""
+        with self._mutex:
+            word = self._words[index]
+            self._words[index] = word | bits
+            return word
+
+    def unmark(self, index: int, bits: int) -> int:
+        with self._mutex:
+            word = self._words[index]
+            self._words[index] = word & ~bits
+            return word
+
+
+def highest_bit(mask: int) -> int:
+    """Its number. `mask` is above 0."""
+    return mask.bit_length() - 1
+
+
+def bit(number: int) -> int:
+    return 1 << number
+
+
 class Counters:
     """64-bit integers that start at 0. Memory is committed only where they are used."""
 

@@ -22,6 +22,30 @@ cdef extern from "<sys/socket.h>" nogil:
     Py_ssize_t recv(int, void*, size_t, int)
     Py_ssize_t send(int, const void*, size_t, int)
 
+cdef extern from *:
+    """
+    #if defined(__x86_64__)
+    #define keydbpy_relax() __builtin_ia32_pause()
+    #elif defined(__aarch64__)
+    #define keydbpy_relax() __asm__ volatile("isb")
+    #else
+    #define keydbpy_relax()
+    #endif
+    #ifdef Py_GIL_DISABLED
+    #define KEYDBPY_LATCH_SPINS 500
+    #else
+    #define KEYDBPY_LATCH_SPINS 0
+    #endif
+    """
+    void relax "keydbpy_relax"()
+    # About ten microseconds, or two small scripts. With the GIL the holder cannot be running.
+    const int LATCH_SPINS "KEYDBPY_LATCH_SPINS"
+    const int __ATOMIC_RELAXED, __ATOMIC_SEQ_CST
+    int __atomic_load_n(int*, int)
+    int __atomic_fetch_or(int*, int, int)
+    int __atomic_fetch_and(int*, int, int)
+    int __sync_val_compare_and_swap(int*, int, int)
+
 cdef enum:
     SPINS = 100
     # Between two tries, so that a waiter does not keep the lock's cache line from its holder.
@@ -61,6 +85,45 @@ cdef class Lock:
 
     def __exit__(self, kind, error, traceback):
         self.release()
+
+
+@cython.final
+cdef class Latches:
+    def __cinit__(self, int count):
+        if count > MAX_LATCHES:
+            raise ValueError(count)
+
+    cdef inline int* _word(self, int index) noexcept:
+        return &self._words[((index & (MAX_LATCHES - 1)) + 1) * LATCH_STRIDE]
+
+    cpdef bint seize(self, int index) noexcept:
+        cdef int* word = self._word(index)
+        cdef int spins = LATCH_SPINS
+        cdef int seen = __sync_val_compare_and_swap(word, 0, 1)
+        while seen == 1 and spins:
+            spins -= 1
+            relax()
+            seen = __atomic_load_n(word, __ATOMIC_RELAXED)
+            if seen == 0:
+                seen = __sync_val_compare_and_swap(word, 0, 1)
+        return seen == 0
+
+    cpdef bint seize_at_once(self, int index) noexcept:
+        return __sync_val_compare_and_swap(self._word(index), 0, 1) == 0
+
+    cpdef int mark(self, int index, int bits) noexcept:
+        return __atomic_fetch_or(self._word(index), bits, __ATOMIC_SEQ_CST)
+
+    cpdef int unmark(self, int index, int bits) noexcept:
+        return __atomic_fetch_and(self._word(index), ~bits, __ATOMIC_SEQ_CST)
+
+
+cpdef int highest_bit(i64 mask) noexcept:
+    return 63 - __builtin_clzll(mask)
+
+
+cpdef i64 bit(int number) noexcept:
+    return <i64>1 << number
 
 
 @cython.final

@@ -1,8 +1,11 @@
 cimport cython
-from shards.native cimport crc16, find_byte
+from shards.native cimport bit, crc16, find_byte, i64, item
 
 cdef int _SLOTS, _LAST_STRIPE, _OPEN, _CLOSE
 
 @cython.locals(start=Py_ssize_t, end=Py_ssize_t)
 cpdef int key_slot(bytes key) except -1
 cpdef int stripe_of(bytes key) except -1
+cpdef i64 lock_of(bytes key) except -1
+@cython.locals(locks=i64, index=Py_ssize_t)
+cpdef i64 locks_of(list keys) except -1

@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from shards.native import crc16, find_byte
+from shards.native import bit, crc16, find_byte, item
 
 # A stripe has a lock of its own. With one lock for a whole shard, two workers would want the
 # same one for every other request.
@@ -26,6 +26,18 @@ def key_slot(key: bytes) -> int:
 
 def stripe_of(key: bytes) -> int:
     return key_slot(key) & _LAST_STRIPE
+
+
+def lock_of(key: bytes) -> int:
+    """Its stripe's, as a mask."""
+    return bit(stripe_of(key))
+
+
+def locks_of(keys: list[bytes]) -> int:
+    locks = 0
+    for index in range(len(keys)):
+        locks |= lock_of(item(keys, index))
+    return locks
 
 
 def owner_of(stripe: int, workers: int) -> int:

@@ -14,6 +14,9 @@ from typing import Final
 LAP_BITS: Final = 12
 LAP: Final = 1 << LAP_BITS
 RING: Final = 2 * LAP
+# Named again so that compiled code can hold them as C numbers.
+_LAP: Final = LAP
+_RING: Final = RING
 # One turn moves this many timers of the next lap to the ring, so a crowded lap delays no one.
 MOVES_PER_TURN: Final = 1024
 
@@ -32,7 +35,7 @@ class Wheel:
         self.count = 0
         # The first tick that has not been taken.
         self._cursor = now
-        self._ring: Final[list[list[Timer]]] = [[] for _ in range(RING)]
+        self._ring: Final[list[list[Timer]]] = [[] for _ in range(_RING)]
         self._laps: Final[dict[int, list[Timer]]] = {}
         self._overdue: Final[list[Timer]] = []
 
@@ -58,7 +61,7 @@ class Wheel:
 
     def take_due(self, now: int) -> list[Timer]:
         """Remove the timers of `now` and before, earliest first. `now` may step either way."""
-        if not self._cursor - 1 <= now < self._cursor + LAP:
+        if not self._cursor - 1 <= now < self._cursor + _LAP:
             self._jump(now)
         due: list[Timer] = []
         if self._overdue:
@@ -66,9 +69,9 @@ class Wheel:
             due.extend(self._overdue)
             self._overdue.clear()
         while self._cursor <= now:
-            if self._cursor & (LAP - 1) == 0:
+            if self._cursor & (_LAP - 1) == 0:
                 self._bring_near(self._cursor >> LAP_BITS, self.count)
-            slot = self._ring[self._cursor & (RING - 1)]
+            slot = self._ring[self._cursor & (_RING - 1)]
             if slot:
                 due.extend(slot)
                 slot.clear()
@@ -86,16 +89,18 @@ class Wheel:
         lap = self._cursor >> LAP_BITS
         if lap in self._laps or lap + 1 in self._laps:
             return min(self._cursor, latest)
-        end = min(latest, self._cursor + LAP)
+        end = min(latest, self._cursor + _LAP)
         for tick in range(self._cursor, end):
-            if self._ring[tick & (RING - 1)]:
+            if self._ring[tick & (_RING - 1)]:
                 return tick
         return end
 
     def soonest(self, count: int, wanted: Callable[[Timer], bool], effort: int) -> list[Timer]:
         """The earliest `wanted` timers, found by looking at about `effort` timers and laps."""
         found: list[Timer] = []
-        near = [self._ring[tick & (RING - 1)] for tick in range(self._cursor, self._cursor + RING)]
+        near = [
+            self._ring[tick & (_RING - 1)] for tick in range(self._cursor, self._cursor + _RING)
+        ]
         first = self._cursor >> LAP_BITS
         few = len(self._laps) <= effort
         laps = sorted(self._laps) if few else list(range(first, first + effort))
@@ -115,7 +120,7 @@ class Wheel:
         if timer.when < self._cursor:
             slot = self._overdue
         elif lap <= (self._cursor >> LAP_BITS) + 1:
-            slot = self._ring[timer.when & (RING - 1)]
+            slot = self._ring[timer.when & (_RING - 1)]
         elif lap in self._laps:
             slot = self._laps[lap]
         else:

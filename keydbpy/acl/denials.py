@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from itertools import islice
 
 from keydbpy.engine.client import Client
-from keydbpy.protocol.replies import to_text
 from shards.clock import Clock
 
 MAX_SUBJECT = 1024
@@ -16,6 +15,9 @@ _LOOKED_BACK = 10
 _SAME_WITHIN_MS = 60_000
 _CONTEXTS = {"script": "lua", "job": "lua"}
 _COUNTERS = {"auth": "auth", "command": "cmd", "key": "key", "channel": "channel"}
+
+# Gives a client's line of CLIENT LIST.
+Describe = Callable[[Client], bytes]
 
 
 @dataclass(eq=False)
@@ -26,15 +28,14 @@ class _Entry:
     created: int
     updated: int = 0
     count: int = 0
-    client: bytes | str = ""
+    client: bytes = b""
 
 
 class Denials:
     """`_mutex` guards the entries and counters, and nothing else is taken while it is held."""
 
-    def __init__(self, clock: Clock) -> None:
-        # Replaced by whoever can give a whole line of CLIENT LIST.
-        self.describe: Callable[[Client], bytes | str] = _describe_briefly
+    def __init__(self, clock: Clock, describe: Describe) -> None:
+        self._describe = describe
         self._clock = clock
         self._mutex = threading.Lock()
         self._entries: deque[_Entry] = deque(maxlen=0)
@@ -48,7 +49,7 @@ class Denials:
     def add(self, client: Client, reason: str, subject: bytes, username: bytes) -> None:
         context = _CONTEXTS.get(client.kind, "toplevel" if client.transaction is None else "multi")
         what = (reason, context, subject[:MAX_SUBJECT], username[:MAX_SUBJECT])
-        description = self.describe(client)
+        description = self._describe(client)
         now = self._clock.now_ms()
         with self._mutex:
             self._counts[reason] += 1
@@ -94,7 +95,3 @@ def _fields(entry: _Entry, now: int) -> dict[str, object]:
         "timestamp-created": entry.created,
         "timestamp-last-updated": entry.updated,
     }
-
-
-def _describe_briefly(client: Client) -> str:
-    return f"id={client.id} addr={client.address} name={to_text(client.name)} db={client.db}"

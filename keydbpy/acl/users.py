@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from keydbpy.acl.denials import Denials
+from keydbpy.acl.denials import Denials, Describe
 from keydbpy.acl.rights import Rights
 from keydbpy.acl.selector import UNWRITABLE, Denial, RuleError
 from keydbpy.config.settings.security import (
@@ -66,13 +66,13 @@ class AclUser(User):
 class Users:
     """Changed only under the script lock. `_by_name` is replaced, so it is read without one."""
 
-    def __init__(self, engine: Engine) -> None:
-        self.denials: Final = Denials(engine.clock)
+    def __init__(self, engine: Engine, describe: Describe) -> None:
+        self.denials: Final = Denials(engine.clock, describe)
         self.default: Final = AclUser(DEFAULT, self.denials)
         self._engine: Final = engine
         self._by_name = {DEFAULT: self.default}
         self.default.grant(self.stock_default())
-        engine.default_user = self.default
+        engine.clients.default_user = self.default
         engine.config.watch(REQUIREPASS, self._require_password)
         engine.config.watch(ACLLOG_MAX_LEN, self.denials.keep)
 
@@ -120,7 +120,7 @@ class Users:
         if name not in self._by_name:
             self._by_name = self._by_name | {name: user}
         if user is self.default and self._is_open():
-            for client in self._engine.clients():
+            for client in self._engine.clients.all():
                 client.authenticated = True
 
     def remove(self, names: set[bytes]) -> int:
@@ -129,7 +129,7 @@ class Users:
         self._by_name = {name: user for name, user in self._by_name.items() if user not in gone}
         for user in gone:
             user.grant(Rights())
-        for client in self._engine.clients():
+        for client in self._engine.clients.all():
             if client.user in gone:
                 client.link.hang_up()
         return len(gone)

@@ -8,17 +8,16 @@ from keydbpy.check.repair import RepairError, cut
 from keydbpy.config.config import Config
 from keydbpy.config.settings.general import DATABASES, SERVER_THREADS
 from keydbpy.config.settings.persistence import APPENDDIRNAME
-from keydbpy.connections.idling import IdlePatrol
 from keydbpy.cron.report import describe
 from keydbpy.datatypes.job import Job
 from keydbpy.keyspace.buckets import BUCKETS
 from keydbpy.keyspace.keyspace import Keyspace
 from keydbpy.log import shown
-from keydbpy.persistence import wiring
 from keydbpy.persistence.aof.manifest import Part
 from keydbpy.persistence.loading import Loader, LoadError, Tail
 from keydbpy.persistence.persistence import Persistence
-from keydbpy.server.assembly import FEATURES, assemble_engine
+from keydbpy.server.assembly import add_persistence, assemble_core
+from shards.clock import Clock
 
 # The most that a server can have.
 _DATABASES = 1024
@@ -53,12 +52,7 @@ def _idle_server() -> Persistence:
     config = Config()
     config.set(SERVER_THREADS, 1)
     config.set(DATABASES, _DATABASES)
-    node = assemble_engine(config)
-    # What records may call on. Nothing listens, and no thread starts.
-    node.engine.provide(IdlePatrol(node.engine))
-    for feature in FEATURES[: FEATURES.index(wiring) + 1]:
-        feature.install(node)
-    return node.engine.service(Persistence)
+    return add_persistence(assemble_core(config, Clock()))
 
 
 def _load(loader: Loader, path: Path) -> Tail | None:

@@ -11,7 +11,8 @@ from keydbpy.commands.arguments import optional_last, quoted
 from keydbpy.config.files import ConfigError
 from keydbpy.config.settings.security import ACLFILE
 from keydbpy.engine.call import Call
-from keydbpy.engine.catalog import wrong_arity
+from keydbpy.engine.catalog import Catalog, wrong_arity
+from keydbpy.engine.clients import Clients
 from keydbpy.engine.command import command
 from keydbpy.protocol.numbers import integer
 from keydbpy.protocol.replies import OK, SYNTAX_ERROR, CommandError, Reply, SetReply, to_text
@@ -29,9 +30,9 @@ _MAX_PASSWORD_BITS = 4096
     -2,
     f"{_ANYONE} fast no_auth allow_busy @connection",
     about="Act as a user from now on.",
+    uses=(Users,),
 )
-def auth(call: Call, args: list[bytes]) -> Reply:
-    users = call.service(Users)
+def auth(users: Users, call: Call, args: list[bytes]) -> Reply:
     if len(args) > 3:
         raise CommandError(SYNTAX_ERROR)
     if len(args) == 2 and users.default.rights.no_password:
@@ -49,9 +50,11 @@ def auth(call: Call, args: list[bytes]) -> Reply:
     -3,
     _CHANGING,
     about="Create a user, or apply more rules to one.",
+    uses=(Users, Broker, Clients),
 )
-def acl_setuser(call: Call, args: list[bytes]) -> Reply:
-    users = call.service(Users)
+def acl_setuser(
+    users: Users, broker: Broker, clients: Clients, call: Call, args: list[bytes]
+) -> Reply:
     user = users.find(args[2])
     try:
         rights = users.rights_from(args[2], args[3:], user.rights if user else None)
@@ -61,7 +64,7 @@ def acl_setuser(call: Call, args: list[bytes]) -> Reply:
         where = f"Error in ACL SETUSER modifier {quoted(error.rule)}: " if error.rule else ""
         raise CommandError(f"ERR {where}{error}") from None
     users.grant(args[2], rights)
-    _close_forbidden_subscribers(call)
+    _close_forbidden_subscribers(broker, clients, call)
     return OK
 
 
@@ -71,16 +74,17 @@ def acl_setuser(call: Call, args: list[bytes]) -> Reply:
     -3,
     _CHANGING,
     about="Delete users and close their connections.",
+    uses=(Users,),
 )
-def acl_deluser(call: Call, args: list[bytes]) -> Reply:
+def acl_deluser(users: Users, call: Call, args: list[bytes]) -> Reply:
     if DEFAULT in args[2:]:
         raise CommandError("ERR The 'default' user cannot be removed")
-    return call.service(Users).remove(set(args[2:]))
+    return users.remove(set(args[2:]))
 
 
-@command("acl|getuser", "username", 3, _ADMIN, about="Describe a user's rights.")
-def acl_getuser(call: Call, args: list[bytes]) -> Reply:
-    user = call.service(Users).find(args[2])
+@command("acl|getuser", "username", 3, _ADMIN, about="Describe a user's rights.", uses=(Users,))
+def acl_getuser(users: Users, call: Call, args: list[bytes]) -> Reply:
+    user = users.find(args[2])
     if user is None:
         return None
     rights = user.rights
@@ -89,14 +93,16 @@ def acl_getuser(call: Call, args: list[bytes]) -> Reply:
     return {"flags": flags, "passwords": rights.digests, **root, "selectors": others}
 
 
-@command("acl|list", "", 2, _ADMIN, about="Return every user as a line of the ACL file.")
-def acl_list(call: Call, args: list[bytes]) -> Reply:
-    return [b" ".join(line_of(user)) for user in call.service(Users).all()]
+@command(
+    "acl|list", "", 2, _ADMIN, about="Return every user as a line of the ACL file.", uses=(Users,)
+)
+def acl_list(users: Users, call: Call, args: list[bytes]) -> Reply:
+    return [b" ".join(line_of(user)) for user in users.all()]
 
 
-@command("acl|users", "", 2, _ADMIN, about="Return every user's name.")
-def acl_users(call: Call, args: list[bytes]) -> Reply:
-    return [user.name for user in call.service(Users).all()]
+@command("acl|users", "", 2, _ADMIN, about="Return every user's name.", uses=(Users,))
+def acl_users(users: Users, call: Call, args: list[bytes]) -> Reply:
+    return [user.name for user in users.all()]
 
 
 @command("acl|whoami", "", 2, _ANYONE, about="Return the name of this connection's user.")
@@ -127,9 +133,16 @@ def acl_genpass(call: Call, args: list[bytes]) -> Reply:
     return secrets.token_hex(digits)[:digits]
 
 
-@command("acl|log", "[count|RESET]", -2, _ADMIN, about="Return the latest refusals, or clear them.")
-def acl_log(call: Call, args: list[bytes]) -> Reply:
-    denials = call.service(Users).denials
+@command(
+    "acl|log",
+    "[count|RESET]",
+    -2,
+    _ADMIN,
+    about="Return the latest refusals, or clear them.",
+    uses=(Users,),
+)
+def acl_log(users: Users, call: Call, args: list[bytes]) -> Reply:
+    denials = users.denials
     word = optional_last(args, 2)
     if word is not None and word.upper() == b"RESET":
         denials.clear()
@@ -143,13 +156,14 @@ def acl_log(call: Call, args: list[bytes]) -> Reply:
     -4,
     _ADMIN,
     about="Say whether a user may run a command, without running it.",
+    uses=(Users, Catalog),
 )
-def acl_dryrun(call: Call, args: list[bytes]) -> Reply:
-    user = call.service(Users).find(args[2])
+def acl_dryrun(users: Users, catalog: Catalog, call: Call, args: list[bytes]) -> Reply:
+    user = users.find(args[2])
     if user is None:
         raise CommandError(f"ERR User {quoted(args[2])} not found")
     request = args[3:]
-    found = call.engine.catalog.find(request)
+    found = catalog.find(request)
     if found is None:
         raise CommandError(f"ERR Command {quoted(args[3])} not found")
     if not found.accepts(len(request)):
@@ -158,22 +172,30 @@ def acl_dryrun(call: Call, args: list[bytes]) -> Reply:
     return OK if denial is None else user.explain(denial)
 
 
-@command("acl|load", "", 2, _CHANGING, about="Replace all users with those of the ACL file.")
-def acl_load(call: Call, args: list[bytes]) -> Reply:
-    _use_file(call, load_file)
-    _close_forbidden_subscribers(call)
+@command(
+    "acl|load",
+    "",
+    2,
+    _CHANGING,
+    about="Replace all users with those of the ACL file.",
+    uses=(Users, Broker, Clients),
+)
+def acl_load(
+    users: Users, broker: Broker, clients: Clients, call: Call, args: list[bytes]
+) -> Reply:
+    _use_file(users, call, load_file)
+    _close_forbidden_subscribers(broker, clients, call)
     return OK
 
 
-@command("acl|save", "", 2, _CHANGING, about="Write all users to the ACL file.")
-def acl_save(call: Call, args: list[bytes]) -> Reply:
-    _use_file(call, save_file)
+@command("acl|save", "", 2, _CHANGING, about="Write all users to the ACL file.", uses=(Users,))
+def acl_save(users: Users, call: Call, args: list[bytes]) -> Reply:
+    _use_file(users, call, save_file)
     return OK
 
 
-def _close_forbidden_subscribers(call: Call) -> None:
-    broker = call.service(Broker)
-    for client in call.engine.clients():
+def _close_forbidden_subscribers(broker: Broker, clients: Clients, call: Call) -> None:
+    for client in clients.all():
         user = client.user
         if client.subscriptions and isinstance(user, AclUser) and not user.unrestricted:
             allowed = all(
@@ -185,15 +207,15 @@ def _close_forbidden_subscribers(call: Call) -> None:
                 client.link.hang_up()
 
 
-def _use_file(call: Call, action: Callable[[Users, str], None]) -> None:
-    path = call.engine.config[ACLFILE]
+def _use_file(users: Users, call: Call, action: Callable[[Users, str], None]) -> None:
+    path = call.config[ACLFILE]
     if not path:
         raise CommandError(
             "ERR This Redis instance is not configured to use an ACL file. "
             "Set aclfile, or keep users in the config file with CONFIG REWRITE."
         )
     try:
-        action(call.service(Users), path)
+        action(users, path)
     except ConfigError as error:
         raise CommandError(f"ERR {error}. Nothing was changed.") from None
 

@@ -7,8 +7,9 @@ from keydbpy.commands.arguments import misused, switch, whole_timeout
 from keydbpy.engine import flags as flag
 from keydbpy.engine.call import Call
 from keydbpy.engine.client import MUTED, Client
-from keydbpy.engine.command import command
-from keydbpy.observe.clients import Preferences, checked_label, describe, type_of
+from keydbpy.engine.clients import Clients
+from keydbpy.engine.command import BY_INDEX, command
+from keydbpy.observe.clients import Describer, Preferences, checked_label, type_of
 from keydbpy.observe.pause import Pauses
 from keydbpy.protocol.numbers import INT64_MAX, integer, integer_between
 from keydbpy.protocol.replies import (
@@ -64,9 +65,9 @@ def client_setinfo(call: Call, args: list[bytes]) -> Reply:
     return OK
 
 
-@command("client|info", "", 2, OWN, about="Describe the connection.")
-def client_info(call: Call, args: list[bytes]) -> Reply:
-    return Verbatim(describe(call.engine, [call.client]))
+@command("client|info", "", 2, OWN, about="Describe the connection.", uses=(Describer,))
+def client_info(describer: Describer, call: Call, args: list[bytes]) -> Reply:
+    return Verbatim(describer.lines([call.client]))
 
 
 @command(
@@ -75,19 +76,21 @@ def client_info(call: Call, args: list[bytes]) -> Reply:
     -2,
     _ADMIN,
     about="Describe the connections.",
+    uses=(Clients, Describer, Users),
 )
-def client_list(call: Call, args: list[bytes]) -> Reply:
-    engine = call.engine
+def client_list(
+    clients: Clients, describer: Describer, users: Users, call: Call, args: list[bytes]
+) -> Reply:
     if len(args) == 2:
-        clients = engine.clients()
+        chosen = clients.all()
     elif len(args) == 4 and args[2].upper() == b"TYPE":
-        clients = list(filter(_criterion(call, b"TYPE", args[3]), engine.clients()))
+        chosen = list(filter(_criterion(users, call, b"TYPE", args[3]), clients.all()))
     elif len(args) > 3 and args[2].upper() == b"ID":
-        found = [engine.client(integer(arg, "ERR Invalid client ID")) for arg in args[3:]]
-        clients = [client for client in found if client is not None]
+        found = [clients.find(integer(arg, "ERR Invalid client ID")) for arg in args[3:]]
+        chosen = [client for client in found if client is not None]
     else:
         raise CommandError(SYNTAX_ERROR)
-    return Verbatim(describe(engine, clients))
+    return Verbatim(describer.lines(chosen))
 
 
 @command(
@@ -97,13 +100,14 @@ def client_list(call: Call, args: list[bytes]) -> Reply:
     -3,
     _ADMIN,
     about="Close the connections that match every filter.",
+    uses=(Clients, Users),
 )
-def client_kill(call: Call, args: list[bytes]) -> Reply:
+def client_kill(clients: Clients, users: Users, call: Call, args: list[bytes]) -> Reply:
     if len(args) == 3:
-        if not _kill(call, [b"ADDR", args[2], b"SKIPME", b"NO"]):
+        if not _kill(clients, users, call, [b"ADDR", args[2], b"SKIPME", b"NO"]):
             raise CommandError("ERR No such client")
         return OK
-    return _kill(call, args[2:])
+    return _kill(clients, users, call, args[2:])
 
 
 @command(
@@ -112,16 +116,17 @@ def client_kill(call: Call, args: list[bytes]) -> Reply:
     -3,
     _ADMIN,
     about="End another connection's blocking command.",
+    uses=(Clients,),
 )
-def client_unblock(call: Call, args: list[bytes]) -> Reply:
+def client_unblock(clients: Clients, call: Call, args: list[bytes]) -> Reply:
     if len(args) > 4:
         raise misused(args)
     reason = args[3].upper() if len(args) == 4 else b"TIMEOUT"
     if reason not in (b"TIMEOUT", b"ERROR"):
         raise CommandError("ERR CLIENT UNBLOCK reason should be TIMEOUT or ERROR")
-    client = call.engine.client(integer(args[2]))
+    client = clients.find(integer(args[2]))
     pending = client.pending if client else None
-    if client is None or pending is None or not _waits_by_choice(call, client):
+    if client is None or pending is None or not _waits_by_choice(client):
         return 0
     if reason == b"TIMEOUT":
         return int(pending.time_out())
@@ -138,8 +143,9 @@ def client_unblock(call: Call, args: list[bytes]) -> Reply:
     -3,
     f"{_ADMIN} exclusive",
     about="Hold back clients and jobs for some milliseconds.",
+    uses=(Pauses,),
 )
-def client_pause(call: Call, args: list[bytes]) -> Reply:
+def client_pause(pauses: Pauses, call: Call, args: list[bytes]) -> Reply:
     if len(args) > 4:
         raise misused(args)
     mode = args[3].upper() if len(args) == 4 else b"ALL"
@@ -147,13 +153,13 @@ def client_pause(call: Call, args: list[bytes]) -> Reply:
         raise CommandError("ERR CLIENT PAUSE mode must be WRITE or ALL")
     milliseconds = whole_timeout(call, args[2])
     if milliseconds:
-        call.service(Pauses).begin(call, _PURPOSE, mode == b"WRITE", milliseconds / 1000)
+        pauses.begin(_PURPOSE, mode == b"WRITE", milliseconds / 1000)
     return OK
 
 
-@command("client|unpause", "", 2, _ADMIN, about="End CLIENT PAUSE.")
-def client_unpause(call: Call, args: list[bytes]) -> Reply:
-    call.service(Pauses).end(_PURPOSE)
+@command("client|unpause", "", 2, _ADMIN, about="End CLIENT PAUSE.", uses=(Pauses,))
+def client_unpause(pauses: Pauses, call: Call, args: list[bytes]) -> Reply:
+    pauses.end(_PURPOSE)
     return OK
 
 
@@ -184,24 +190,22 @@ def client_no_evict(call: Call, args: list[bytes]) -> Reply:
     return OK
 
 
-def _kill(call: Call, words: list[bytes]) -> int:
-    criteria = {b"SKIPME": _criterion(call, b"SKIPME", b"YES")}
+def _kill(clients: Clients, users: Users, call: Call, words: list[bytes]) -> int:
+    criteria = {b"SKIPME": _criterion(users, call, b"SKIPME", b"YES")}
     for position in range(0, len(words), 2):
         if position + 1 == len(words):
             raise CommandError(SYNTAX_ERROR)
         option = words[position].upper()
-        criteria[option] = _criterion(call, option, words[position + 1])
+        criteria[option] = _criterion(users, call, option, words[position + 1])
     doomed = [
-        client
-        for client in call.engine.clients()
-        if all(matches(client) for matches in criteria.values())
+        client for client in clients.all() if all(matches(client) for matches in criteria.values())
     ]
     for client in doomed:
         client.link.hang_up(drain=client is call.client)
     return len(doomed)
 
 
-def _criterion(call: Call, option: bytes, value: bytes) -> Callable[[Client], bool]:
+def _criterion(users: Users, call: Call, option: bytes, value: bytes) -> Callable[[Client], bool]:
     text = to_text(value)
     if option == b"ID":
         wanted = integer_between(value, 1, INT64_MAX, "ERR client-id should be greater than 0")
@@ -212,7 +216,7 @@ def _criterion(call: Call, option: bytes, value: bytes) -> Callable[[Client], bo
             raise CommandError(f"ERR Unknown client type '{text}'")
         return lambda client: type_of(client) == kind
     if option == b"USER":
-        if call.service(Users).find(value) is None:
+        if users.find(value) is None:
             raise CommandError(f"ERR No such user '{text}'")
         return lambda client: client.user.name == value
     if option == b"ADDR":
@@ -225,7 +229,7 @@ def _criterion(call: Call, option: bytes, value: bytes) -> Callable[[Client], bo
     raise CommandError(SYNTAX_ERROR)
 
 
-def _waits_by_choice(call: Call, client: Client) -> bool:
+def _waits_by_choice(client: Client) -> bool:
     """A client that waits for SAVE or SHUTDOWN has no timeout to cut short."""
-    waiting_in = call.dispatcher.commands[client.last_command]
+    waiting_in = BY_INDEX[client.last_command]
     return bool(waiting_in.flags & flag.BLOCKING) or waiting_in.name in ("wait", "waitaof")

@@ -12,6 +12,7 @@ from keydbpy.config.settings.security import ACLFILE, ENABLE_PROTECTED_CONFIGS
 from keydbpy.connections.addresses import is_local
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
+from keydbpy.engine.engine import Engine
 from keydbpy.log import log
 from keydbpy.protocol.glob import matcher
 from keydbpy.protocol.replies import OK, SYNTAX_ERROR, CommandError, Reply, to_bytes, to_text
@@ -30,7 +31,7 @@ _MAX_VALUE = 64 * 1024
     about="Return the settings whose names match any of the patterns.",
 )
 def config_get(call: Call, args: list[bytes]) -> Reply:
-    config = call.engine.config
+    config = call.config
     found: dict[bytes, bytes] = {}
     for pattern in dict.fromkeys(args[2:]):
         exact = config.settings.get(to_text(pattern.lower()))
@@ -54,7 +55,7 @@ def config_get(call: Call, args: list[bytes]) -> Reply:
 def config_set(call: Call, args: list[bytes]) -> Reply:
     if len(args) % 2:
         raise CommandError(SYNTAX_ERROR)
-    config = call.engine.config
+    config = call.config
     names: dict[Setting[Any], str] = {}
     for word in args[2::2]:
         name = to_text(word[:_MAX_NAME])
@@ -70,7 +71,6 @@ def config_set(call: Call, args: list[bytes]) -> Reply:
             values[setting] = config.parsed(setting, to_text(word))
         except ValueError as error:
             raise _failure(name, str(error)) from None
-    call.lock_everything()
     try:
         config.set_all(values)
     except RefusedValueError as error:
@@ -78,12 +78,18 @@ def config_set(call: Call, args: list[bytes]) -> Reply:
     return OK
 
 
-@command("config|resetstat", "", 2, f"{_ADMIN} exclusive", about="Zero the counters of INFO.")
-def config_resetstat(call: Call, args: list[bytes]) -> Reply:
-    call.lock_everything()
-    for stats in call.engine.stats:
+@command(
+    "config|resetstat",
+    "",
+    2,
+    f"{_ADMIN} exclusive",
+    about="Zero the counters of INFO.",
+    uses=(Engine, Info),
+)
+def config_resetstat(engine: Engine, sections: Info, call: Call, args: list[bytes]) -> Reply:
+    for stats in engine.stats:
         stats.reset()
-    for reset in call.service(Info).resetters:
+    for reset in sections.resetters:
         reset()
     return OK
 
@@ -94,12 +100,12 @@ def config_resetstat(call: Call, args: list[bytes]) -> Reply:
     2,
     f"{_ADMIN} exclusive",
     about="Make the config file match the settings and users in effect.",
+    uses=(Users,),
 )
-def config_rewrite(call: Call, args: list[bytes]) -> Reply:
-    config = call.engine.config
+def config_rewrite(users: Users, call: Call, args: list[bytes]) -> Reply:
+    config = call.config
     if not config.file:
         raise CommandError("ERR The server is running without a config file")
-    users = call.service(Users)
     try:
         rewrite(
             config, lambda included: [] if config[ACLFILE] else lines_for_config(users, included)
@@ -111,7 +117,7 @@ def config_rewrite(call: Call, args: list[bytes]) -> Reply:
 
 
 def _open_setting(call: Call, name: str) -> Setting[Any]:
-    config = call.engine.config
+    config = call.config
     setting = config.settings.get(name.lower())
     if setting is None:
         raise CommandError(f"ERR Unknown option or number of arguments for CONFIG SET - '{name}'")

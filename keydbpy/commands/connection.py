@@ -7,6 +7,7 @@ from keydbpy.acl.users import Users
 from keydbpy.engine.call import Call
 from keydbpy.engine.catalog import wrong_arity
 from keydbpy.engine.command import command
+from keydbpy.engine.hooks import Hooks
 from keydbpy.observe.clients import Preferences, checked_label
 from keydbpy.protocol.numbers import integer
 from keydbpy.protocol.replies import NO_REPLY, OK, CommandError, Reply, Status, to_text
@@ -41,18 +42,19 @@ def quit_(call: Call, args: list[bytes]) -> Reply:
     1,
     f"{_ALWAYS} unqueued while_subscribed",
     about="Put the connection back as it was when it opened.",
+    uses=(Hooks,),
 )
-def reset(call: Call, args: list[bytes]) -> Reply:
+def reset(hooks: Hooks, call: Call, args: list[bytes]) -> Reply:
     client = call.client
     if client.kind != "normal":
         raise CommandError("ERR can only reset normal client connections")
     client.end_transaction()
-    call.engine.watches.clear(client)
+    call.watches.clear(client)
     client.db = client.replies_skipped = 0
     client.protocol = 2
     client.name = b""
     client.no_touch = client.extension(Preferences).no_evict = False
-    for listener in call.engine.hooks.client_reset.listeners:
+    for listener in hooks.client_reset.listeners:
         listener(client)
     # As a reply it would overtake messages that another worker has just left for this client.
     client.push(Status(b"RESET"))
@@ -65,8 +67,9 @@ def reset(call: Call, args: list[bytes]) -> Reply:
     -1,
     _ALWAYS,
     about="Choose the protocol, log in, and describe the server.",
+    uses=(Users,),
 )
-def hello(call: Call, args: list[bytes]) -> Reply:
+def hello(users: Users, call: Call, args: list[bytes]) -> Reply:
     client = call.client
     version = client.protocol
     if len(args) > 1:
@@ -75,7 +78,7 @@ def hello(call: Call, args: list[bytes]) -> Reply:
             raise CommandError("NOPROTO unsupported protocol version")
     credentials, name = _hello_options(args)
     if credentials:
-        call.service(Users).authenticate(client, *credentials)
+        users.authenticate(client, *credentials)
     if not client.authenticated:
         raise CommandError(
             "NOAUTH HELLO must be called with the client already authenticated, otherwise the "
@@ -85,7 +88,7 @@ def hello(call: Call, args: list[bytes]) -> Reply:
     if name is not None:
         client.name = name
     client.protocol = version
-    is_replica = "replica" in call.engine.expiry_holds
+    is_replica = call.status.is_replica
     return {
         "server": "redis",
         "version": REDIS_VERSION,

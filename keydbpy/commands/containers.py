@@ -118,5 +118,5 @@ def pick(call: Call, value: Roster, count: int) -> list[bytes]:
 
 
 def check_repeats(call: Call, items: list[bytes]) -> None:
-    if sum(map(len, items)) > call.engine.config[PROTO_MAX_BULK_LEN]:
+    if sum(map(len, items)) > call.config[PROTO_MAX_BULK_LEN]:
         raise CommandError("ERR value is out of range, the reply would exceed proto-max-bulk-len")

@@ -20,8 +20,7 @@ def select(call: Call, args: list[bytes]) -> Reply:
 
 @command("dbsize", "", 1, "readonly fast exclusive @keyspace", about="Count the database's keys.")
 def dbsize(call: Call, args: list[bytes]) -> Reply:
-    call.lock_everything()
-    return call.engine.keyspace.size(call.db)
+    return call.keyspace.size(call.db)
 
 
 @command("flushdb", "[ASYNC|SYNC]", -1, "write @keyspace @dangerous", about="Empty the database.")
@@ -33,7 +32,7 @@ def flushdb(call: Call, args: list[bytes]) -> Reply:
     "flushall", "[ASYNC|SYNC]", -1, "write @keyspace @dangerous", about="Empty every database."
 )
 def flushall(call: Call, args: list[bytes]) -> Reply:
-    return _flush(call, args, list(range(call.engine.keyspace.databases)))
+    return _flush(call, args, list(range(call.keyspace.databases)))
 
 
 @command(
@@ -52,7 +51,7 @@ def _index(text: bytes, error: str = "") -> int:
 
 
 def _existing(call: Call, number: int) -> int:
-    if not 0 <= number < call.engine.keyspace.databases:
+    if not 0 <= number < call.keyspace.databases:
         raise CommandError("ERR DB index is out of range")
     return number
 
@@ -60,8 +59,7 @@ def _existing(call: Call, number: int) -> int:
 def _flush(call: Call, args: list[bytes], numbers: list[int]) -> Reply:
     if len(args) > 2 or (len(args) == 2 and args[1].upper() not in (b"ASYNC", b"SYNC")):
         raise CommandError(SYNTAX_ERROR)
-    call.lock_everything()
-    keyspace = call.engine.keyspace
+    keyspace = call.keyspace
     jobs = sum([table.job_count for db in numbers for table in keyspace.tables_of(db)])
     if jobs:
         log.warning("%s removed %d scheduled job(s)", args[0].upper().decode("latin-1"), jobs)

@@ -47,7 +47,15 @@ def dump(call: Call, args: list[bytes]) -> Reply:
     return None if value is None else dump_value(value)
 
 
-@command("restore", _SYNTAX, -4, _TRAITS, Keys(OVERWRITE), about="Make a key from what DUMP gave.")
+@command(
+    "restore",
+    _SYNTAX,
+    -4,
+    _TRAITS,
+    Keys(OVERWRITE),
+    about="Make a key from what DUMP gave.",
+    uses=(Frequencies,),
+)
 @command(
     "restore-asking",
     _SYNTAX,
@@ -55,14 +63,15 @@ def dump(call: Call, args: list[bytes]) -> Reply:
     f"{_TRAITS} asking",
     Keys(OVERWRITE),
     about="The same as RESTORE.",
+    uses=(Frequencies,),
 )
-def restore(call: Call, args: list[bytes]) -> Reply:
+def restore(frequencies: Frequencies, call: Call, args: list[bytes]) -> Reply:
     key, payload = args[1], args[3]
     options = _Options(args[4:])
     if call.find(key) is not None and not options.replace:
         raise CommandError("BUSYKEY Target key name already exists.")
     deadline = _deadline(call, args[2], options)
-    value = restore_value(payload, call.now(), call.engine.config[CRON_IMPORT])
+    value = restore_value(payload, call.now(), call.config[CRON_IMPORT])
     if isinstance(value, Job) and not call.client.replaying:
         value = value.copied_for(call.client.user.name)
         payload = dump_value(value)
@@ -75,7 +84,7 @@ def restore(call: Call, args: list[bytes]) -> Reply:
     call.put(key, value)
     if deadline:
         call.set_deadline(key, deadline)
-    _set_usage(call, key, options)
+    _set_usage(frequencies, call, key, options)
     call.record([b"RESTORE", key, format_integer(deadline), payload, b"REPLACE", b"ABSTTL"])
     call.changed(key, events.GENERIC, b"restore")
     return OK
@@ -89,9 +98,9 @@ def _deadline(call: Call, text: bytes, options: _Options) -> int:
     return ttl if options.absolute or ttl == 0 else min(call.now() + ttl, INT64_MAX)
 
 
-def _set_usage(call: Call, key: bytes, options: _Options) -> None:
+def _set_usage(frequencies: Frequencies, call: Call, key: bytes, options: _Options) -> None:
     if options.idle_seconds >= 0:
         last_used = max(call.now() // 1000 - options.idle_seconds, 1)
         call.table(key).touch(bucket_of(key), key, last_used)
-    elif options.frequency >= 0 and call.service(Frequencies).active:
-        call.service(Frequencies).set(call, key, options.frequency)
+    elif options.frequency >= 0 and frequencies.active:
+        frequencies.set(call, key, options.frequency)

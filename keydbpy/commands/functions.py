@@ -12,9 +12,10 @@ from keydbpy.scripting.libraries import Library
 from keydbpy.scripting.programs import FLAGS, Function
 from keydbpy.scripting.run import Run
 from keydbpy.scripting.service import Scripting
+from keydbpy.scripting.watchdog import Watchdog
 
 _WRITES: Final = "write noscript @scripting"
-_READS: Final = "noscript exclusive @scripting"
+_READS: Final = "noscript @scripting"
 _WHILE_BUSY: Final = "noscript allow_busy @scripting"
 
 
@@ -24,37 +25,42 @@ _WHILE_BUSY: Final = "noscript allow_busy @scripting"
     -3,
     f"{_WRITES} denyoom",
     about="Add a library of functions, and return its name.",
+    uses=(Scripting,),
 )
-def function_load(call: Call, args: list[bytes]) -> Reply:
+def function_load(scripting: Scripting, call: Call, args: list[bytes]) -> Reply:
     options = args[2:-1]
     for option in options:
         if option.upper() != b"REPLACE":
             raise CommandError(f"ERR Unknown option given: {to_text(option)}")
-    name = call.service(Scripting).libraries.load(call, args[-1], replace=bool(options))
+    name = scripting.libraries.load(call, args[-1], replace=bool(options))
     call.count_change()
     return name
 
 
-@command("function|delete", "library-name", 3, _WRITES, about="Remove a library.")
-def function_delete(call: Call, args: list[bytes]) -> Reply:
-    call.service(Scripting).libraries.delete(args[2])
+@command(
+    "function|delete", "library-name", 3, _WRITES, about="Remove a library.", uses=(Scripting,)
+)
+def function_delete(scripting: Scripting, call: Call, args: list[bytes]) -> Reply:
+    scripting.libraries.delete(args[2])
     call.count_change()
     return OK
 
 
-@command("function|flush", "[ASYNC|SYNC]", -2, _WRITES, about="Remove all libraries.")
-def function_flush(call: Call, args: list[bytes]) -> Reply:
+@command(
+    "function|flush", "[ASYNC|SYNC]", -2, _WRITES, about="Remove all libraries.", uses=(Scripting,)
+)
+def function_flush(scripting: Scripting, call: Call, args: list[bytes]) -> Reply:
     mode = optional_last(args, 2)
     if mode is not None and mode.upper() not in (b"SYNC", b"ASYNC"):
         raise CommandError("ERR FUNCTION FLUSH only supports SYNC|ASYNC option")
-    call.service(Scripting).libraries.clear()
+    scripting.libraries.clear()
     call.count_change()
     return OK
 
 
-@command("function|dump", "", 2, _READS, about="Serialize all libraries.")
-def function_dump(call: Call, args: list[bytes]) -> Reply:
-    return dump_functions(call.service(Scripting).libraries.sources())
+@command("function|dump", "", 2, _READS, about="Serialize all libraries.", uses=(Scripting,))
+def function_dump(scripting: Scripting, call: Call, args: list[bytes]) -> Reply:
+    return dump_functions(scripting.libraries.sources())
 
 
 @command(
@@ -63,8 +69,9 @@ def function_dump(call: Call, args: list[bytes]) -> Reply:
     -3,
     f"{_WRITES} denyoom",
     about="Add the libraries of a FUNCTION DUMP: all of them, or none.",
+    uses=(Scripting,),
 )
-def function_restore(call: Call, args: list[bytes]) -> Reply:
+def function_restore(scripting: Scripting, call: Call, args: list[bytes]) -> Reply:
     word = optional_last(args, 3)
     policy = b"APPEND" if word is None else word.upper()
     if policy not in (b"FLUSH", b"APPEND", b"REPLACE"):
@@ -72,7 +79,7 @@ def function_restore(call: Call, args: list[bytes]) -> Reply:
             "ERR Wrong restore policy given, value should be either FLUSH, APPEND or REPLACE."
         )
     codes = restore_functions(args[2])
-    libraries = call.service(Scripting).libraries
+    libraries = scripting.libraries
     if policy == b"FLUSH":
         libraries.replace_all(call, codes)
     else:
@@ -87,8 +94,9 @@ def function_restore(call: Call, args: list[bytes]) -> Reply:
     -2,
     _READS,
     about="Describe the libraries and their functions.",
+    uses=(Scripting,),
 )
-def function_list(call: Call, args: list[bytes]) -> Reply:
+def function_list(scripting: Scripting, call: Call, args: list[bytes]) -> Reply:
     with_code = False
     pattern = None
     words = iter(args[2:])
@@ -102,29 +110,38 @@ def function_list(call: Call, args: list[bytes]) -> Reply:
         else:
             raise CommandError(f"ERR Unknown argument {to_text(word)}")
     matches = matcher(b"*" if pattern is None else pattern, ignore_case=True)
-    libraries = call.service(Scripting).libraries.by_name.values()
+    libraries = scripting.libraries.by_name.values()
     return [_describe(library, with_code) for library in libraries if matches(library.name)]
 
 
 @command(
-    "function|kill", "", 2, _WHILE_BUSY, about="Stop the running function, unless it has written."
+    "function|kill",
+    "",
+    2,
+    _WHILE_BUSY,
+    about="Stop the running function, unless it has written.",
+    uses=(Scripting,),
 )
-def function_kill(call: Call, args: list[bytes]) -> Reply:
-    call.service(Scripting).kill(as_function=True)
+def function_kill(scripting: Scripting, call: Call, args: list[bytes]) -> Reply:
+    scripting.watchdog.kill(as_function=True)
     return OK
 
 
 @command(
-    "function|stats", "", 2, _WHILE_BUSY, about="Show the running function and count the libraries."
+    "function|stats",
+    "",
+    2,
+    _WHILE_BUSY,
+    about="Show the running function and count the libraries.",
+    uses=(Scripting,),
 )
-def function_stats(call: Call, args: list[bytes]) -> Reply:
-    scripting = call.service(Scripting)
+def function_stats(scripting: Scripting, call: Call, args: list[bytes]) -> Reply:
     counts = {
         b"libraries_count": len(scripting.libraries.by_name),
         b"functions_count": len(scripting.libraries.functions),
     }
     return {
-        b"running_script": _describe_run(scripting.running(), call.engine.clock.monotonic()),
+        b"running_script": _describe_run(scripting.watchdog, call.clock.monotonic()),
         b"engines": {b"LUA": counts},
     }
 
@@ -142,8 +159,9 @@ def _describe(library: Library, with_code: bool) -> Reply:
     return fields | {b"library_code": library.code} if with_code else fields
 
 
-def _describe_run(run: Run | None, now: float) -> Reply:
-    if run is None:
+def _describe_run(watchdog: Watchdog, now: float) -> Reply:
+    run = next(iter(watchdog.busy or watchdog.long), None)
+    if not isinstance(run, Run):
         return None
     if not isinstance(run.program, Function):
         if run.busy:

@@ -51,7 +51,7 @@ def pfcount(call: Call, args: list[bytes]) -> Reply:
     if estimate is None:
         estimate = cardinality(_union([data]).registers)
         # A replica's data changes by its primary's records alone.
-        if call.client.replaying or not call.engine.expiry_holds:
+        if call.client.replaying or not call.status.is_held:
             call.put(args[1], counter.with_estimate(data, estimate), keep_deadline=True)
             call.count_change()
             call.signal(args[1])
@@ -99,7 +99,7 @@ def _union(counters: Iterable[bytes | None]) -> counter.Union:
 
 def _raised(call: Call, data: bytes, places: list[tuple[int, int]]) -> bytes | None:
     try:
-        return counter.raised(data, places, call.engine.config[HLL_SPARSE_MAX_BYTES])
+        return counter.raised(data, places, call.config[HLL_SPARSE_MAX_BYTES])
     except CorruptError:
         raise CommandError(_CORRUPT) from None
 

@@ -25,4 +25,4 @@ def editable(call: Call, key: bytes, found: Bits | None, length: int = 0) -> byt
 
 def fits(call: Call, length: int) -> bool:
     """Whether a string may be this long."""
-    return call.client.replaying or length <= call.engine.config[PROTO_MAX_BULK_LEN]
+    return call.client.replaying or length <= call.config[PROTO_MAX_BULK_LEN]

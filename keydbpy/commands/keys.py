@@ -97,9 +97,8 @@ def renamenx(call: Call, args: list[bytes]) -> Reply:
     return _rename(call, args[1], args[2], False)
 
 
-# MOVE and COPY are exclusive so that clients who wait in the other database are served first.
 @command(
-    "move", "key db", 3, "write fast exclusive @keyspace", Keys(READ_UPDATE),
+    "move", "key db", 3, "write fast @keyspace", Keys(READ_UPDATE),
     about="Move a key to another database, if its name is free there.",
 )  # fmt: skip
 def move(call: Call, args: list[bytes]) -> Reply:
@@ -128,7 +127,7 @@ def move(call: Call, args: list[bytes]) -> Reply:
 
 
 @command(
-    "copy", "source destination [DB db] [REPLACE]", -3, "write denyoom exclusive @keyspace",
+    "copy", "source destination [DB db] [REPLACE]", -3, "write denyoom @keyspace",
     Keys(READ), Keys(OVERWRITE, 2), about="Copy a key, with its deadline.",
 )  # fmt: skip
 def copy(call: Call, args: list[bytes]) -> Reply:

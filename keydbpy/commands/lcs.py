@@ -25,7 +25,7 @@ def lcs(call: Call, args: list[bytes]) -> Reply:
     second = _string(call, args[2])
     switches, shortest = _options(args)
     cells = (len(first) + 1) * (len(second) + 1)
-    if cells * _CELL_BYTES > call.engine.config[PROTO_MAX_BULK_LEN]:
+    if cells * _CELL_BYTES > call.config[PROTO_MAX_BULK_LEN]:
         raise CommandError(
             "ERR Insufficient memory, transient memory for LCS exceeds proto-max-bulk-len"
         )

@@ -1,19 +1,14 @@
-"""MIGRATE.
-
-This is the one handler that does I/O. As in Redis, the keys stay locked until the target has
-answered: otherwise a write to one of them could be lost, or a job could run on both servers.
-"""
+"""MIGRATE."""
 
 from keydbpy.config.setting import MAX_PORT
-from keydbpy.datatypes.value import NO_DEADLINE
-from keydbpy.engine import events
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
 from keydbpy.engine.keyspec import READ_DELETE, FoundKeys
-from keydbpy.persistence.migration import Channels, Target, raise_first
-from keydbpy.persistence.rdb.payload import dump_value
-from keydbpy.protocol.numbers import format_integer, integer, try_integer
-from keydbpy.protocol.replies import OK, SYNTAX_ERROR, CommandError, Reply, Status
+from keydbpy.migration.channels import Target
+from keydbpy.migration.migrations import Migrations
+from keydbpy.migration.shipment import Order, Shipment
+from keydbpy.protocol.numbers import integer, try_integer
+from keydbpy.protocol.replies import SYNTAX_ERROR, CommandError, Reply, Status
 
 _FIRST_OPTION = 6
 _CREDENTIAL_COUNTS = {b"AUTH": 1, b"AUTH2": 2}
@@ -68,8 +63,9 @@ def _key_positions(args: list[bytes]) -> list[int]:
     "write @keyspace @dangerous",
     FoundKeys(READ_DELETE, _key_positions),
     about="Move keys to another server.",
+    uses=(Migrations,),
 )
-def migrate(call: Call, args: list[bytes]) -> Reply:
+def migrate(migrations: Migrations, call: Call, args: list[bytes]) -> Reply:
     if call.client.replaying:
         raise CommandError("ERR MIGRATE is not valid in an AOF or a replication stream")
     options = _Options(args)
@@ -77,46 +73,12 @@ def migrate(call: Call, args: list[bytes]) -> Reply:
     # The target reads the database's number; here it is only checked.
     integer(args[4])
     seconds = (min(timeout_ms, _MAX_TIMEOUT_MS) if timeout_ms > 0 else _DEFAULT_TIMEOUT_MS) / 1000
-    restores = _restores(call, [args[position] for position in options.key_positions], options)
-    if not restores:
+    port = try_integer(args[2]) or 0
+    target = Target(args[1], port, options.credentials)
+    order = Order(target, args[4], seconds, options.copy, options.replace)
+    shipment = Shipment(call, [args[position] for position in options.key_positions], order)
+    if not shipment.parcels:
         return Status(b"NOKEY")
-    port = try_integer(args[2])
-    if port is None or not 0 < port <= MAX_PORT:
+    if not 0 < port <= MAX_PORT:
         raise CommandError("IOERR error or timeout connecting to the client")
-    if not call.engine.journal.commit():
-        raise CommandError("MISCONF Errors writing to the AOF file: the keys may not be stored")
-    target, channels = Target(args[1], port, options.credentials), call.service(Channels)
-    channel = channels.borrow(target, args[4], seconds)
-    errors: list[bytes | None] = []
-    try:
-        channel.exchange(restores, seconds, errors)
-    except CommandError:
-        channel.close()
-        raise
-    finally:
-        if not options.copy:
-            _delete_moved(call, restores, errors)
-    channels.give_back(target, channel)
-    raise_first(errors)
-    return OK
-
-
-def _restores(call: Call, keys: list[bytes], options: _Options) -> list[list[bytes]]:
-    restores = []
-    for key in dict.fromkeys(keys):
-        value = call.get(key)
-        if value is not None:
-            deadline = call.deadline(key)
-            ttl = 0 if deadline == NO_DEADLINE else max(deadline - call.now(), 1)
-            restore = [b"RESTORE", key, format_integer(ttl), dump_value(value)]
-            restores.append([*restore, b"REPLACE"] if options.replace else restore)
-    return restores
-
-
-def _delete_moved(call: Call, restores: list[list[bytes]], errors: list[bytes | None]) -> None:
-    moved = [restores[index][1] for index, error in enumerate(errors) if error is None]
-    for key in moved:
-        call.remove(key)
-        call.changed(key, events.GENERIC, b"del")
-    if moved:
-        call.record([b"DEL", *moved])
+    return migrations.start(call, shipment)

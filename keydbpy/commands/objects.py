@@ -44,31 +44,36 @@ def refcount(call: Call, args: list[bytes]) -> Reply:
 
 
 @command(
-    "object|idletime", "key", 3, _TRAITS, _KEY, about="Return the seconds since a key was used."
+    "object|idletime",
+    "key",
+    3,
+    _TRAITS,
+    _KEY,
+    about="Return the seconds since a key was used.",
+    uses=(Frequencies,),
 )
-def idletime(call: Call, args: list[bytes]) -> Reply:
+def idletime(frequencies: Frequencies, call: Call, args: list[bytes]) -> Reply:
     key = args[2]
     if call.peek(key) is None:
         return None
-    if call.service(Frequencies).active:
+    if frequencies.active:
         raise CommandError(
             f"ERR An LFU maxmemory policy is selected, idle time not tracked. {_SWITCHING}"
         )
     last_used = call.table(key).last_used(bucket_of(key), key)
     if last_used == 0:
         # It was loaded, so it has been idle for as long as the server has run.
-        return int(call.engine.clock.monotonic() - call.dispatcher.own_client.created)
-    return max(call.unix_second - last_used, 0)
+        return int(call.clock.monotonic() - call.status.started)
+    return max(call.now() // 1000 - last_used, 0)
 
 
 @command(
     "object|freq", "key", 3, _TRAITS, _KEY,
-    about="Return a key's logarithmic count of uses, under an LFU policy.",
+    about="Return a key's logarithmic count of uses, under an LFU policy.", uses=(Frequencies,),
 )  # fmt: skip
-def freq(call: Call, args: list[bytes]) -> Reply:
+def freq(frequencies: Frequencies, call: Call, args: list[bytes]) -> Reply:
     if call.peek(args[2]) is None:
         return None
-    frequencies = call.service(Frequencies)
     if not frequencies.active:
         raise CommandError(
             "ERR An LFU maxmemory policy is not selected, access frequency not tracked. "

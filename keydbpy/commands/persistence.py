@@ -2,7 +2,6 @@
 
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
-from keydbpy.engine.pending import Pending
 from keydbpy.persistence.persistence import Persistence
 from keydbpy.protocol.replies import OK, SYNTAX_ERROR, CommandError, ErrorReply, Reply, Status
 
@@ -10,12 +9,19 @@ _BACKGROUND = "admin noscript no_async_loading exclusive"
 _ALREADY_SAVING = "ERR Background save already in progress"
 
 
-@command("save", "", 1, f"{_BACKGROUND} no_multi", about="Save a snapshot, and wait for it.")
-def save(call: Call, args: list[bytes]) -> Reply:
-    saver = call.service(Persistence).saver
+@command(
+    "save",
+    "",
+    1,
+    f"{_BACKGROUND} no_multi",
+    about="Save a snapshot, and wait for it.",
+    uses=(Persistence,),
+)
+def save(persistence: Persistence, call: Call, args: list[bytes]) -> Reply:
+    saver = persistence.saver
     if saver.busy:
         raise CommandError(_ALREADY_SAVING)
-    pending = Pending(call.client, 0, lambda: ErrorReply("ERR the save goes on in the background"))
+    pending = call.suspend(0, lambda: ErrorReply("ERR the save goes on in the background"))
 
     def answer(problem: str | None) -> None:
         pending.resolve(OK if problem is None else ErrorReply(f"ERR saving failed: {problem}"))
@@ -24,18 +30,32 @@ def save(call: Call, args: list[bytes]) -> Reply:
     return pending
 
 
-@command("bgsave", "[SCHEDULE]", -1, _BACKGROUND, about="Save a snapshot in the background.")
-def bgsave(call: Call, args: list[bytes]) -> Reply:
+@command(
+    "bgsave",
+    "[SCHEDULE]",
+    -1,
+    _BACKGROUND,
+    about="Save a snapshot in the background.",
+    uses=(Persistence,),
+)
+def bgsave(persistence: Persistence, call: Call, args: list[bytes]) -> Reply:
     if [word.upper() for word in args[1:]] not in ([], [b"SCHEDULE"]):
         raise CommandError(SYNTAX_ERROR)
-    if not call.service(Persistence).saver.request(call):
+    if not persistence.saver.request(call):
         raise CommandError(_ALREADY_SAVING)
     return Status(b"Background saving " + _outcome(call))
 
 
-@command("bgrewriteaof", "", 1, _BACKGROUND, about="Rewrite the AOF in the background.")
-def bgrewriteaof(call: Call, args: list[bytes]) -> Reply:
-    rewriter = call.service(Persistence).rewriter
+@command(
+    "bgrewriteaof",
+    "",
+    1,
+    _BACKGROUND,
+    about="Rewrite the AOF in the background.",
+    uses=(Persistence,),
+)
+def bgrewriteaof(persistence: Persistence, call: Call, args: list[bytes]) -> Reply:
+    rewriter = persistence.rewriter
     if rewriter.is_busy():
         raise CommandError("ERR Background append only file rewriting already in progress")
     rewriter.request()
@@ -48,9 +68,10 @@ def bgrewriteaof(call: Call, args: list[bytes]) -> Reply:
     1,
     "loading stale fast @admin @dangerous",
     about="Give the Unix time of the last snapshot, or else of the server's start.",
+    uses=(Persistence,),
 )
-def lastsave(call: Call, args: list[bytes]) -> Reply:
-    return call.service(Persistence).saver.last_save
+def lastsave(persistence: Persistence, call: Call, args: list[bytes]) -> Reply:
+    return persistence.saver.last_save
 
 
 def _outcome(call: Call) -> bytes:

@@ -5,6 +5,7 @@ from typing import Final
 from keydbpy.commands.arguments import optional_last
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
+from keydbpy.engine.journal import Journal
 from keydbpy.engine.keyspec import Keys
 from keydbpy.protocol.glob import matcher
 from keydbpy.protocol.replies import NO_REPLY, CommandError, Reply, Several
@@ -17,9 +18,11 @@ _INSPECTS: Final = "pubsub loading stale"
 _NOT_KEY: Final = "not_key"
 
 
-@command("subscribe", "channel [channel ...]", -2, _LISTENS, about="Listen to channels.")
-def subscribe(call: Call, args: list[bytes]) -> Reply:
-    return _subscribe(call, CHANNEL, args)
+@command(
+    "subscribe", "channel [channel ...]", -2, _LISTENS, about="Listen to channels.", uses=(Broker,)
+)
+def subscribe(broker: Broker, call: Call, args: list[bytes]) -> Reply:
+    return _subscribe(broker, call, CHANNEL, args)
 
 
 @command(
@@ -28,9 +31,10 @@ def subscribe(call: Call, args: list[bytes]) -> Reply:
     -2,
     _LISTENS,
     about="Listen to all channels that match patterns.",
+    uses=(Broker,),
 )
-def psubscribe(call: Call, args: list[bytes]) -> Reply:
-    return _subscribe(call, PATTERN, args)
+def psubscribe(broker: Broker, call: Call, args: list[bytes]) -> Reply:
+    return _subscribe(broker, call, PATTERN, args)
 
 
 @command(
@@ -40,21 +44,26 @@ def psubscribe(call: Call, args: list[bytes]) -> Reply:
     _LISTENS,
     Keys(_NOT_KEY, 1, -1),
     about="Listen to shard channels.",
+    uses=(Broker,),
 )
-def ssubscribe(call: Call, args: list[bytes]) -> Reply:
+def ssubscribe(broker: Broker, call: Call, args: list[bytes]) -> Reply:
     if call.depth > 1:
         raise CommandError("ERR SSUBSCRIBE isn't allowed for a DENY BLOCKING client")
-    return _subscribe(call, SHARD, args)
+    return _subscribe(broker, call, SHARD, args)
 
 
-@command("unsubscribe", "[channel [channel ...]]", -1, _LISTENS, about="Leave channels.")
-def unsubscribe(call: Call, args: list[bytes]) -> Reply:
-    return _unsubscribe(call, CHANNEL, args)
+@command(
+    "unsubscribe", "[channel [channel ...]]", -1, _LISTENS, about="Leave channels.", uses=(Broker,)
+)
+def unsubscribe(broker: Broker, call: Call, args: list[bytes]) -> Reply:
+    return _unsubscribe(broker, call, CHANNEL, args)
 
 
-@command("punsubscribe", "[pattern [pattern ...]]", -1, _LISTENS, about="Leave patterns.")
-def punsubscribe(call: Call, args: list[bytes]) -> Reply:
-    return _unsubscribe(call, PATTERN, args)
+@command(
+    "punsubscribe", "[pattern [pattern ...]]", -1, _LISTENS, about="Leave patterns.", uses=(Broker,)
+)
+def punsubscribe(broker: Broker, call: Call, args: list[bytes]) -> Reply:
+    return _unsubscribe(broker, call, PATTERN, args)
 
 
 @command(
@@ -64,14 +73,22 @@ def punsubscribe(call: Call, args: list[bytes]) -> Reply:
     _LISTENS,
     Keys(_NOT_KEY, 1, -1),
     about="Leave shard channels.",
+    uses=(Broker,),
 )
-def sunsubscribe(call: Call, args: list[bytes]) -> Reply:
-    return _unsubscribe(call, SHARD, args)
+def sunsubscribe(broker: Broker, call: Call, args: list[bytes]) -> Reply:
+    return _unsubscribe(broker, call, SHARD, args)
 
 
-@command("publish", "channel message", 3, _PUBLISHES, about="Send a message to a channel.")
-def publish(call: Call, args: list[bytes]) -> Reply:
-    return _publish(call, CHANNEL, b"PUBLISH", args[1], args[2])
+@command(
+    "publish",
+    "channel message",
+    3,
+    _PUBLISHES,
+    about="Send a message to a channel.",
+    uses=(Broker, Journal),
+)
+def publish(broker: Broker, journal: Journal, call: Call, args: list[bytes]) -> Reply:
+    return _publish(broker, journal, call, CHANNEL, b"PUBLISH", args[1], args[2])
 
 
 @command(
@@ -81,14 +98,22 @@ def publish(call: Call, args: list[bytes]) -> Reply:
     _PUBLISHES,
     Keys(_NOT_KEY),
     about="Send a message to a shard channel.",
+    uses=(Broker, Journal),
 )
-def spublish(call: Call, args: list[bytes]) -> Reply:
-    return _publish(call, SHARD, b"SPUBLISH", args[1], args[2])
+def spublish(broker: Broker, journal: Journal, call: Call, args: list[bytes]) -> Reply:
+    return _publish(broker, journal, call, SHARD, b"SPUBLISH", args[1], args[2])
 
 
-@command("pubsub|channels", "[pattern]", -2, _INSPECTS, about="List channels with subscribers.")
-def pubsub_channels(call: Call, args: list[bytes]) -> Reply:
-    return _channels(call, CHANNEL, args)
+@command(
+    "pubsub|channels",
+    "[pattern]",
+    -2,
+    _INSPECTS,
+    about="List channels with subscribers.",
+    uses=(Broker,),
+)
+def pubsub_channels(broker: Broker, call: Call, args: list[bytes]) -> Reply:
+    return _channels(broker, call, CHANNEL, args)
 
 
 @command(
@@ -97,9 +122,10 @@ def pubsub_channels(call: Call, args: list[bytes]) -> Reply:
     -2,
     _INSPECTS,
     about="List shard channels with subscribers.",
+    uses=(Broker,),
 )
-def pubsub_shardchannels(call: Call, args: list[bytes]) -> Reply:
-    return _channels(call, SHARD, args)
+def pubsub_shardchannels(broker: Broker, call: Call, args: list[bytes]) -> Reply:
+    return _channels(broker, call, SHARD, args)
 
 
 @command(
@@ -108,9 +134,10 @@ def pubsub_shardchannels(call: Call, args: list[bytes]) -> Reply:
     -2,
     _INSPECTS,
     about="Count the subscribers of channels.",
+    uses=(Broker,),
 )
-def pubsub_numsub(call: Call, args: list[bytes]) -> Reply:
-    return _counts(call, CHANNEL, args[2:])
+def pubsub_numsub(broker: Broker, call: Call, args: list[bytes]) -> Reply:
+    return _counts(broker, call, CHANNEL, args[2:])
 
 
 @command(
@@ -119,22 +146,30 @@ def pubsub_numsub(call: Call, args: list[bytes]) -> Reply:
     -2,
     _INSPECTS,
     about="Count the subscribers of shard channels.",
+    uses=(Broker,),
 )
-def pubsub_shardnumsub(call: Call, args: list[bytes]) -> Reply:
-    return _counts(call, SHARD, args[2:])
+def pubsub_shardnumsub(broker: Broker, call: Call, args: list[bytes]) -> Reply:
+    return _counts(broker, call, SHARD, args[2:])
 
 
-@command("pubsub|numpat", "", 2, _INSPECTS, about="Count the patterns that have subscribers.")
-def pubsub_numpat(call: Call, args: list[bytes]) -> Reply:
-    return call.service(Broker).name_count(PATTERN)
+@command(
+    "pubsub|numpat",
+    "",
+    2,
+    _INSPECTS,
+    about="Count the patterns that have subscribers.",
+    uses=(Broker,),
+)
+def pubsub_numpat(broker: Broker, call: Call, args: list[bytes]) -> Reply:
+    return broker.name_count(PATTERN)
 
 
-def _subscribe(call: Call, kind: int, args: list[bytes]) -> Reply:
-    return Several(call.service(Broker).subscribe(call.client, kind, args[1:]))
+def _subscribe(broker: Broker, call: Call, kind: int, args: list[bytes]) -> Reply:
+    return Several(broker.subscribe(call.client, kind, args[1:]))
 
 
-def _unsubscribe(call: Call, kind: int, args: list[bytes]) -> Reply:
-    confirmations = Several(call.service(Broker).unsubscribe(call.client, kind, args[1:]))
+def _unsubscribe(broker: Broker, call: Call, kind: int, args: list[bytes]) -> Reply:
+    confirmations = Several(broker.unsubscribe(call.client, kind, args[1:]))
     if call.depth > 1:
         return confirmations
     # As a reply it would overtake messages that another worker has just left for this client.
@@ -142,23 +177,29 @@ def _unsubscribe(call: Call, kind: int, args: list[bytes]) -> Reply:
     return NO_REPLY
 
 
-def _publish(call: Call, kind: int, name: bytes, channel: bytes, message: bytes) -> int:
-    broker = call.service(Broker)
-    if call.engine.journal.has_follower():
+def _publish(
+    broker: Broker,
+    journal: Journal,
+    call: Call,
+    kind: int,
+    name: bytes,
+    channel: bytes,
+    message: bytes,
+) -> int:
+    if journal.has_follower():
         call.add_effect(call.db, [name, channel, message])
-    elif call.depth == 1 and not call.owes:
+    elif call.depth == 1 and not call.unit.owes:
         return broker.publish_now(kind, channel, message)
     return broker.publish(call, kind, channel, message)
 
 
-def _channels(call: Call, kind: int, args: list[bytes]) -> Reply:
+def _channels(broker: Broker, call: Call, kind: int, args: list[bytes]) -> Reply:
     pattern = optional_last(args, 2)
     matches = matcher(b"*" if pattern is None else pattern)
-    return [name for name in call.service(Broker).names(kind) if matches(name)]
+    return [name for name in broker.names(kind) if matches(name)]
 
 
-def _counts(call: Call, kind: int, names: list[bytes]) -> Reply:
-    broker = call.service(Broker)
+def _counts(broker: Broker, call: Call, kind: int, names: list[bytes]) -> Reply:
     reply: list[Reply] = []
     for name in names:
         reply += [name, broker.subscriber_count(kind, name)]

@@ -18,16 +18,23 @@ from keydbpy.replication.waits import Goal
 _ROLE_CHANGE = "admin noscript stale no_async_loading exclusive"
 
 
-@command("slaveof", "host port | NO ONE", 3, _ROLE_CHANGE, about="The older name of `REPLICAOF`.")
+@command(
+    "slaveof",
+    "host port | NO ONE",
+    3,
+    _ROLE_CHANGE,
+    about="The older name of `REPLICAOF`.",
+    uses=(Replication,),
+)
 @command(
     "replicaof",
     "host port | NO ONE",
     3,
     _ROLE_CHANGE,
     about="Follow a primary, or stop following and become one.",
+    uses=(Replication,),
 )
-def replicaof(call: Call, args: list[bytes]) -> Reply:
-    replication = call.service(Replication)
+def replicaof(replication: Replication, call: Call, args: list[bytes]) -> Reply:
     if replication.failover.plan is not None:
         raise CommandError("ERR REPLICAOF not allowed while failing over.")
     if call.client.kind in ("replica", "master"):
@@ -38,11 +45,10 @@ def replicaof(call: Call, args: list[bytes]) -> Reply:
         primary = Address(to_text(args[1]), port)
         if not is_host(primary.host):
             raise CommandError("ERR Invalid master host")
-    call.lock_everything()
-    if str(primary).lower() == str(call.engine.config[REPLICAOF]).lower():
+    if str(primary).lower() == str(call.config[REPLICAOF]).lower():
         return OK if primary is None else Status(b"OK Already connected to specified master")
     # At once, for a CONFIG REWRITE in the same transaction. The role changes when that ends.
-    call.engine.config.set(REPLICAOF, primary)
+    call.config.set(REPLICAOF, primary)
     call.after_commit(partial(replication.role.change, call, primary))
     return OK
 
@@ -53,9 +59,10 @@ def replicaof(call: Call, args: list[bytes]) -> Reply:
     1,
     "noscript loading stale fast @admin @dangerous",
     about="Say whether this is a primary or a replica, and how far the stream has got.",
+    uses=(Replication,),
 )
-def role(call: Call, args: list[bytes]) -> Reply:
-    return role_reply(call.service(Replication))
+def role(replication: Replication, call: Call, args: list[bytes]) -> Reply:
+    return role_reply(replication)
 
 
 @command(
@@ -64,9 +71,9 @@ def role(call: Call, args: list[bytes]) -> Reply:
     3,
     "@connection",
     about="Wait until this connection's writes have reached enough replicas.",
+    uses=(Replication,),
 )
-def wait(call: Call, args: list[bytes]) -> Reply:
-    replication = call.service(Replication)
+def wait(replication: Replication, call: Call, args: list[bytes]) -> Reply:
     if replication.role.upstream is not None:
         raise CommandError(
             "ERR WAIT cannot be used with replica instances. Please also note that since Redis "
@@ -83,9 +90,11 @@ def wait(call: Call, args: list[bytes]) -> Reply:
     4,
     "noscript @connection",
     about="Wait until this connection's writes are synced to enough AOFs.",
+    uses=(Replication, Persistence),
 )
-def waitaof(call: Call, args: list[bytes]) -> Reply:
-    replication = call.service(Replication)
+def waitaof(
+    replication: Replication, persistence: Persistence, call: Call, args: list[bytes]
+) -> Reply:
     local, replicas = integer_between(args[1], 0, 1), non_negative(args[2])
     timeout = whole_timeout(call, args[3])
     if replication.role.upstream is not None:
@@ -93,7 +102,7 @@ def waitaof(call: Call, args: list[bytes]) -> Reply:
             "ERR WAITAOF cannot be used with replica instances. Please also note that writes to "
             "replicas are just local and are not propagated."
         )
-    if local and not call.service(Persistence).aof_enabled():
+    if local and not persistence.aof_enabled():
         raise CommandError(
             "ERR WAITAOF cannot be used when numlocal is set but appendonly is disabled."
         )
@@ -107,9 +116,9 @@ def waitaof(call: Call, args: list[bytes]) -> Reply:
     -1,
     "admin noscript stale exclusive",
     about="Pause writes, let a replica catch up, and swap roles with it.",
+    uses=(Replication,),
 )
-def failover(call: Call, args: list[bytes]) -> Reply:
-    replication = call.service(Replication)
+def failover(replication: Replication, call: Call, args: list[bytes]) -> Reply:
     if len(args) == 2 and args[1].upper() == b"ABORT":
         if replication.failover.plan is None:
             raise CommandError("ERR No failover in progress.")
@@ -135,7 +144,7 @@ def _failover_plan(call: Call, words: list[bytes]) -> Plan:
             force, words = True, words[1:]
         else:
             raise CommandError(SYNTAX_ERROR)
-    deadline = call.engine.clock.monotonic() + timeout / 1000 if timeout else float("inf")
+    deadline = call.clock.monotonic() + timeout / 1000 if timeout else float("inf")
     return Plan(target, deadline, force)
 
 

@@ -161,8 +161,7 @@ def _scan_members(
 
 def _tables(call: Call) -> list[Table]:
     """Those of the database that hold keys, locked."""
-    call.lock_everything()
-    return [table for table in call.engine.keyspace.tables_of(call.db) if table.size]
+    return [table for table in call.keyspace.tables_of(call.db) if table.size]
 
 
 def _place_of(tables: list[Table], number: int) -> tuple[int, int]:

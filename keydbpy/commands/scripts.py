@@ -9,36 +9,27 @@ from keydbpy.engine.keyspec import READ, READ_UPDATE, CountedKeys
 from keydbpy.protocol.numbers import NOT_AN_INTEGER, integer
 from keydbpy.protocol.replies import OK, CommandError, Reply
 from keydbpy.protocol.wire import small_number
-from keydbpy.scripting.programs import UNDECLARED, Function, Script, declared_flags, gate_flags
-from keydbpy.scripting.service import NO_SCRIPT, Scripting
+from keydbpy.scripting.programs import UNDECLARED, Program, gate_flags
+from keydbpy.scripting.runner import NO_SCRIPT, ScriptRunner
+from keydbpy.scripting.service import Scripting
 
-_RUNS: Final = "noscript stale skip_monitor no_mandatory_keys exclusive @scripting"
+_RUNS: Final = "noscript stale skip_monitor no_mandatory_keys @scripting"
 _SHA_LENGTH: Final = 40
+_BY_SOURCE: Final = 0
+_BY_SHA: Final = 1
+_BY_NAME: Final = 2
 
 
-def _flags_in_source(call: Call, source: bytes) -> int:
-    return declared_flags(source)
-
-
-def _flags_by_sha(call: Call, sha: bytes) -> int:
-    return call.service(Scripting).by_sha(sha).flags
-
-
-def _flags_by_name(call: Call, name: bytes) -> int:
-    return call.service(Scripting).function(name).flags
-
-
-def _runner(
-    name: str, operand: str, flags_of: Callable[[Call, bytes], int], about: str
-) -> Callable[[Handler], Handler]:
-    """Declare a command that runs a program, whose own flags decide which gates it meets."""
+def _runner(name: str, operand: str, naming: int, about: str) -> Callable[[Handler], Handler]:
+    """Declare a command that runs a program, which decides the gates and locks that it meets."""
     read_only = name.endswith("_ro")
 
-    def flags_of_call(call: Call, args: list[bytes]) -> int:
-        try:
-            return gate_flags(flags_of(call, args[1]), read_only)
-        except CommandError:
-            return gate_flags(UNDECLARED, read_only)
+    def flags_of_call(runner: ScriptRunner, call: Call, args: list[bytes]) -> int:
+        program = _named(runner, naming, args[1])
+        return gate_flags(UNDECLARED if program is None else program.flags, read_only)
+
+    def locks_of_call(runner: ScriptRunner, call: Call, args: list[bytes]) -> int:
+        return runner.locks_for(_named(runner, naming, args[1]), call.client)
 
     return command(
         name,
@@ -47,61 +38,70 @@ def _runner(
         f"{_RUNS} {'readonly' if read_only else 'may_replicate'}",
         CountedKeys(READ if read_only else READ_UPDATE, 2),
         about=about,
+        uses=(ScriptRunner,),
         flags_of_call=flags_of_call,
+        locks_of_call=locks_of_call,
     )
 
 
-@_runner("eval", "script", _flags_in_source, "Run a Lua script.")
-def eval_(call: Call, args: list[bytes]) -> Reply:
-    return _eval(call, args, False)
+def _named(runner: ScriptRunner, naming: int, operand: bytes) -> Program | None:
+    """None if there is no such program now. By the time that the command runs, there may be."""
+    try:
+        if naming == _BY_SHA:
+            return runner.by_sha(operand)
+        return runner.by_source(operand) if naming == _BY_SOURCE else runner.function(operand)
+    except CommandError:
+        return None
 
 
-@_runner("eval_ro", "script", _flags_in_source, "Run a Lua script that may not write.")
-def eval_ro(call: Call, args: list[bytes]) -> Reply:
-    return _eval(call, args, True)
+@_runner("eval", "script", _BY_SOURCE, "Run a Lua script.")
+def eval_(runner: ScriptRunner, call: Call, args: list[bytes]) -> Reply:
+    return _eval(runner, call, args, False)
 
 
-@_runner("evalsha", "sha1", _flags_by_sha, "Run a cached script.")
-def evalsha(call: Call, args: list[bytes]) -> Reply:
-    return _evalsha(call, args, False)
+@_runner("eval_ro", "script", _BY_SOURCE, "Run a Lua script that may not write.")
+def eval_ro(runner: ScriptRunner, call: Call, args: list[bytes]) -> Reply:
+    return _eval(runner, call, args, True)
 
 
-@_runner("evalsha_ro", "sha1", _flags_by_sha, "Run a cached script that may not write.")
-def evalsha_ro(call: Call, args: list[bytes]) -> Reply:
-    return _evalsha(call, args, True)
+@_runner("evalsha", "sha1", _BY_SHA, "Run a cached script.")
+def evalsha(runner: ScriptRunner, call: Call, args: list[bytes]) -> Reply:
+    return _evalsha(runner, call, args, False)
 
 
-@_runner("fcall", "function", _flags_by_name, "Call a function.")
-def fcall(call: Call, args: list[bytes]) -> Reply:
-    return _fcall(call, args, False)
+@_runner("evalsha_ro", "sha1", _BY_SHA, "Run a cached script that may not write.")
+def evalsha_ro(runner: ScriptRunner, call: Call, args: list[bytes]) -> Reply:
+    return _evalsha(runner, call, args, True)
 
 
-@_runner("fcall_ro", "function", _flags_by_name, "Call a function that is flagged no-writes.")
-def fcall_ro(call: Call, args: list[bytes]) -> Reply:
-    return _fcall(call, args, True)
+@_runner("fcall", "function", _BY_NAME, "Call a function.")
+def fcall(runner: ScriptRunner, call: Call, args: list[bytes]) -> Reply:
+    return _fcall(runner, call, args, False)
 
 
-def _eval(call: Call, args: list[bytes], read_only: bool) -> Reply:
-    scripting = call.service(Scripting)
+@_runner("fcall_ro", "function", _BY_NAME, "Call a function that is flagged no-writes.")
+def fcall_ro(runner: ScriptRunner, call: Call, args: list[bytes]) -> Reply:
+    return _fcall(runner, call, args, True)
+
+
+def _eval(runner: ScriptRunner, call: Call, args: list[bytes], read_only: bool) -> Reply:
     count = _key_count(args, NOT_AN_INTEGER)
-    script = scripting.compile(call, args[1])
-    scripting.cache.offer(script)
-    return _run(scripting, call, script, args, count, read_only)
+    script = runner.compile(args[1])
+    runner.cache.offer(script)
+    return _run(runner, call, script, args, count, read_only)
 
 
-def _evalsha(call: Call, args: list[bytes], read_only: bool) -> Reply:
+def _evalsha(runner: ScriptRunner, call: Call, args: list[bytes], read_only: bool) -> Reply:
     if len(args[1]) != _SHA_LENGTH:
         raise CommandError(NO_SCRIPT)
-    scripting = call.service(Scripting)
     count = _key_count(args, NOT_AN_INTEGER)
-    return _run(scripting, call, scripting.by_sha(args[1]), args, count, read_only)
+    return _run(runner, call, runner.by_sha(args[1]), args, count, read_only)
 
 
-def _fcall(call: Call, args: list[bytes], read_only: bool) -> Reply:
-    scripting = call.service(Scripting)
-    function = scripting.function(args[1])
+def _fcall(runner: ScriptRunner, call: Call, args: list[bytes], read_only: bool) -> Reply:
+    function = runner.function(args[1])
     count = _key_count(args, "ERR Bad number of keys provided")
-    return _run(scripting, call, function, args, count, read_only)
+    return _run(runner, call, function, args, count, read_only)
 
 
 def _key_count(args: list[bytes], error: str) -> int:
@@ -116,29 +116,30 @@ def _key_count(args: list[bytes], error: str) -> int:
 
 
 def _run(
-    scripting: Scripting,
+    runner: ScriptRunner,
     call: Call,
-    program: Script | Function,
+    program: Program,
     args: list[bytes],
     key_count: int,
     read_only: bool,
 ) -> Reply:
     keys = args[3 : 3 + key_count]
     rest = args[3 + key_count :]
-    return scripting.run(call, call.client, program, keys, rest, None, 0, read_only, args)
+    return runner.run(call.client, program, keys, rest, None, 0, read_only, args)
 
 
 @command(
     "script|load",
     "script",
     3,
-    "noscript stale exclusive @scripting",
+    "noscript stale @scripting",
     about="Add a script to the cache, and return its SHA-1.",
+    uses=(ScriptRunner,),
+    locks_of_call=lambda runner, call, args: call.unit.seat,
 )
-def script_load(call: Call, args: list[bytes]) -> Reply:
-    scripting = call.service(Scripting)
-    script = scripting.compile(call, args[2])
-    scripting.cache.pin(script)
+def script_load(runner: ScriptRunner, call: Call, args: list[bytes]) -> Reply:
+    script = runner.compile(args[2])
+    runner.cache.pin(script)
     return script.sha
 
 
@@ -146,11 +147,12 @@ def script_load(call: Call, args: list[bytes]) -> Reply:
     "script|exists",
     "sha1 [sha1 ...]",
     -3,
-    "noscript exclusive @scripting",
+    "noscript @scripting",
     about="Tell which scripts are in the cache.",
+    uses=(Scripting,),
 )
-def script_exists(call: Call, args: list[bytes]) -> Reply:
-    cached = call.service(Scripting).cache.scripts
+def script_exists(scripting: Scripting, call: Call, args: list[bytes]) -> Reply:
+    cached = scripting.cache.scripts
     return [int(sha.lower() in cached) for sha in args[2:]]
 
 
@@ -160,11 +162,12 @@ def script_exists(call: Call, args: list[bytes]) -> Reply:
     -2,
     "noscript exclusive @scripting",
     about="Empty the script cache.",
+    uses=(Scripting,),
 )
-def script_flush(call: Call, args: list[bytes]) -> Reply:
+def script_flush(scripting: Scripting, call: Call, args: list[bytes]) -> Reply:
     if [word.upper() for word in args[2:]] not in ([], [b"SYNC"], [b"ASYNC"]):
         raise CommandError("ERR SCRIPT FLUSH only support SYNC|ASYNC option")
-    call.service(Scripting).flush_scripts()
+    scripting.flush_scripts()
     return OK
 
 
@@ -174,9 +177,10 @@ def script_flush(call: Call, args: list[bytes]) -> Reply:
     2,
     "noscript allow_busy @scripting",
     about="Stop the running script, unless it has written.",
+    uses=(Scripting,),
 )
-def script_kill(call: Call, args: list[bytes]) -> Reply:
-    call.service(Scripting).kill(as_function=False)
+def script_kill(scripting: Scripting, call: Call, args: list[bytes]) -> Reply:
+    scripting.watchdog.kill(as_function=False)
     return OK
 
 

@@ -3,14 +3,13 @@
 from keydbpy.engine import flags as flag
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
-from keydbpy.engine.pending import Pending
 from keydbpy.protocol.replies import SYNTAX_ERROR, CommandError, ErrorReply, Reply
 from keydbpy.runtime.shutdown import Shutdown
 
 _FAILED = ErrorReply("ERR Errors trying to SHUTDOWN. Check logs.")
 
 
-def _flags_of_shutdown(call: Call, args: list[bytes]) -> int:
+def _flags_of_shutdown(ending: Shutdown, call: Call, args: list[bytes]) -> int:
     """Saving needs the locks, which a busy script will not give up."""
     no_save = any(word.upper() == b"NOSAVE" for word in args[1:])
     return flag.ADMIN | flag.LOADING | flag.STALE | (flag.ALLOW_BUSY if no_save else 0)
@@ -22,14 +21,15 @@ def _flags_of_shutdown(call: Call, args: list[bytes]) -> int:
     -1,
     "admin noscript loading stale no_multi allow_busy",
     about="Flush the AOF, save if so configured, and exit.",
+    uses=(Shutdown,),
     flags_of_call=_flags_of_shutdown,
 )
-def shutdown(call: Call, args: list[bytes]) -> Reply:
+def shutdown(ending: Shutdown, call: Call, args: list[bytes]) -> Reply:
     words = {word.upper() for word in args[1:]}
     if words == {b"ABORT"}:
         raise CommandError("ERR No shutdown in progress.")
     if not words <= {b"NOSAVE", b"SAVE", b"NOW", b"FORCE"} or {b"NOSAVE", b"SAVE"} <= words:
         raise CommandError(SYNTAX_ERROR)
-    pending = Pending(call.client, 0, lambda: _FAILED)
-    call.service(Shutdown).request(words, pending.time_out)
+    pending = call.suspend(0, lambda: _FAILED)
+    ending.request(words, pending.time_out)
     return pending

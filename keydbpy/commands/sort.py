@@ -18,6 +18,7 @@ from keydbpy.engine.command import command
 from keydbpy.engine.keyspec import OVERWRITE, READ, FoundKeys, Keys
 from keydbpy.protocol.numbers import integer, try_double
 from keydbpy.protocol.replies import SYNTAX_ERROR, WRONG_TYPE, CommandError, Reply
+from shards.locks import EVERYTHING
 
 _SYNTAX: Final = "key [BY pattern] [LIMIT offset count] [GET pattern ...] [ASC|DESC] [ALPHA]"
 
@@ -100,15 +101,21 @@ def _destination(args: list[bytes]) -> list[int]:
     return found
 
 
+def _locks_of_patterns(call: Call, args: list[bytes]) -> int:
+    """With a `*` in it, a pattern can reach any key."""
+    return EVERYTHING if any(b"*" in arg for arg in args[2:]) else 0
+
+
 @command(
     "sort",
     f"{_SYNTAX} [STORE destination]",
     -2,
-    "write denyoom exclusive @set @sortedset @list @dangerous",
+    "write denyoom @set @sortedset @list @dangerous",
     Keys(READ),
     FoundKeys(READ, _no_known_keys),
     FoundKeys(OVERWRITE, _destination),
     about="Sort a list, a set or a sorted set, and get or store the result.",
+    locks_of_call=_locks_of_patterns,
 )
 def sort(call: Call, args: list[bytes]) -> Reply:
     options = Options(args, may_store=True)
@@ -130,10 +137,11 @@ def sort(call: Call, args: list[bytes]) -> Reply:
     "sort_ro",
     _SYNTAX,
     -2,
-    "readonly exclusive @set @sortedset @list @dangerous",
+    "readonly @set @sortedset @list @dangerous",
     Keys(READ),
     FoundKeys(READ, _no_known_keys),
     about="Sort a list, a set or a sorted set, and get the result.",
+    locks_of_call=_locks_of_patterns,
 )
 def sort_ro(call: Call, args: list[bytes]) -> Reply:
     return _rows(call, args[1], Options(args, may_store=False))

@@ -4,6 +4,7 @@ from keydbpy.config.setting import MAX_PORT
 from keydbpy.config.settings.replication import is_host
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
+from keydbpy.engine.journal import Journal
 from keydbpy.protocol.numbers import integer, integer_between, try_integer
 from keydbpy.protocol.replies import NO_REPLY, OK, SYNTAX_ERROR, CommandError, Reply, to_text
 from keydbpy.replication.replica import Introduction
@@ -12,10 +13,17 @@ from keydbpy.replication.replication import Replication
 _SYNC = "admin noscript no_async_loading no_multi exclusive"
 
 
-@command("sync", "", 1, _SYNC, about="Ask for a snapshot and then the stream of writes.")
-def sync(call: Call, args: list[bytes]) -> Reply:
+@command(
+    "sync",
+    "",
+    1,
+    _SYNC,
+    about="Ask for a snapshot and then the stream of writes.",
+    uses=(Replication, Journal),
+)
+def sync(replication: Replication, journal: Journal, call: Call, args: list[bytes]) -> Reply:
     if call.client.kind == "normal":
-        _serve(call, b"?", -1)
+        _serve(replication, journal, call, b"?", -1)
     return NO_REPLY
 
 
@@ -25,14 +33,15 @@ def sync(call: Call, args: list[bytes]) -> Reply:
     -3,
     _SYNC,
     about="Ask for the stream of writes from an offset, or else for a snapshot first.",
+    uses=(Replication, Journal),
 )
-def psync(call: Call, args: list[bytes]) -> Reply:
+def psync(replication: Replication, journal: Journal, call: Call, args: list[bytes]) -> Reply:
     if call.client.kind == "normal":
         next_byte = integer(args[2])
         if len(args) > 3 and args[3].upper() == b"FAILOVER":
-            _take_over(call, args[1])
+            _take_over(replication, call, args[1])
         call.client.extension(Introduction).acknowledges = True
-        _serve(call, args[1], next_byte - 1)
+        _serve(replication, journal, call, args[1], next_byte - 1)
     return NO_REPLY
 
 
@@ -42,14 +51,15 @@ def psync(call: Call, args: list[bytes]) -> Reply:
     -1,
     "admin noscript loading stale allow_busy",
     about="Describe a replica to its primary, or report how far it has got.",
+    uses=(Replication,),
 )
-def replconf(call: Call, args: list[bytes]) -> Reply:
+def replconf(replication: Replication, call: Call, args: list[bytes]) -> Reply:
     if len(args) % 2 == 0:
         raise CommandError(SYNTAX_ERROR)
     for position in range(1, len(args), 2):
         option = args[position].lower()
         if option == b"ack":
-            _acknowledge(call, args[position + 1 :])
+            _acknowledge(replication, call, args[position + 1 :])
         if option in (b"ack", b"getack"):
             return NO_REPLY
         if call.client.kind != "replica":
@@ -57,20 +67,20 @@ def replconf(call: Call, args: list[bytes]) -> Reply:
     return OK
 
 
-def _serve(call: Call, history: bytes, offset: int) -> None:
-    replication = call.service(Replication)
+def _serve(
+    replication: Replication, journal: Journal, call: Call, history: bytes, offset: int
+) -> None:
     upstream = replication.role.upstream
     if replication.failover.plan is not None:
         raise CommandError("NOMASTERLINK Can't SYNC while failing over")
     if upstream is not None and not upstream.is_up:
         raise CommandError("NOMASTERLINK Can't SYNC while not connected with my master")
-    if upstream is not None and call.engine.journal.position() is None:
+    if upstream is not None and journal.position() is None:
         raise CommandError("NOMASTERLINK Can't SYNC while following a KeyDB; promote me first")
     replication.downstream.serve(call, history, offset)
 
 
-def _take_over(call: Call, history: bytes) -> None:
-    replication = call.service(Replication)
+def _take_over(replication: Replication, call: Call, history: bytes) -> None:
     if replication.role.upstream is None:
         raise CommandError("ERR PSYNC FAILOVER can't be sent to a master.")
     if history != replication.feed.history.id:
@@ -79,8 +89,7 @@ def _take_over(call: Call, history: bytes) -> None:
     replication.role.change(call, None)
 
 
-def _acknowledge(call: Call, words: list[bytes]) -> None:
-    replication = call.service(Replication)
+def _acknowledge(replication: Replication, call: Call, words: list[bytes]) -> None:
     replica = replication.feed.find(call.client.id)
     offset = try_integer(words[0])
     durable = try_integer(words[2]) if len(words) > 2 and words[1].upper() == b"FACK" else -1

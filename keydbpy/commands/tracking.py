@@ -5,6 +5,7 @@ from itertools import combinations
 from keydbpy.commands.arguments import switch
 from keydbpy.commands.client import OWN
 from keydbpy.engine.call import Call
+from keydbpy.engine.clients import Clients
 from keydbpy.engine.command import command
 from keydbpy.observe.tracking import Tracker, Tracking
 from keydbpy.protocol.numbers import integer
@@ -24,10 +25,10 @@ _REENABLE = (
     -3,
     OWN,
     about="Be told when keys that the connection has read are changed.",
+    uses=(Tracking, Clients),
 )
-def client_tracking(call: Call, args: list[bytes]) -> Reply:
-    tracking = call.service(Tracking)
-    tracker = _parse_options(call, args[3:])
+def client_tracking(tracking: Tracking, clients: Clients, call: Call, args: list[bytes]) -> Reply:
+    tracker = _parse_options(clients, call, args[3:])
     if not switch(args[2]):
         tracking.stop(call.client)
         return OK
@@ -40,10 +41,15 @@ def client_tracking(call: Call, args: list[bytes]) -> Reply:
 
 
 @command(
-    "client|caching", "<YES | NO>", 3, OWN, about="Say whether to track the next command's keys."
+    "client|caching",
+    "<YES | NO>",
+    3,
+    OWN,
+    about="Say whether to track the next command's keys.",
+    uses=(Tracking,),
 )
-def client_caching(call: Call, args: list[bytes]) -> Reply:
-    tracker = call.service(Tracking).tracker_of(call.client)
+def client_caching(tracking: Tracking, call: Call, args: list[bytes]) -> Reply:
+    tracker = tracking.tracker_of(call.client)
     if tracker is None:
         raise CommandError(
             "ERR CLIENT CACHING can be called only when the client is in tracking mode with "
@@ -59,15 +65,24 @@ def client_caching(call: Call, args: list[bytes]) -> Reply:
     return OK
 
 
-@command("client|getredir", "", 2, OWN, about="Return the id that invalidations are sent to.")
-def client_getredir(call: Call, args: list[bytes]) -> Reply:
-    tracker = call.service(Tracking).tracker_of(call.client)
+@command(
+    "client|getredir",
+    "",
+    2,
+    OWN,
+    about="Return the id that invalidations are sent to.",
+    uses=(Tracking,),
+)
+def client_getredir(tracking: Tracking, call: Call, args: list[bytes]) -> Reply:
+    tracker = tracking.tracker_of(call.client)
     return tracker.redirect if tracker else -1
 
 
-@command("client|trackinginfo", "", 2, OWN, about="Describe the connection's tracking.")
-def client_trackinginfo(call: Call, args: list[bytes]) -> Reply:
-    tracker = call.service(Tracking).tracker_of(call.client)
+@command(
+    "client|trackinginfo", "", 2, OWN, about="Describe the connection's tracking.", uses=(Tracking,)
+)
+def client_trackinginfo(tracking: Tracking, call: Call, args: list[bytes]) -> Reply:
+    tracker = tracking.tracker_of(call.client)
     if tracker is None:
         return {"flags": SetReply(["off"]), "redirect": -1, "prefixes": []}
     states = {
@@ -87,7 +102,7 @@ def client_trackinginfo(call: Call, args: list[bytes]) -> Reply:
     }
 
 
-def _parse_options(call: Call, options: list[bytes]) -> Tracker:
+def _parse_options(clients: Clients, call: Call, options: list[bytes]) -> Tracker:
     tracker = Tracker(call.client)
     words = iter(options)
     for word in words:
@@ -108,7 +123,7 @@ def _parse_options(call: Call, options: list[bytes]) -> Tracker:
             raise CommandError("ERR A client can only redirect to a single other client")
         else:
             tracker.redirect = integer(value)
-            if call.engine.client(tracker.redirect) is None:
+            if clients.find(tracker.redirect) is None:
                 raise CommandError("ERR The client ID you want redirect to does not exist")
     return tracker
 

@@ -3,10 +3,10 @@
 from typing import Final
 
 from keydbpy.engine import flags as flag
-from keydbpy.engine.admission import flags_of_call
 from keydbpy.engine.call import Call
 from keydbpy.engine.client import Client, Transaction
 from keydbpy.engine.command import Command, command
+from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.engine.keyspec import INSPECT, Keys
 from keydbpy.protocol.encoder import encode_reply
 from keydbpy.protocol.replies import NULL_ARRAY, OK, CommandError, Encoded, ErrorReply, Reply
@@ -30,7 +30,7 @@ def discard(call: Call, args: list[bytes]) -> Reply:
     if call.client.transaction is None:
         raise CommandError("ERR DISCARD without MULTI")
     call.client.end_transaction()
-    call.engine.watches.clear(call.client)
+    call.watches.clear(call.client)
     return OK
 
 
@@ -46,21 +46,21 @@ def watch(call: Call, args: list[bytes]) -> Reply:
     if call.client.transaction is not None:
         raise CommandError("ERR WATCH inside MULTI is not allowed")
     for key in args[1:]:
-        call.engine.watches.add(call.client, call.db, key, call.find(key) is not None)
+        call.watches.add(call.client, call.db, key, call.find(key) is not None)
     return OK
 
 
 @command("unwatch", "", 1, f"{_CONTROL} allow_busy", about="Forget all watched keys.")
 def unwatch(call: Call, args: list[bytes]) -> Reply:
-    call.engine.watches.clear(call.client)
+    call.watches.clear(call.client)
     return OK
 
 
-def _flags_of_exec(call: Call, args: list[bytes]) -> int:
+def _flags_of_exec(dispatcher: Dispatcher, call: Call, args: list[bytes]) -> int:
     flags = flag.NOSCRIPT | _FROM_ALL
     transaction = call.client.transaction
     for queued, queued_args in transaction.queued if transaction else ():
-        queued_flags = flags_of_call(call, queued, queued_args)
+        queued_flags = dispatcher.handlers.flags_of(call, queued, queued_args)
         flags = (flags | queued_flags & _FROM_ANY) & (queued_flags | ~_FROM_ALL)
     return flags
 
@@ -69,11 +69,12 @@ def _flags_of_exec(call: Call, args: list[bytes]) -> int:
     "exec",
     "",
     1,
-    "noscript loading stale skip_slowlog exclusive unqueued @transaction",
+    "noscript loading stale skip_slowlog runs_queued unqueued @transaction",
     about="Run the queued commands as one.",
+    uses=(Dispatcher,),
     flags_of_call=_flags_of_exec,
 )
-def exec_(call: Call, args: list[bytes]) -> Reply:
+def exec_(dispatcher: Dispatcher, call: Call, args: list[bytes]) -> Reply:
     client = call.client
     transaction = client.transaction
     if transaction is None:
@@ -83,14 +84,13 @@ def exec_(call: Call, args: list[bytes]) -> Reply:
             raise CommandError("EXECABORT Transaction discarded because of previous errors.")
         if client.watched and _watch_failed(call, client):
             return NULL_ARRAY
-        return _run_queued(call, client, transaction)
+        return _run_queued(dispatcher, client, transaction)
     finally:
         client.end_transaction()
-        call.engine.watches.clear(client)
+        call.watches.clear(client)
 
 
 def _watch_failed(call: Call, client: Client) -> bool:
-    """Looking at each key also takes its shard, so `watch_broken` is final afterwards."""
     for (db, key), existed in client.watched.items():
         call.db = db
         if call.find(key) is None and existed:
@@ -98,12 +98,12 @@ def _watch_failed(call: Call, client: Client) -> bool:
     return client.watch_broken
 
 
-def _run_queued(call: Call, client: Client, transaction: Transaction) -> Reply:
+def _run_queued(dispatcher: Dispatcher, client: Client, transaction: Transaction) -> Reply:
     replies: list[Reply] = []
     for queued, args in transaction.queued:
         version = client.protocol
         refusal = _lost_right(client, queued, args)
-        reply = call.dispatcher.run(client, queued, args) if refusal is None else refusal
+        reply = dispatcher.run(client, queued, args) if refusal is None else refusal
         if client.protocol != version:
             replies = [Encoded(encode_reply(earlier, version)) for earlier in replies]
         replies.append(reply)

@@ -6,6 +6,7 @@ from keydbpy.engine.client cimport Client
 from keydbpy.engine.gates cimport NotYet
 from keydbpy.engine.journal cimport Journal
 from keydbpy.engine.pending cimport Pending
+from keydbpy.engine.prefetching cimport prefetch
 from keydbpy.protocol.encoder cimport write_reply
 from keydbpy.protocol.parser cimport RequestParser
 from keydbpy.runtime.worker cimport Worker
@@ -24,7 +25,7 @@ cdef class Connection(Endpoint):
     cdef Limits _limits
     cdef Journal _journal
     cdef list _held_request
-    cdef bint _suspended, _output_full, _input_ended, _will_write, _has_news
+    cdef bint _suspended, _postponed, _output_full, _input_ended, _will_write, _has_news
     cdef i64 _timer, _soft_limit_timer
     cdef object _pending, _on_drained
 

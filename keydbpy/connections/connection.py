@@ -12,6 +12,7 @@ from keydbpy.connections.transport import Transport
 from keydbpy.engine.client import Client
 from keydbpy.engine.gates import PARKED, NotYet
 from keydbpy.engine.pending import Pending
+from keydbpy.engine.prefetching import prefetch
 from keydbpy.protocol.encoder import write_reply
 from keydbpy.protocol.parser import ProtocolError, RequestParser
 from keydbpy.protocol.replies import ErrorReply, Push, Reply, Several
@@ -54,6 +55,7 @@ class Connection(Endpoint):
         self._held_request: list[bytes] | None = None
         # Inside a command, or waiting for a lock, a gate, a late reply or the next turn.
         self._suspended = False
+        self._postponed = False
         self._output_full = False
         self._input_ended = False
         self._will_write = False
@@ -104,6 +106,7 @@ class Connection(Endpoint):
         unserved = parser.buffered()
         if self.client.in_transaction and self.client.transaction is not None:
             unserved += self.client.transaction.size
+        stats.largest_input = max(stats.largest_input, unserved)
         if unserved > _GUEST_MAX_INPUT:
             self._limit_input(unserved)
 
@@ -117,7 +120,7 @@ class Connection(Endpoint):
         client = self.client
         outbox = self.outbox
         dispatcher = self.worker.dispatcher
-        gates = dispatcher.call.gates
+        gates = dispatcher.gates
         self._suspended = True
         for _ in range(_REQUESTS_PER_TURN):
             if (
@@ -132,7 +135,7 @@ class Connection(Endpoint):
                 return
             upcoming = self.parser.upcoming()
             if upcoming is not None:
-                dispatcher.prefetch(client, upcoming)
+                prefetch(dispatcher, client, upcoming)
             if outbox.has_mail:
                 outbox.collect_mail()
                 self._has_news = True
@@ -173,7 +176,8 @@ class Connection(Endpoint):
         if reason is PARKED:
             self.worker.park(self.go_on)
         else:
-            self.client.postponed = True
+            self._postponed = True
+            self.worker.engine.clients.postponed.add(self.client)
             self.worker.engine.gates.hold(self, gates_version, self.client.link.retry)
 
     def _await(self, pending: Pending) -> None:
@@ -194,7 +198,9 @@ class Connection(Endpoint):
 
     def go_on(self) -> None:
         if not self.closed:
-            self.client.postponed = False
+            if self._postponed:
+                self._postponed = False
+                self.worker.engine.clients.postponed.discard(self.client)
             self.client.last_active = self.worker.turn_started
             try:
                 self._serve()
@@ -286,6 +292,8 @@ class Connection(Endpoint):
         if finished and (self.dropped or not unsent):
             self.close()
             return
+        stats = self.worker.dispatcher.stats
+        stats.largest_output = max(stats.largest_output, unsent)
         if (unsent or self._soft_limit_timer) and self._limit_output(unsent):
             return
         interest = 0 if self._input_ended else READABLE
@@ -300,7 +308,7 @@ class Connection(Endpoint):
 
     def _has_nothing_left_to_run(self) -> bool:
         """A client that has stopped sending is not kept waiting for a key or a gate."""
-        return not self._suspended or self.client.pending is not None or self.client.postponed
+        return not self._suspended or self.client.pending is not None or self._postponed
 
     def _limit_output(self, unsent: int) -> bool:
         """Returns whether the connection was closed."""

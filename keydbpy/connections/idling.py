@@ -13,9 +13,8 @@ _PATROL_SECONDS = 1.0
 class IdlePatrol:
     """One look at all clients each second costs less than a timer reset at each request."""
 
-    def __init__(self, engine: Engine) -> None:
-        # Clients that only listen, besides subscribers and replication links.
-        self.exempt: list[Container[Client]] = []
+    def __init__(self, engine: Engine, monitors: Container[Client]) -> None:
+        self._monitors = monitors
         self._engine = engine
         self._next_patrol = 0.0
 
@@ -25,13 +24,11 @@ class IdlePatrol:
         if not timeout or now < self._next_patrol:
             return
         self._next_patrol = now + _PATROL_SECONDS
-        for client in self._engine.clients():
+        for client in self._engine.clients.all():
             if client.last_active < now - timeout and not self._only_listens(client):
                 link = client.link
                 if isinstance(link, ConnectionLink):
                     link.close_if_idle(now - timeout)
 
     def _only_listens(self, client: Client) -> bool:
-        if client.kind != "normal" or client.subscriptions:
-            return True
-        return any(client in group for group in self.exempt)
+        return client.kind != "normal" or client.subscriptions > 0 or client in self._monitors

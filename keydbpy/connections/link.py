@@ -34,7 +34,7 @@ class ConnectionLink(Link):
         connection.hanging_up = True
         if not drain:
             connection.dropped = True
-            connection.worker.engine.unregister(connection.client)
+            connection.worker.engine.clients.unregister(connection.client)
         connection.worker.post(connection.hang_up)
 
     def when_drained(self, task: Callable[[], None]) -> None:

@@ -4,6 +4,7 @@ import itertools
 import os
 import socket
 import ssl
+from collections.abc import Container
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -19,6 +20,7 @@ from keydbpy.connections.connection import Connection
 from keydbpy.connections.idling import IdlePatrol
 from keydbpy.connections.limits import Limits
 from keydbpy.connections.transport import Transport
+from keydbpy.engine.client import Client
 from keydbpy.log import LEVELS, Throttle, log
 from keydbpy.runtime.node import Node
 
@@ -72,7 +74,7 @@ class Acceptor:
 
     def _admit(self, sock: socket.socket, encrypted: bool) -> None:
         sock.setblocking(False)
-        if self._engine.client_count() + self._handshakes >= self._config[network.MAXCLIENTS]:
+        if self._engine.clients.count() + self._handshakes >= self._config[network.MAXCLIENTS]:
             self._rejected += 1
             with sock, suppress(OSError):
                 if not encrypted:
@@ -97,7 +99,7 @@ class Acceptor:
             self._handshakes -= 1
 
     def _adopt(self, sock: socket.socket, transport: Transport) -> None:
-        client = self._engine.new_client()
+        client = self._engine.clients.new()
         try:
             if sock.family == socket.AF_UNIX:
                 path = os.path.abspath(sock.getsockname())
@@ -113,11 +115,11 @@ class Acceptor:
         self._accepted += 1
         worker = next(self._workers)
         connection = Connection(worker, transport, client, self._limits)
-        self._engine.register(client)
+        self._engine.clients.register(client)
         worker.post(connection.open)
 
 
-def install(node: Node) -> None:
+def install(node: Node, monitors: Container[Client]) -> None:
     limits = Limits(node.config)
     acceptor = Acceptor(node, limits)
     _fit_maxclients(node)
@@ -127,9 +129,7 @@ def install(node: Node) -> None:
         raise ConfigError("there is nothing to listen on: set port, tls-port or unixsocket")
     for listener, encrypted in listeners:
         node.spawn(partial(acceptor.accept_for_ever, listener, encrypted))
-    patrol = IdlePatrol(node.engine)
-    node.engine.provide(patrol)
-    node.on_tick.append(patrol.tick)
+    node.on_tick.append(IdlePatrol(node.engine, monitors).tick)
     node.info.add("stats", lambda: acceptor.counters() | limits.counters())
     node.info.add("clients", lambda: {"maxclients": node.config[network.MAXCLIENTS]})
     node.info.resetters += [acceptor.reset_counters, limits.reset_counters]

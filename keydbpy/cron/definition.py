@@ -2,17 +2,18 @@
 
 from keydbpy.cron import slots
 from keydbpy.datatypes.job import Job
-from keydbpy.datatypes.job_format import put_record
+from keydbpy.datatypes.job_format import RECORD, TRANSIT, put_record
 from keydbpy.datatypes.job_plan import UNSET, Plan
 from keydbpy.datatypes.value import NO_DEADLINE
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
-from keydbpy.scripting.service import Scripting
+from keydbpy.keyspace.buckets import bucket_of
+from keydbpy.scripting.runner import ScriptRunner
 
 
-def use_script(call: Call, plan: Plan, source: bytes) -> None:
+def use_script(scripts: ScriptRunner, plan: Plan, source: bytes) -> None:
     """Raises the error that EVAL gives. A byte order mark, which Lua refuses, is dropped."""
-    script = call.service(Scripting).compile(call, source.removeprefix(b"\xef\xbb\xbf"))
+    script = scripts.compile(source.removeprefix(b"\xef\xbb\xbf"))
     plan.script = script
     plan.code = script.source
 
@@ -39,14 +40,29 @@ def define(
 def store(call: Call, name: bytes, job: Job, event: bytes) -> None:
     """Put a job under its name, or report a change to it. The key's deadline stays."""
     call.put(name, job, keep_deadline=True)
-    call.record(put_record(name, job))
+    _record(call, put_record(name, job))
     call.changed(name, events.GENERIC, event)
+
+
+def set_in_transit(call: Call, name: bytes, job: Job, in_transit: bool) -> list[bytes]:
+    """Hold a job that is being sent away, or let it go on. Returns the record that says so."""
+    call.table(name).before_change(bucket_of(name), name)
+    job.in_transit = in_transit
+    # Storing it again has the scheduler look at it.
+    call.table(name).put(bucket_of(name), name, job)
+    return [RECORD, name, TRANSIT, b"1" if in_transit else b"0"]
+
+
+def _record(call: Call, effect: list[bytes]) -> None:
+    """Whatever a script has told `redis.set_repl`: the job's runs will be in the journal."""
+    call.recorded = True
+    call.add_effect(call.db, effect)
 
 
 def _replace(call: Call, name: bytes, job: Job) -> None:
     if call.deadline(name) != NO_DEADLINE:
         call.clear_deadline(name)
-        call.record([b"PERSIST", name])
+        _record(call, [b"PERSIST", name])
     store(call, name, job, b"job-set")
 
 

@@ -1,28 +1,26 @@
 """Taking over from a KeyDB primary, whose stream never says which slots it has run."""
 
 from keydbpy.cron import slots
+from keydbpy.cron.ledger import Ledger
 from keydbpy.cron.registry import hint_of
-from keydbpy.cron.scheduler import Scheduler
 from keydbpy.datatypes.job import Job
 from keydbpy.engine.call import Call
 from keydbpy.keyspace.buckets import BUCKETS
 from keydbpy.keyspace.table import Table
 
 
-def count_as_served(call: Call, until_ms: int) -> None:
-    """In an exclusive unit: one-shots that were due by then go, and other jobs move on."""
-    call.lock_everything()
+def count_as_served(ledger: Ledger, call: Call, until_ms: int) -> None:
+    """With every lock held: one-shots that were due by then go, and other jobs move on."""
     db = call.db
-    for stripe in call.engine.keyspace.stripes:
+    for stripe in call.keyspace.stripes:
         for table in stripe.tables:
             call.db = table.db
             for bucket in range(BUCKETS if table.job_count else 0):
-                _serve_bucket(call, table, bucket, until_ms)
+                _serve_bucket(ledger, call, table, bucket, until_ms)
     call.db = db
 
 
-def _serve_bucket(call: Call, table: Table, bucket: int, until_ms: int) -> None:
-    ledger = call.service(Scheduler).runner.ledger
+def _serve_bucket(ledger: Ledger, call: Call, table: Table, bucket: int, until_ms: int) -> None:
     for name, job in list(table.jobs_in(bucket).items()):
         if not isinstance(job, Job) or job.paused or job.slot > until_ms:
             continue

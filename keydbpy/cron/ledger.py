@@ -2,12 +2,11 @@
 
 from typing import Final
 
-from keydbpy.cron import slots
 from keydbpy.cron.finished import Finished
 from keydbpy.cron.registry import Hint, Registry
+from keydbpy.cron.slots import OVER, is_over
 from keydbpy.datatypes.job import Job
 from keydbpy.datatypes.job_format import RECORD, STEP, pack_step
-from keydbpy.datatypes.job_plan import NEVER
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
 from keydbpy.engine.journal import Journal
@@ -39,12 +38,11 @@ class Ledger:
     ) -> None:
         """`outcome` is a packed run and its error, or empty. A job that is over is removed."""
         name = hint.name
-        # Only a job with an UNTIL can end by the clock, so the others need not ask for it.
-        if job.plan.until != NEVER and slots.is_over(job, call.now()):
-            job.wake = slots.OVER
+        if is_over(job, call.now()):
+            job.wake = OVER
         if self._journal.active:
             effect[3] = pack_step(job, microseconds) + outcome
-        if job.wake == slots.OVER:
+        if job.wake == OVER:
             call.table(name).remove(bucket_of(name), name)
             call.add_effect(call.db, [b"DEL", name])
             self._finished.add(call.db, name, job, call.now())

@@ -1,7 +1,7 @@
 """Keeps a reminder for every job key, and the little that is known of jobs besides their keys.
 
 The key is the truth and its reminder only a hint. Everything about a table's jobs is guarded
-by that table's shard lock.
+by that table's stripe's lock.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ from keydbpy.keyspace.buckets import BUCKETS
 from keydbpy.keyspace.keyspace import Keyspace
 from keydbpy.keyspace.table import Table
 from shards.alarm import OFF, Alarm, Reminder
-from shards.routing import owner_of
+from shards.routing import locks_of, owner_of
 
 ACTIVE: Final = 0
 PAUSED: Final = 1
@@ -58,10 +58,12 @@ class Home:
 class Hint(Reminder):
     """It is current while it is its job's `timer` and its home has a table."""
 
-    def __init__(self, home: Home, worker: int, name: bytes) -> None:
+    def __init__(self, home: Home, worker: int, name: bytes, stripes: int) -> None:
         super().__init__(worker)
         self.home: Final = home
         self.name: Final = name
+        # The locks of the job's own key and of those that it declares.
+        self.stripes: Final = stripes
         # As its home has counted it.
         self.state = ACTIVE
 
@@ -74,8 +76,6 @@ def hint_of(job: Job) -> Hint | None:
 
 class Registry:
     def __init__(self, keyspace: Keyspace, alarm: Alarm, workers: int) -> None:
-        # Set whenever a job key appears, moves or goes. Only the script lock's holder clears it.
-        self.disturbed = False
         self._alarm: Final = alarm
         self._workers: Final = workers
         self._homes: Final[list[dict[Table, Home]]] = [{} for _ in keyspace.stripes]
@@ -95,16 +95,17 @@ class Registry:
         state = ACTIVE
         if job.paused:
             state = PAUSED
-        elif status in (FAILED, REFUSED) or (len(obstacles) > 0 and hint.name in obstacles):
+        elif (
+            job.in_transit or status in (FAILED, REFUSED) or (obstacles and hint.name in obstacles)
+        ):
             state = FAILING
         if state != hint.state:
             _count_as(hint, job, state)
-        self._alarm.set(hint, when)
+        self._alarm.set(hint, OFF if job.in_transit else when)
 
     def _on_job(
         self, table: Table, name: bytes, old: Scheduled | None, new: Scheduled | None
     ) -> None:
-        self.disturbed = True
         if isinstance(old, Job):
             # A job that is being renamed may have its new key already.
             hint = hint_of(old)
@@ -114,7 +115,6 @@ class Registry:
             self._add(self._homes[table.stripe][table], table, name, new)
 
     def _on_replace(self, old: Table, new: Table) -> None:
-        self.disturbed = True
         home = self._homes[old.stripe].pop(old)
         home.table = None
         home.failing.clear()
@@ -133,7 +133,8 @@ class Registry:
 
     def _add(self, home: Home, table: Table, name: bytes, job: Job) -> None:
         self._retire(job)
-        hint = Hint(home, owner_of(table.stripe, self._workers), name)
+        stripes = 1 << table.stripe | locks_of(list(job.keys))
+        hint = Hint(home, owner_of(table.stripe, self._workers), name, stripes)
         job.timer = hint
         self.arm(hint, job, job.wake)
 

@@ -7,12 +7,16 @@ from keydbpy.cron.expression import END
 from keydbpy.cron.registry import STATE_NAMES, Hint
 from keydbpy.cron.scheduler import Scheduler
 from keydbpy.datatypes.job import REFUSED, STATUS_NAMES, Job, Run, unpack_runs
-from keydbpy.datatypes.job_plan import MISFIRE_NAMES, NEVER, UNSET
+from keydbpy.datatypes.job_plan import NEVER, OPTIONS, UNSET, Field
 from keydbpy.datatypes.value import NO_DEADLINE
 from keydbpy.keyspace.keyspace import Keyspace
 from keydbpy.log import shown
 
 _PERCENTILES = {"p50": 0.5, "p90": 0.9, "p99": 0.99, "p999": 0.999}
+_IN_TRANSIT = (
+    b"ERR MIGRATE may have delivered this job: delete it here if the target has it, or else "
+    b"send MIGRATE again or JOB RESUME"
+)
 
 
 def job_fields(hint: Hint, job: Job) -> dict[str, object]:
@@ -23,6 +27,8 @@ def job_fields(hint: Hint, job: Job) -> dict[str, object]:
     obstacle = hint.home.obstacles.get(hint.name)
     if obstacle is not None:
         status, error = STATUS_NAMES[REFUSED], obstacle.error
+    if job.in_transit:
+        status, error = STATUS_NAMES[REFUSED], _IN_TRANSIT
     return {
         "name": hint.name,
         "schedule": schedule_text(job),
@@ -62,7 +68,7 @@ def schedule_text(job: Job) -> bytes:
 def describe(job: Job) -> str:
     """One line, for a job that need not be in a keyspace."""
     if job.next_run == NO_DEADLINE:
-        future = "paused" if job.paused else "no run left"
+        future = "paused" if job.paused else "in transit" if job.in_transit else "no run left"
     elif job.next_run >= END * 1000:
         future = f"next run at {job.next_run} ms"
     else:
@@ -80,7 +86,7 @@ def info_fields(scheduler: Scheduler, keyspace: Keyspace) -> dict[str, object]:
             jobs += table.job_count
             paused += home.paused
             failing += len(home.failing)
-    totals = scheduler.runner.totals
+    totals = scheduler.totals()
     histogram = ",".join(f"{bound}={count}" for bound, count in totals.histogram().items())
     return {
         "cron_status": scheduler.hold_reason() or "running",
@@ -110,20 +116,19 @@ def _definition_fields(job: Job) -> dict[str, object]:
         "cron": plan.expression or None,
         "tz": plan.zone or None,
         "start": None if one_shot else _unless(job.start, UNSET),
-        "until": _unless(plan.until, NEVER),
-        "limit": _unless(plan.limit, NEVER),
-        "jitter": plan.jitter,
-        "misfire": MISFIRE_NAMES[plan.misfire],
-        "retry-attempts": plan.retries,
-        "retry-backoff": plan.backoff,
-        "timeout": _unless(plan.timeout, UNSET),
-        "starts-paused": int(plan.starts_paused),
+        **{option.tag: _shown(option, getattr(plan, option.attribute)) for option in OPTIONS},
         "script": None if plan.is_function else plan.code,
         "sha": None if plan.is_function else sha1(plan.code).hexdigest(),
         "function": plan.code if plan.is_function else None,
         "keys": list(job.keys),
         "args": list(job.args),
     }
+
+
+def _shown(option: Field, value: int) -> object:
+    if option.names:
+        return option.names[value]
+    return None if value in (NEVER, UNSET) else int(value)
 
 
 def _unless(value: int, absent: int) -> int | None:

@@ -14,6 +14,7 @@ from keydbpy.cron.ledger import Ledger
 from keydbpy.cron.owners import Owners
 from keydbpy.cron.registry import Hint, Obstacle, Registry, hint_of
 from keydbpy.cron.rights import Both
+from keydbpy.cron.slots import is_over, take_slot
 from keydbpy.cron.totals import Totals
 from keydbpy.datatypes.job import (
     BY_HAND,
@@ -40,14 +41,19 @@ _ANY_CLASS: Final = 0
 
 
 class Runner:
-    """Used under the script lock, with `call.db` as the job's database."""
+    """For one thread. The job's stripe is held, and `call.db` is its database."""
 
     def __init__(
-        self, engine: Engine, registry: Registry, finished: Finished, owners: Owners
+        self,
+        engine: Engine,
+        launcher: Launcher,
+        registry: Registry,
+        finished: Finished,
+        owners: Owners,
     ) -> None:
-        self.totals = Totals()
-        self.launcher: Final = Launcher(engine)
-        self.ledger: Final = Ledger(engine.journal, registry, finished)
+        self.totals: Final = Totals()
+        self.launcher: Final = launcher
+        self._ledger: Final = Ledger(engine.journal, registry, finished)
         self._clock: Final = engine.clock
         self._hooks: Final = engine.hooks
         self._registry: Final = registry
@@ -61,16 +67,16 @@ class Runner:
         """For a job whose `wake` has come by `started`, which is Unix microseconds."""
         name = hint.name
         now = started // 1000
-        effect = self.ledger.open_step(call, name)
-        if slots.is_over(job, now):
-            self.ledger.close_step(call, effect, hint, job, b"", 0)
+        effect = self._ledger.open_step(call, name)
+        if is_over(job, now):
+            self._ledger.close_step(call, effect, hint, job, b"", 0)
             return
         slot, wake, missed = job.slot, job.wake, job.missed
         attempts, slots_run, pauses_after_run = job.attempts, job.slots_run, job.pauses_after_run
         try:
             owner = self._owners.of(job)
             attempt = slots.take_retry(job, name, now) if attempts else 0
-            due = job.retry_slot if attempt else slots.take_slot(job, name, now)
+            due = job.retry_slot if attempt else take_slot(job, name, now)
             if due == slots.NO_SLOT:
                 self._skip(call, effect, hint, job, slot, job.missed > missed)
             else:
@@ -84,8 +90,8 @@ class Runner:
         except Exception:
             self._survive(call, job)
         finally:
-            # The script changed some job key, so the outcome had to follow its writes.
-            if not effect[3] and call.effects:
+            # The script changed its own key, so the outcome had to follow its writes.
+            if not effect[3] and call.unit.effects:
                 effect[3] = pack_step(job, 0)
         self.totals.missed += job.missed - missed
 
@@ -128,10 +134,9 @@ class Runner:
     ) -> None:
         """Raises `CommandError` if the server's state refuses the script's first write."""
         name, now = hint.name, started // 1000
-        self._registry.disturbed = False
         reply = self.launcher.launch(call, name, job, owner, owner, due, attempt)
         microseconds = max(self._clock.now_us() - started, 0)
-        error = reply.text if reply is not None and type(reply) is ErrorReply else None
+        error = reply.text if isinstance(reply, ErrorReply) else None
         if error is not None and self.launcher.refused:
             raise CommandError(error)
         if hint.home.obstacles:
@@ -142,9 +147,9 @@ class Runner:
         if microseconds >= self._hooks.slow_microseconds:
             for listener in self._hooks.slow_command.listeners:
                 listener(call, DECLARED["job|run"], [b"JOB", b"RUN", name], microseconds)
-        self._conclude(
-            call, name, job, [] if self._registry.disturbed else effect, outcome, microseconds
-        )
+        # If the script has stored, moved or removed its own job, the outcome must follow that.
+        place = effect if hint_of(job) is hint else []
+        self._conclude(call, name, job, place, outcome, microseconds)
 
     def _note(
         self,
@@ -192,8 +197,8 @@ class Runner:
         call.db = table.db
         if microseconds > hint.home.slow_enough:
             hint.home.note_slow(hint.name, microseconds)
-        place = effect or self.ledger.open_step(call, hint.name)
-        self.ledger.close_step(call, place, hint, job, outcome, microseconds)
+        place = effect or self._ledger.open_step(call, hint.name)
+        self._ledger.close_step(call, place, hint, job, outcome, microseconds)
 
     def _skip(
         self, call: Call, effect: list[bytes], hint: Hint, job: Job, slot: int, missed: bool
@@ -203,7 +208,7 @@ class Runner:
         if missed and job.plan.is_one_shot():
             run = pack_run(slot, SKIPPED, call.now(), 1, 0)
             job.note_run(run, 0, b"")
-        self.ledger.close_step(call, effect, hint, job, run, 0)
+        self._ledger.close_step(call, effect, hint, job, run, 0)
 
     def _refuse(self, call: Call, effect: list[bytes], hint: Hint, job: Job, error: bytes) -> None:
         due = job.retry_slot if job.attempts else min(job.slot, call.now())

@@ -4,13 +4,19 @@ from hashlib import blake2b
 from typing import Final
 
 from keydbpy.cron.calendar import Calendar, calendar_of
+from keydbpy.datatypes import job_plan
 from keydbpy.datatypes.job import Job
-from keydbpy.datatypes.job_plan import ALL, MAX_TIME, NEVER, SKIP, UNSET, Plan
+from keydbpy.datatypes.job_plan import ALL, UNSET, Plan
 
 # MISFIRE SKIP drops a slot that is later than this.
 SKIP_AFTER_MS: Final = 1000
 # MISFIRE ALL runs this many of the latest slots, and counts earlier ones as missed.
 MAX_CATCH_UP: Final = 1000
+
+# Named here so that compiled code can hold them as C numbers.
+MAX_TIME: Final = job_plan.MAX_TIME
+NEVER: Final = job_plan.NEVER
+SKIP: Final = job_plan.SKIP
 
 NO_SLOT: Final = -1
 # The `wake` of a job that only has to be removed.
@@ -90,7 +96,7 @@ def plan_retry(job: Job, name: bytes, slot: int, attempt: int, now: int) -> None
     plan = job.plan
     if attempt > plan.retries or (job.paused and job.has_slot()):
         return
-    when = now + (plan.backoff << min(attempt - 1, 53))
+    when = now + plan.backoff * 2 ** min(attempt - 1, 53)
     if when > min(plan.until, MAX_TIME):
         return
     if job.has_slot() and when >= _time_of(plan, name, job.slot):
@@ -175,7 +181,7 @@ def _time_of(plan: Plan, name: bytes, slot: int) -> int:
     if plan.jitter == 0:
         return slot
     spread = min(plan.jitter + 1, _following(plan, slot) - slot)
-    digest = blake2b(slot.to_bytes(8, "little") + name, digest_size=7).digest()
+    digest = blake2b(int(slot).to_bytes(8, "little") + name, digest_size=7).digest()
     return slot + int.from_bytes(digest, "little") % spread
 
 

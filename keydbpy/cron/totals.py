@@ -1,7 +1,11 @@
 """What the scheduler has done on this node since it started, or since CONFIG RESETSTAT."""
 
+from __future__ import annotations
+
 from bisect import bisect_left
 from typing import Final
+
+from shards.native import Counters
 
 # Upper bounds of the lateness buckets, from 10 microseconds to 80 seconds. One more is open.
 BOUNDS: Final = [
@@ -12,11 +16,17 @@ SHOWN_BOUNDS: Final = [
     100, 250, 500, 1000, 2000, 5000, 10_000, 25_000, 50_000, 100_000, 250_000, 1_000_000, 10_000_000
 ]  # fmt: skip
 
+_SUMMED: Final = ("runs", "failures", "retries", "refusals", "missed", "microseconds")
+
 
 class Totals:
-    """Written under the script lock, and read by anyone."""
+    """Written by one thread, and read by any."""
 
     def __init__(self) -> None:
+        self._lateness: Final = Counters(len(BOUNDS) + 1)
+        self.reset()
+
+    def reset(self) -> None:
         self.runs = 0
         self.failures = 0
         self.retries = 0
@@ -25,17 +35,26 @@ class Totals:
         self.microseconds = 0
         self.lateness_sum = 0
         self.lateness_max = 0
-        self._lateness: Final = [0] * (len(BOUNDS) + 1)
+        for bucket in range(len(BOUNDS) + 1):
+            self._lateness.put(bucket, 0)
+
+    def add(self, other: Totals) -> None:
+        for name in _SUMMED:
+            setattr(self, name, getattr(self, name) + getattr(other, name))
+        self.lateness_sum += other.lateness_sum
+        self.lateness_max = max(self.lateness_max, other.lateness_max)
+        for bucket, count in enumerate(other._counts()):
+            self._lateness.add(bucket, count)
 
     def count_lateness(self, microseconds: int) -> None:
-        self._lateness[bisect_left(BOUNDS, microseconds)] += 1
+        self._lateness.add(bisect_left(BOUNDS, microseconds), 1)
         self.lateness_sum += microseconds
         if microseconds > self.lateness_max:
             self.lateness_max = microseconds
 
     def percentile(self, share: float) -> int:
         """The upper bound of its bucket, so at most a third too high."""
-        counts = self._lateness.copy()
+        counts = self._counts()
         wanted = share * sum(counts)
         seen = 0
         for bucket in range(len(BOUNDS)):
@@ -46,7 +65,7 @@ class Totals:
 
     def histogram(self) -> dict[str, int]:
         """How many runs were late by at most each bound, and by more than the one before."""
-        counts = self._lateness.copy()
+        counts = self._counts()
         shown: dict[str, int] = {}
         start = 0
         for bound in SHOWN_BOUNDS:
@@ -55,3 +74,6 @@ class Totals:
             start = end
         shown["inf"] = sum(counts[start:])
         return shown
+
+    def _counts(self) -> list[int]:
+        return [self._lateness.get(bucket) for bucket in range(len(BOUNDS) + 1)]

@@ -2,23 +2,26 @@
 
 import threading
 from functools import partial
+from typing import cast
 
 from keydbpy.acl.users import Users
+from keydbpy.cron.registry import Hint
 from keydbpy.cron.report import info_fields
 from keydbpy.cron.scheduler import Scheduler
 from keydbpy.cron.shift import Shift
-from keydbpy.cron.totals import Totals
 from keydbpy.runtime.node import Node
+from keydbpy.scripting.service import Scripting
 from shards.alarm import Reminder
 
 
-def install(node: Node) -> None:
+def install(node: Node, scripting: Scripting, users: Users) -> Scheduler:
     engine = node.engine
-    scheduler = Scheduler(engine, engine.service(Users))
-    shifts = [Shift(scheduler, worker) for worker in node.workers]
+    scheduler = Scheduler(engine, scripting, users)
+    shifts: list[Shift] = []
+    shifts += [Shift(scheduler, worker, shifts) for worker in node.workers]
 
     def deliver(worker: int, batch: list[Reminder]) -> None:
-        shifts[worker].deliver(batch)
+        shifts[worker].deliver(cast(list[Hint], batch))
 
     async def start_cron_thread() -> None:
         threading.Thread(
@@ -28,16 +31,13 @@ def install(node: Node) -> None:
     def end_holds() -> None:
         for shift in shifts:
             if shift.held and not scheduler.hold_reason():
-                shift.try_again()
+                shift.deliver(())
 
-    def reset_totals() -> None:
-        scheduler.runner.totals = Totals()
-
-    engine.provide(scheduler)
-    for worker in node.workers:
-        worker.while_busy = partial(scheduler.alarm.stand_in, deliver)
+    for worker, shift in zip(node.workers, shifts, strict=True):
+        worker.while_busy.extend([partial(scheduler.alarm.stand_in, deliver), shift.while_busy])
     node.on_start.append(start_cron_thread)
     node.on_tick.append(end_holds)
     node.on_stop.append(scheduler.alarm.stop)
     node.info.add("cron", lambda: info_fields(scheduler, engine.keyspace))
-    node.info.resetters.append(reset_totals)
+    node.info.resetters.append(scheduler.reset_totals)
+    return scheduler

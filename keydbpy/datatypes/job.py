@@ -6,7 +6,7 @@ import sys
 from struct import Struct
 from typing import Final
 
-from keydbpy.datatypes.job_plan import MAX_TIME, NEVER, UNSET, Plan
+from keydbpy.datatypes.job_plan import MAX_RETRIES, MAX_TIME, NEVER, UNSET, Field, Plan
 from keydbpy.datatypes.value import NO_DEADLINE, Scheduled
 from shards.wheel import Timer
 
@@ -31,12 +31,39 @@ KEYDB_ONE_SHOT_DELAY: Final = 1000
 # A run in 20 bytes: due and status, start and attempt, duration.
 RUN: Final = Struct("<QQI")
 RUN_SIZE: Final = 20
+_MAX_TIME: Final = MAX_TIME
+_OLDER_RUNS: Final = (HISTORY_LENGTH - 1) * RUN_SIZE
 _MAX_DURATION: Final = 2**32 - 1
 # The object, its timer and its entries in the indexes.
 _OVERHEAD: Final = 400
 _PLAN: Final = 200
 # To a plan or a script, from caches and from whoever is counting.
 _OTHER_REFERENCES: Final = 5
+
+
+# Counters are capped, not refused: a forged one must leave room to count on and be read again.
+MAX_COUNT: Final = 2**61
+DEFINITION: Final = (
+    Field("start", "start", UNSET), Field("keys", "keys", ()), Field("args", "args", ()),
+    Field("user", "user", DEFAULT_USER),
+)  # fmt: skip
+STATE: Final = (
+    Field("slot", "slot", NEVER, high=NEVER),
+    Field("wake", "wake", NEVER, high=NEVER),
+    Field("retry_slot", "retry-slot", 0),
+    Field("attempts", "attempts", 0, high=MAX_RETRIES),
+    Field("paused", "paused", False),
+    Field("imported", "imported", False),
+    Field("pauses_after_run", "pauses-after-run", False),
+    Field("slots_run", "slots-run", 0, high=MAX_COUNT),
+    Field("missed", "missed", 0, high=MAX_COUNT),
+    Field("runs", "runs", 0, high=MAX_COUNT),
+    Field("failures", "failures", 0, high=MAX_COUNT),
+    Field("total_microseconds", "usec", 0, high=MAX_COUNT),
+    Field("history", "history", b""),
+    Field("errors", "errors", ()),
+    Field("in_transit", "in-transit", False),
+)
 
 
 class Run:
@@ -90,6 +117,8 @@ class Job(Scheduled):
         # From KeyDB's file, which says neither what `start` was sent nor whether it repeats.
         self.imported = False
         self.pauses_after_run = False
+        # MIGRATE has sent it, and has not heard that it was refused. It may be running elsewhere.
+        self.in_transit = False
 
         self.slots_run = 0
         self.missed = 0
@@ -105,14 +134,14 @@ class Job(Scheduled):
 
     @property
     def next_run(self) -> int:
-        """Unix ms, or NO_DEADLINE if it is paused or has no run left."""
-        if self.paused or not (self.attempts or self.has_slot()):
+        """Unix ms, or NO_DEADLINE if it is paused, in transit or has no run left."""
+        if self.paused or self.in_transit or not (self.attempts or self.has_slot()):
             return NO_DEADLINE
         return self.wake
 
     def has_slot(self) -> bool:
         plan = self.plan
-        return self.slot <= MAX_TIME and self.slot <= plan.until and self.slots_run < plan.limit
+        return self.slot <= _MAX_TIME and self.slot <= plan.until and self.slots_run < plan.limit
 
     def last_status(self) -> int:
         """SUCCEEDED too for a job that has not run."""
@@ -121,7 +150,7 @@ class Job(Scheduled):
     def note_run(self, run: bytes, microseconds: int, error: bytes) -> None:
         """Count a packed run and put it in the history."""
         status = run[0] & 3
-        self.history = run + self.history[: (HISTORY_LENGTH - 1) * RUN_SIZE]
+        self.history = run + self.history[:_OLDER_RUNS]
         self.total_microseconds += microseconds
         if status in (SUCCEEDED, FAILED):
             self.runs += 1
@@ -143,20 +172,8 @@ class Job(Scheduled):
     def copied_for(self, user_name: bytes) -> Job:
         """An equal job that runs with the rights of another user."""
         job = Job(self.plan, self.start, self.keys, self.args, user_name)
-        job.slot = self.slot
-        job.wake = self.wake
-        job.retry_slot = self.retry_slot
-        job.attempts = self.attempts
-        job.paused = self.paused
-        job.imported = self.imported
-        job.pauses_after_run = self.pauses_after_run
-        job.slots_run = self.slots_run
-        job.missed = self.missed
-        job.runs = self.runs
-        job.failures = self.failures
-        job.total_microseconds = self.total_microseconds
-        job.history = self.history
-        job.errors = self.errors
+        for field in STATE:
+            setattr(job, field.attribute, getattr(self, field.attribute))
         return job
 
     def memory_usage(self) -> int:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Final
+from operator import attrgetter
+from typing import TYPE_CHECKING, Final, NamedTuple
 
 # Times and intervals stay below this, so that Lua's numbers hold them exactly.
 MAX_TIME: Final = 2**53
@@ -12,7 +13,6 @@ MAX_RETRIES: Final = 1000
 ONCE: Final = 0
 SKIP: Final = 1
 ALL: Final = 2
-MISFIRE_NAMES: Final = [b"once", b"skip", b"all"]
 
 # An option that was not given, where 0 has a meaning.
 UNSET: Final = -1
@@ -21,27 +21,75 @@ _MAX_SHARED: Final = 4096
 _MAX_SHARED_BYTES: Final = 16 * 2**20
 
 
+class Field(NamedTuple):
+    """One stored attribute of a job or its plan. Its type is that of `default`."""
+
+    attribute: str
+    # Its name in the stored form. An option has it in JOB INFO too.
+    tag: str
+    default: object
+    low: int = 0
+    high: int = MAX_TIME
+    # For an option of JOB SET: its keyword, and its value as the syntax shows it. Several fields
+    # may share a keyword, and a field that is a flag takes no value.
+    word: bytes = b""
+    value: str = ""
+    # Where it is a choice, its values' names; and what to say to a value that is wrong.
+    names: tuple[bytes, ...] = ()
+    error: str = ""
+
+
+# A new option is one line here, and an annotation in `Plan`.
+FIELDS: Final = (
+    Field("interval", "every", 0),
+    Field("expression", "cron", b""),
+    Field("zone", "tz", b""),
+    Field("until", "until", NEVER, word=b"UNTIL", value="unix-ms"),
+    Field("limit", "limit", NEVER, 1, word=b"LIMIT", value="runs", error="LIMIT must be positive"),
+    Field("jitter", "jitter", 0, word=b"JITTER", value="ms"),
+    Field(
+        "misfire", "misfire", ONCE, high=ALL, word=b"MISFIRE", value="<ONCE | SKIP | ALL>",
+        names=(b"once", b"skip", b"all"), error="syntax error: MISFIRE takes ONCE, SKIP or ALL",
+    ),
+    Field(
+        "retries", "retry-attempts", 0, high=MAX_RETRIES, word=b"RETRY", value="attempts",
+        error=f"RETRY attempts must be between 0 and {MAX_RETRIES}",
+    ),
+    Field("backoff", "retry-backoff", 0, word=b"RETRY", value="backoff-ms"),
+    Field("timeout", "timeout", UNSET, word=b"TIMEOUT", value="ms"),
+    Field("starts_paused", "starts-paused", False, word=b"PAUSED"),
+    Field("code", "code", b""),
+    Field("is_function", "is-function", False),
+)  # fmt: skip
+OPTIONS: Final = tuple([field for field in FIELDS if field.word])
+_VALUES: Final = attrgetter(*[field.attribute for field in FIELDS])
+
+
 class Plan:
     """When a job runs, with which options, and what. Never changed once it is `shared`.
 
     With neither `interval` nor `expression` it is a one-shot, whose time is the job's `start`.
     """
 
-    def __init__(self) -> None:
-        self.interval = 0
-        self.expression = b""
-        self.zone = b""
-        self.until = NEVER
-        self.limit = NEVER
-        self.jitter = 0
-        self.misfire = ONCE
-        self.retries = 0
-        self.backoff = 0
-        self.timeout = UNSET
-        self.starts_paused = False
+    if TYPE_CHECKING:
+        interval: int
+        expression: bytes
+        zone: bytes
+        until: int
+        limit: int
+        jitter: int
+        misfire: int
+        retries: int
+        backoff: int
+        timeout: int
+        starts_paused: bool
         # A script's source, or with `is_function` a function's name.
-        self.code = b""
-        self.is_function = False
+        code: bytes
+        is_function: bool
+
+    def __init__(self) -> None:
+        for field in FIELDS:
+            setattr(self, field.attribute, field.default)
         # The scheduler keeps here what it makes of `code` and `expression`.
         self.script: object = None
         self.calendar: object = None
@@ -50,12 +98,8 @@ class Plan:
         return self.interval == 0 and not self.expression
 
     def fields(self) -> tuple[object, ...]:
-        """All that tells one plan from another. This order is part of the stored format."""
-        return (
-            self.interval, self.expression, self.zone, self.until, self.limit, self.jitter,
-            self.misfire, self.retries, self.backoff, self.timeout, self.starts_paused,
-            self.code, self.is_function,
-        )  # fmt: skip
+        """All that tells one plan from another."""
+        return _VALUES(self)
 
     def shared(self) -> Plan:
         """An equal plan, which is most likely the one that equal jobs already have."""

@@ -6,55 +6,48 @@ from keydbpy.engine import flags as flag
 from keydbpy.engine.call import Call
 from keydbpy.engine.client import Client, Transaction
 from keydbpy.engine.command import Command
+from keydbpy.engine.gates import POSTPONED, Gates
+from keydbpy.engine.handlers import Handlers
 from keydbpy.engine.stats import REJECTED
 from keydbpy.protocol.parser import ARGUMENT_OVERHEAD
 from keydbpy.protocol.replies import ErrorReply, Reply, Status
 
 QUEUED: Final = Status(b"QUEUED")
 _NO_AUTH: Final = ErrorReply("NOAUTH Authentication required.")
-_NO_MULTI: Final = ErrorReply("ERR Command not allowed inside a transaction")
+_NOT_IN_MULTI: Final = ErrorReply("ERR Command not allowed inside a transaction")
+# Named here so that compiled code can hold them as C numbers.
+_UNQUEUED: Final = flag.UNQUEUED
+_NO_MULTI: Final = flag.NO_MULTI
+_ARGUMENT_OVERHEAD: Final = ARGUMENT_OVERHEAD
 
 
-def admit(call: Call, client: Client, command: Command, args: list[bytes]) -> Reply:
-    """None if the command is to run now; otherwise what the client gets instead."""
-    if not client.replaying:
-        if not client.authenticated or not client.user.unrestricted or client.subscriptions:
-            error = _client_refusal(client, command, args)
-            if error is not None:
-                return reject(call, client, command, error)
-        if call.hooks.before_request.active:
-            for listener in call.hooks.before_request.listeners:
-                not_yet = listener(call, command)
-                if not_yet is not None:
-                    return not_yet
-        if call.gates.any_closed:
-            verdict = _gates_verdict(call, client, command, args)
-            if isinstance(verdict, ErrorReply):
-                return reject(call, client, command, verdict)
-            if verdict is not None:
-                return verdict
-    transaction = client.transaction if client.in_transaction else None
-    if transaction is None or command.flags & flag.UNQUEUED:
-        return None
-    if command.flags & flag.NO_MULTI:
-        return reject(call, client, command, _NO_MULTI)
-    return _queue(transaction, command, args)
+class Admission:
+    """For one thread."""
 
+    def __init__(self, call: Call, gates: Gates, handlers: Handlers) -> None:
+        self._call: Final = call
+        self._gates: Final = gates
+        self._handlers: Final = handlers
 
-def nested_refusal(
-    call: Call, client: Client, command: Command, args: list[bytes], flags: int
-) -> ErrorReply | None:
-    """For a command inside a script or a job, where it is too late to postpone anything."""
-    if client.replaying:
-        return None
-    error = None if client.user.unrestricted else client.user.refusal(client, command, args)
-    if error is None and call.gates.any_closed:
-        verdict = call.gates.verdict(call, client, flags | flag.ALLOW_BUSY)
-        if isinstance(verdict, ErrorReply):
-            error = verdict
-    if error is not None:
-        call.stats.count_error(error, command.index, REJECTED)
-    return error
+    def verdict(self, client: Client, command: Command, args: list[bytes]) -> Reply:
+        """None if the command is to run now; otherwise what the client gets instead."""
+        call = self._call
+        if not client.replaying:
+            if not client.authenticated or not client.user.unrestricted or client.subscriptions:
+                error = _client_refusal(client, command, args)
+                if error is not None:
+                    return reject(call, client, command, error)
+            if self._gates.any_closed:
+                refusal = self._gates.refusal(client, self._handlers.flags_of(call, command, args))
+                if refusal is not None:
+                    error = refusal.error
+                    return POSTPONED if error is None else reject(call, client, command, error)
+        if not client.in_transaction or command.flags & _UNQUEUED:
+            return None
+        if command.flags & _NO_MULTI:
+            return reject(call, client, command, _NOT_IN_MULTI)
+        assert client.transaction is not None
+        return _queue(client.transaction, command, args)
 
 
 def reject(call: Call, client: Client, command: Command | None, error: ErrorReply) -> ErrorReply:
@@ -62,23 +55,13 @@ def reject(call: Call, client: Client, command: Command | None, error: ErrorRepl
     transaction = client.transaction
     if transaction is not None:
         transaction.doomed = True
-    if command is not None and command.name == "exec":
+    if command is not None and command.runs_queued:
         client.end_transaction()
-        call.engine.watches.clear(client)
+        call.watches.clear(client)
         reason = error.text.removeprefix(b"ERR ")
         error = ErrorReply(b"EXECABORT Transaction discarded because of: " + reason)
     call.stats.count_error(error, -1 if command is None else command.index, REJECTED)
     return error
-
-
-def flags_of_call(call: Call, command: Command, args: list[bytes]) -> int:
-    dynamic = command.flags_of_call
-    return command.flags if dynamic is None else dynamic(call, args)
-
-
-def _gates_verdict(call: Call, client: Client, command: Command, args: list[bytes]) -> Reply:
-    call.client = call.origin = client
-    return call.gates.verdict(call, client, flags_of_call(call, command, args))
 
 
 def _client_refusal(client: Client, command: Command, args: list[bytes]) -> ErrorReply | None:
@@ -100,5 +83,5 @@ def _queue(transaction: Transaction, command: Command, args: list[bytes]) -> Rep
     if not transaction.doomed:
         transaction.queued.append((command, args))
         for arg in args:
-            transaction.size += len(arg) + ARGUMENT_OVERHEAD
+            transaction.size += len(arg) + _ARGUMENT_OVERHEAD
     return QUEUED

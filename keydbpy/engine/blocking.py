@@ -1,10 +1,20 @@
-"""Who waits for which key."""
+"""Suspended clients, and who waits for which key."""
 
+from collections import Counter, OrderedDict
+from collections.abc import Callable, Hashable
+from functools import partial
 from typing import Final
 
+from keydbpy.engine.client import Client
 from keydbpy.engine.command import Command
 from keydbpy.engine.pending import Pending
+from keydbpy.protocol.replies import Reply
+from shards.locks import ALL_STRIPES
 from shards.native import Lock
+from shards.routing import lock_of, locks_of
+
+# A database, the type that is awaited there, and what its waiters have in common.
+LineName = tuple[int, type, Hashable]
 
 
 class Waiter:
@@ -12,73 +22,148 @@ class Waiter:
 
     def __init__(
         self,
-        pending: Pending,
+        client: Client,
         command: Command,
         args: list[bytes],
-        keys: list[bytes],
-        kind: type,
+        lines: dict[bytes, LineName],
         wake_on_removal: bool,
     ) -> None:
-        self.pending: Final = pending
+        self.client: Final = client
         self.command: Final = command
         self.args: Final = args
-        self.places: Final = [(pending.client.db, key) for key in dict.fromkeys(keys)]
-        self.kind: Final = kind
+        self.lines: Final = lines
         self.wake_on_removal: Final = wake_on_removal
+        self.keys: Final = command.keys(args)
+        self.needs: Final = locks_of(self.keys)
+        # The stripes of keys that it will write to but does not await.
+        self.onward: Final = locks_of([key for key in self.keys if key not in lines])
+
+
+class Awaited:
+    """One key's waiters, in all databases. If a line's first cannot be served, none of it can."""
+
+    def __init__(self) -> None:
+        self.lines: Final[dict[LineName, OrderedDict[Waiter, Pending]]] = {}
+        # No less than the unions of its waiters' `needs` and `onward`.
+        self.needs = 0
+        self.onward = 0
+        self.waking_on_removal = 0
 
 
 class Blocking:
-    """Waiters by (database, key), first come first served. A client has one at most.
+    """Waiters are first come, first served. A client has one at most.
 
-    A waiter is added with its keys' shards held, so a writer that holds a key's shard cannot
-    miss it. A write to an awaited key runs under the script lock and serves the waiters before
-    it lets go, so no other command comes between. `_mutex` guards the dicts and counts, and
-    nothing else is taken while it is held.
+    A waiter is added with its keys' stripes held, so a writer that holds a key's stripe cannot
+    miss it. A unit that names an awaited key takes the waiters' stripes too, and serves them
+    before it lets go, so no other command comes between. `_mutex` guards the tables and counts,
+    and nothing else is taken while it is held.
     """
 
     def __init__(self) -> None:
+        # Awaited keys, and those of them that someone wants to hear the removal of.
         self.count = 0
-        self.has_ready = False
+        self.count_for_removal = 0
+        # The stripes with a key whose waiters need more than that stripe.
+        self.spread = 0
+        # Each suspended client, and those that have a timeout.
+        self.suspended: Final[set[Client]] = set()
+        self.timed: Final[set[Client]] = set()
         self._mutex: Final = Lock()
-        self._queues: Final[dict[tuple[int, bytes], dict[Waiter, None]]] = {}
-        self._ready: dict[tuple[int, bytes], None] = {}
+        self._awaited: Final[dict[bytes, Awaited]] = {}
+        self._spread_keys: Final[Counter[int]] = Counter()
 
-    def add(self, waiter: Waiter) -> None:
+    def suspend(
+        self,
+        client: Client,
+        timeout_ms: int,
+        on_timeout: Callable[[], Reply],
+        cleanup: Callable[[], None] | None = None,
+    ) -> Pending:
+        self.suspended.add(client)
+        if timeout_ms:
+            self.timed.add(client)
+        on_end = partial(self._end_suspension, client, cleanup)
+        pending = client.pending = Pending(timeout_ms, on_timeout, on_end, client.link.resume)
+        return pending
+
+    def add(self, waiter: Waiter, timeout_ms: int, timeout_reply: Reply) -> Pending:
+        # Held throughout, so that whoever ends the wait at once finds the waiter in its lines.
         with self._mutex:
-            self.count += 1
-            for place in waiter.places:
-                self._queues.setdefault(place, {})[waiter] = None
-        waiter.pending.cleanup = lambda: self._remove(waiter)
+            cleanup = partial(self.remove, waiter)
+            pending = self.suspend(waiter.client, timeout_ms, lambda: timeout_reply, cleanup)
+            for key, name in waiter.lines.items():
+                awaited = self._awaited.setdefault(key, Awaited())
+                self._tally(key, awaited, -1)
+                awaited.lines.setdefault(name, OrderedDict())[waiter] = pending
+                awaited.needs |= waiter.needs
+                awaited.onward |= waiter.onward
+                awaited.waking_on_removal += waiter.wake_on_removal
+                self._tally(key, awaited, 1)
+        return pending
 
-    def is_awaited(self, db: int, key: bytes) -> bool:
-        return (db, key) in self._queues
-
-    def signal(self, db: int, key: bytes) -> None:
-        if self.is_awaited(db, key):
-            with self._mutex:
-                self._ready[(db, key)] = None
-                self.has_ready = True
-
-    def take_ready(self) -> list[tuple[int, bytes]]:
+    def remove(self, waiter: Waiter) -> None:
+        """Doing it twice is harmless."""
         with self._mutex:
-            ready = list(self._ready)
-            self._ready = {}
-            self.has_ready = False
-            return ready
+            for key, name in waiter.lines.items():
+                awaited = self._awaited.get(key)
+                if awaited is None or waiter not in awaited.lines.get(name, ()):
+                    return
+                self._tally(key, awaited, -1)
+                del awaited.lines[name][waiter]
+                awaited.waking_on_removal -= waiter.wake_on_removal
+                if not awaited.lines[name]:
+                    del awaited.lines[name]
+                if not awaited.lines:
+                    del self._awaited[key]
+                self._tally(key, awaited, 1)
 
-    def waiters(self, db: int, key: bytes) -> list[Waiter]:
-        with self._mutex:
-            return list(self._queues.get((db, key), ()))
+    def is_awaited(self, key: bytes) -> bool:
+        return key in self._awaited
 
-    def places(self) -> list[tuple[int, bytes]]:
-        with self._mutex:
-            return list(self._queues)
+    def needs_of(self, keys: list[bytes]) -> int:
+        """With the keys' stripes held: all that serving their waiters could take."""
+        needs = 0
+        for key in keys:
+            awaited = self._awaited.get(key)
+            if awaited is not None:
+                # An element that a waiter moves on can wake the next, and so on.
+                needs |= ALL_STRIPES if awaited.onward & self.spread else awaited.needs
+        return needs
 
-    def _remove(self, waiter: Waiter) -> None:
+    def lines_at(self, db: int, key: bytes) -> list[LineName]:
         with self._mutex:
-            self.count -= 1
-            for place in waiter.places:
-                queue = self._queues[place]
-                del queue[waiter]
-                if not queue:
-                    del self._queues[place]
+            awaited = self._awaited.get(key)
+            return [] if awaited is None else [name for name in awaited.lines if name[0] == db]
+
+    def first_in(self, key: bytes, name: LineName) -> tuple[Waiter, Pending] | None:
+        with self._mutex:
+            awaited = self._awaited.get(key)
+            line = None if awaited is None else awaited.lines.get(name)
+            return None if line is None else next(iter(line.items()))
+
+    def awaited_keys(self) -> list[bytes]:
+        with self._mutex:
+            return list(self._awaited)
+
+    def pendings(self) -> list[Pending]:
+        with self._mutex:
+            lines = [line for awaited in self._awaited.values() for line in awaited.lines.values()]
+            return [pending for line in lines for pending in line.values()]
+
+    def _tally(self, key: bytes, awaited: Awaited, sign: int) -> None:
+        """Count a key in as it is now, or out."""
+        self.count = len(self._awaited)
+        self.count_for_removal += sign * (awaited.waking_on_removal > 0)
+        own = lock_of(key)
+        if awaited.lines and awaited.needs & ~own:
+            self._spread_keys[own] += sign
+        # Only on the way in, so that those who read it without the mutex never see a gap.
+        if sign > 0:
+            self.spread = self.spread | own if self._spread_keys[own] else self.spread & ~own
+
+    def _end_suspension(self, client: Client, cleanup: Callable[[], None] | None) -> None:
+        client.pending = None
+        self.suspended.discard(client)
+        self.timed.discard(client)
+        if cleanup is not None:
+            cleanup()

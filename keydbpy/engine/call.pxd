@@ -1,43 +1,45 @@
 cimport cython
 from keydbpy.engine.blocking cimport Blocking
 from keydbpy.engine.client cimport Client
-from keydbpy.engine.gates cimport Gates
-from keydbpy.engine.hooks cimport Hooks
-from keydbpy.engine.journal cimport Journal
+from keydbpy.engine.hook cimport Switch
 from keydbpy.engine.stats cimport Stats
+from keydbpy.engine.status cimport ServerStatus
+from keydbpy.engine.unit cimport Unit
 from keydbpy.engine.watches cimport Watches
 from keydbpy.keyspace.buckets cimport bucket_of
 from keydbpy.keyspace.keyspace cimport Stripe
 from keydbpy.keyspace.table cimport Table
 from shards.clock cimport Clock
-from shards.locks cimport Holder
-from shards.native cimport i64, item
+from shards.native cimport bit, i64, item
 from shards.routing cimport stripe_of
 
 cdef object Value, NO_DEADLINE
+cdef Py_ssize_t _LONGEST_REMEMBERED
+
+cdef class KeyHooks:
+    cdef dict __dict__
+    cdef readonly Switch key_used, key_changed, key_event
 
 @cython.final
 cdef class Call:
-    cdef readonly object dispatcher, engine
-    cdef readonly Holder holder
+    cdef readonly Unit unit
     cdef readonly Stats stats
-    cdef readonly Hooks hooks
-    cdef readonly Gates gates
-    cdef tuple _shards
-    cdef Journal _journal
-    cdef Watches _watches
-    cdef Blocking _blocking
-    cdef dict _services
-    cdef Clock _clock
+    cdef readonly object keyspace, config
+    cdef readonly Clock clock
+    cdef readonly ServerStatus status
+    cdef readonly KeyHooks hooks
+    cdef readonly Watches watches
+    cdef readonly Blocking blocking
+    cdef tuple _stripes
+    cdef Client _own_client
     cdef public Client client, origin
-    cdef public int db, depth, locked_shard
-    cdef public bint writing, retrying, recorded, owes
-    cdef public i64 changes, unix_second, frozen_now
-    cdef public bytes locked_key
-    cdef public list effects, effect_databases, held_back
+    cdef public int db, depth
+    cdef public bint writing, retrying, recorded, journaled
+    cdef public i64 changes
+    cdef bytes _routed_key
+    cdef int _routed_stripe
 
-    cpdef i64 now(self) except? -1
-    cpdef service(self, kind)
+    cpdef i64 now(self) noexcept
     @cython.locals(table=Table)
     cpdef get(self, bytes key)
     cpdef bytes string(self, bytes key)
@@ -56,10 +58,13 @@ cdef class Call:
     cpdef signal(self, bytes key)
     cpdef notify(self, bytes key, event_class, bytes event)
     cpdef add_effect(self, int db, list effect)
-    cpdef Stripe stripe(self, bytes key)
+    cpdef wake_waiters(self, bytes key)
+    cpdef int route(self, bytes key) except -1
+    cpdef Stripe stripe(self, int index)
     cpdef Table table(self, bytes key)
-    cpdef Table table_in(self, int shard_index)
-    cpdef visit(self, Table table, bytes key, i64 now)
+    cpdef Table table_in(self, int stripe)
+    cpdef as_server(self, int db=*, bint writing=*)
+    cpdef commit(self)
     cpdef changed_by_server(self, bytes key, i64 count=*)
     cdef _look_up(self, Table table, int bucket, bytes key)
     cdef bint _has_expired(self, Table table, int bucket, bytes key) except -1

@@ -2,26 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Final, TypeVar
+from collections.abc import Callable, Hashable, Sequence
+from typing import Final, TypeVar
 
+from keydbpy.config.config import Config
 from keydbpy.datatypes.value import NO_DEADLINE, Stored, Value
 from keydbpy.engine import events
-from keydbpy.engine.blocking import Waiter
-from keydbpy.engine.command import Command
+from keydbpy.engine.blocking import Blocking, LineName, Waiter
+from keydbpy.engine.client import Client
+from keydbpy.engine.command import BY_INDEX
+from keydbpy.engine.hook import Hook
 from keydbpy.engine.pending import Pending
+from keydbpy.engine.stats import Stats
+from keydbpy.engine.status import ServerStatus
+from keydbpy.engine.unit import Unit
+from keydbpy.engine.watches import Watches
 from keydbpy.keyspace.buckets import bucket_of
-from keydbpy.keyspace.keyspace import Stripe
+from keydbpy.keyspace.keyspace import Keyspace, Stripe
 from keydbpy.keyspace.table import Table
 from keydbpy.protocol.replies import WRONG_TYPE, CommandError, Reply
-from shards.native import item
-from shards.routing import STRIPES, stripe_of
+from shards.clock import Clock
+from shards.native import bit, item
+from shards.routing import stripe_of
 
-if TYPE_CHECKING:
-    from keydbpy.engine.dispatcher import Dispatcher
-
-T = TypeVar("T")
 V = TypeVar("V", bound=Value)
+_LONGEST_REMEMBERED: Final = 1024
 
 
 class StillBlocked:
@@ -31,30 +36,52 @@ class StillBlocked:
 STILL_BLOCKED: Final = StillBlocked()
 
 
-class Call:
-    """One thread's current command, within its current unit of work.
+class KeyHooks:
+    """Listeners run with the key's stripe held, and `call.db` is its database."""
 
-    A unit is what the journal records as one: a command, a transaction, a script or a job's
-    run. The dispatcher fills this object in and reuses it, so a handler must not keep it.
+    def __init__(self) -> None:
+        self.key_used: Final[Hook[Callable[[Call, bytes], None]]] = Hook()
+        # Written, deleted, expired or evicted.
+        self.key_changed: Final[Hook[Callable[[Call, bytes], None]]] = Hook()
+        # (call, class of event, event, key)
+        self.key_event: Final[Hook[Callable[[Call, int, bytes, bytes], None]]] = Hook()
+        # The contents of the listed databases were replaced.
+        self.flushed: Final[Hook[Callable[[Call, list[int]], None]]] = Hook()
+        # Drops a value's members that are past their deadline. Returns what is left to see.
+        self.members_due: Final[Hook[Callable[[Call, bytes, Value], Value | None]]] = Hook()
+
+
+class Call:
+    """A thread's current command. All its locks are held, so a handler never waits.
+
+    The dispatcher fills this object in and reuses it, so a handler must not keep it.
     """
 
-    def __init__(self, dispatcher: Dispatcher) -> None:
-        engine = dispatcher.engine
-        client = dispatcher.own_client
-        self.dispatcher: Final = dispatcher
-        self.engine: Final = engine
-        self.holder: Final = dispatcher.holder
-        self.stats: Final = dispatcher.stats
-        self._shards: Final = engine.keyspace.stripes
-        self.hooks: Final = engine.hooks
-        self.gates: Final = engine.gates
-        self._journal: Final = engine.journal
-        self._watches: Final = engine.watches
-        self._blocking: Final = engine.blocking
-        self._services: Final = engine.services
-        self._clock: Final = engine.clock
-
-        # The command. Inside a script `client` is the script's, and `origin` the sender.
+    def __init__(
+        self,
+        unit: Unit,
+        client: Client,
+        stats: Stats,
+        keyspace: Keyspace,
+        config: Config,
+        clock: Clock,
+        status: ServerStatus,
+        hooks: KeyHooks,
+        watches: Watches,
+        blocking: Blocking,
+    ) -> None:
+        self.unit: Final = unit
+        self.stats: Final = stats
+        self.keyspace: Final = keyspace
+        self.config: Final = config
+        self.clock: Final = clock
+        self.status: Final = status
+        self.hooks: Final = hooks
+        self.watches: Final = watches
+        self.blocking: Final = blocking
+        self._stripes: Final = keyspace.stripes
+        self._own_client: Final = client
+        # Inside a script `client` is the script's, and `origin` the sender.
         self.client = client
         self.origin = client
         # A handler may set `db` to reach another database; that ends with the command.
@@ -64,27 +91,14 @@ class Call:
         self.retrying = False
         self.changes = 0
         self.recorded = False
-        self.unix_second = 0
-        # The key whose shard the dispatcher has locked, which need not be routed again.
-        self.locked_key = b""
-        self.locked_shard = -1
-
-        # The unit.
-        self.frozen_now = 0
-        self.owes = False
-        self.effects: list[list[bytes]] = []
-        self.effect_databases: list[int] = []
-        self.held_back: list[Callable[[], None]] = []
+        # While it is off, what the command itself does is left out of the journal.
+        self.journaled = True
+        self._routed_key = b""
+        self._routed_stripe = stripe_of(b"")
 
     def now(self) -> int:
         """Unix ms. It stands still for the whole unit."""
-        if self.frozen_now == 0:
-            self.frozen_now = self._clock.now_ms()
-        return self.frozen_now
-
-    def service(self, kind: type[T]) -> T:
-        found: T = self._services[kind]
-        return found
+        return self.unit.now
 
     # Reading. A key that is past its deadline is gone.
 
@@ -175,8 +189,8 @@ class Call:
 
     def signal(self, key: bytes) -> None:
         """The part of `changed` that tells watchers, waiters and caches."""
-        if self._watches.count:
-            self._watches.touch(self.db, key)
+        if self.watches.count:
+            self.watches.touch(self.db, key)
         self._signal_gone_or_changed(key)
 
     def notify(self, key: bytes, event_class: int, event: bytes) -> None:
@@ -191,25 +205,26 @@ class Call:
     def record(self, effect: list[bytes]) -> None:
         """Journal this in place of the command. It may be called several times."""
         self.recorded = True
-        self.add_effect(self.db, effect)
+        if self.journaled:
+            self.unit.add_effect(self.db, effect)
 
     def add_effect(self, db: int, effect: list[bytes]) -> None:
         """Journal this as well as whatever the command records."""
-        if self._journal.active:
-            self.effects.append(effect)
-            self.effect_databases.append(db)
-            self.owes = True
+        self.unit.add_effect(db, effect)
 
     def after_commit(self, task: Callable[[], None]) -> None:
         """Run `task` once the unit's record is appended, with its locks still held."""
-        self.held_back.append(task)
-        self.owes = True
+        self.unit.after_commit(task)
 
     # Waiting.
 
     def may_block(self) -> bool:
         """False inside a transaction or a script, and for a replayed record."""
         return self.depth == 1 and not self.client.replaying
+
+    def suspend(self, timeout_ms: int, on_timeout: Callable[[], Reply]) -> Pending:
+        """Return this, and resolve it later from any thread. A timeout of 0 is none."""
+        return self.blocking.suspend(self.client, timeout_ms, on_timeout)
 
     def block_on(
         self,
@@ -218,49 +233,64 @@ class Call:
         timeout_ms: int,
         timeout_reply: Reply,
         args: list[bytes],
+        wants: Sequence[Hashable] = (),
         wake_on_removal: bool = False,
     ) -> Reply:
-        """Return this to have `args` run again when one of `keys` holds a `kind`."""
+        """Return this to have `args` run again when one of `keys` holds a `kind`.
+
+        If waiters differ in what can serve them, `wants` says for each key what this one needs.
+        """
         if self.retrying:
             return STILL_BLOCKED
         if not self.may_block():
             return timeout_reply
-        for key in keys:
-            self.stripe(key)
-        command: Command = self.dispatcher.commands[self.client.last_command]
-        pending = Pending(self.client, timeout_ms, lambda: timeout_reply)
-        self._blocking.add(Waiter(pending, command, args, keys, kind, wake_on_removal))
-        return pending
+        wanted: dict[bytes, tuple[Hashable, ...]] = dict.fromkeys(keys, ())
+        for key, want in zip(keys, wants, strict=False):
+            wanted[key] += (want,)
+        lines: dict[bytes, LineName] = {key: (self.db, kind, wanted[key]) for key in wanted}
+        waiter = Waiter(
+            self.client, BY_INDEX[self.client.last_command], args, lines, wake_on_removal
+        )
+        return self.blocking.add(waiter, timeout_ms, timeout_reply)
 
-    # Shards. Only an exclusive command may reach a key that it did not declare.
+    def wake_waiters(self, key: bytes) -> None:
+        """The part of `signal` that has blocked clients look again, once the unit commits."""
+        if self.blocking.count and self.blocking.is_awaited(key):
+            self.unit.note_ready(self.db, key)
 
-    def stripe(self, key: bytes) -> Stripe:
-        if key is self.locked_key and self.locked_shard >= 0:
-            return self._shards[self.locked_shard]
-        index = stripe_of(key)
-        self.holder.take_shard(index)
-        return self._shards[index]
+    # Stripes. Only an exclusive command may reach a key that it did not declare.
+
+    def route(self, key: bytes) -> int:
+        """Its stripe. A command asks for the same key several times in a row."""
+        if key is not self._routed_key:
+            if len(key) > _LONGEST_REMEMBERED:
+                return stripe_of(key)
+            self._routed_stripe = stripe_of(key)
+            self._routed_key = key
+        return self._routed_stripe
+
+    def stripe(self, index: int) -> Stripe:
+        if not self.unit.holder.held & bit(index):
+            raise RuntimeError(f"stripe {index} was touched without its lock")
+        return self._stripes[index]
 
     def table(self, key: bytes) -> Table:
-        return item(self.stripe(key).tables, self.db)
+        return item(self.stripe(self.route(key)).tables, self.db)
 
-    def table_in(self, shard_index: int) -> Table:
-        self.holder.take_shard(shard_index)
-        return item(self._shards[shard_index].tables, self.db)
-
-    def lock_everything(self) -> None:
-        for index in range(STRIPES):
-            self.holder.take_shard(index)
+    def table_in(self, stripe: int) -> Table:
+        return item(self.stripe(stripe).tables, self.db)
 
     # The server's own writes, which no command is around.
 
-    def visit(self, table: Table, key: bytes, now: int) -> Stored | None:
-        """Under the script lock: start a unit at time `now` that may change this key's value."""
-        self.holder.take_shard(table.stripe)
-        self.db = table.db
-        self.writing = True
-        self.frozen_now = now
-        return self._look_up(table, bucket_of(key), key)
+    def as_server(self, db: int = 0, writing: bool = False) -> None:
+        self.client = self.origin = self._own_client
+        self.db = db
+        self.writing = writing
+        self.depth = 0
+
+    def commit(self) -> None:
+        """End one record and start the next, with the same locks and time."""
+        self.unit.commit(self.origin)
 
     def changed_by_server(self, key: bytes, count: int = 1) -> None:
         """Like `changed`, for a caller that sees to the journal and the event itself."""
@@ -290,22 +320,22 @@ class Call:
         if self.writing:
             table.before_change(bucket, key)
         if isinstance(value, Value) and value.member_deadline != NO_DEADLINE:
-            members_due = self.hooks.members_due
-            if members_due is not None and self.is_past(value.member_deadline):
-                return members_due(self, key, value)
+            for members_due in self.hooks.members_due.listeners:
+                if self.is_past(value.member_deadline):
+                    return members_due(self, key, value)
         return value
 
     def _has_expired(self, table: Table, bucket: int, key: bytes) -> bool:
         if not table.deadlines.is_past(bucket, key, self.now()) or self.client.replaying:
             return False
-        if self.writing or not self.engine.expiry_holds:
+        if self.writing or not self.status.is_held:
             self.expire(table, key)
         return True
 
     def _touch(self, table: Table, bucket: int, key: bytes) -> None:
         if self.origin.no_touch:
             return
-        table.touch(bucket, key, self.unix_second)
+        table.touch(bucket, key, self.unit.now // 1000)
         if self.hooks.key_used.active:
             for listener in self.hooks.key_used.listeners:
                 listener(self, key)
@@ -319,8 +349,7 @@ class Call:
             self.stats.hits += 1
 
     def _signal_gone_or_changed(self, key: bytes) -> None:
-        if self._blocking.count:
-            self._blocking.signal(self.db, key)
+        self.wake_waiters(key)
         if self.hooks.key_changed.active:
             for listener in self.hooks.key_changed.listeners:
                 listener(self, key)

@@ -6,10 +6,17 @@ cdef class User:
     cdef public bint unrestricted
 
 @cython.final
+cdef class Transaction:
+    cdef readonly list queued
+    cdef public i64 size
+    cdef public bint doomed
+
+@cython.final
 cdef class Client:
     cdef dict __dict__
     cdef public User user
-    cdef public bint authenticated, replaying, in_transaction, postponed, no_touch
+    cpdef begin_transaction(self)
+    cdef public bint authenticated, replaying, in_transaction, no_touch
     cdef public int db, protocol, last_command, subscriptions, replies_skipped
     cdef public i64 write_offset
     cdef public double last_active

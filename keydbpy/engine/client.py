@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Final, TypeVar, cast
+from typing import Final, TypeVar, cast
 
+from keydbpy.engine.command import Command
+from keydbpy.engine.pending import Pending
 from keydbpy.protocol.encoder import encode_reply
 from keydbpy.protocol.replies import ErrorReply, Reply
-
-if TYPE_CHECKING:
-    from keydbpy.engine.command import Command
-    from keydbpy.engine.pending import Pending
 
 T = TypeVar("T")
 
@@ -95,7 +93,6 @@ class Client:
         self.watched: dict[tuple[int, bytes], bool] = {}
         self.watch_broken = False
         self.pending: Pending | None = None
-        self.postponed = False
         self.subscriptions = 0
         # How many replies to leave out, or MUTED for all.
         self.replies_skipped = 0
@@ -105,7 +102,7 @@ class Client:
         self._extensions: Final[dict[type, object]] = {}
 
     def stand_for(self, name: bytes, db: int, user: User) -> None:
-        """For the one client that serves every script, or every job."""
+        """For the client that serves all of a thread's scripts, or its jobs."""
         self.name = name
         self.db = db
         self.user = user

@@ -5,13 +5,14 @@ from shards.native cimport i64
 @cython.final
 cdef class Command:
     cdef dict __dict__
-    cdef readonly int index, sole_key
+    cdef readonly int index
+    cdef public int sole_key
     cdef public int arity
     cdef public i64 flags
-    cdef readonly bint writes, exclusive
+    cdef readonly bint writes, exclusive, runs_queued
     cdef public bint has_subcommands
-    cdef public object handler, parent
+    cdef public object handler, parent, flags_of_call, locks_of_call
     cdef readonly list key_specs
-    @cython.locals(spec=KeySpec, position=Py_ssize_t)
+    @cython.locals(spec=KeySpec)
     cpdef list keys(self, list args)
     cpdef bint accepts(self, Py_ssize_t count) noexcept

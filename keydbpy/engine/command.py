@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Final
+from typing import Final, TypeVar
 
 from keydbpy.engine import flags as flag
 from keydbpy.engine.keyspec import Keys, KeySpec
 from keydbpy.protocol.replies import Reply
 
-if TYPE_CHECKING:
-    from keydbpy.engine.call import Call
-
-Handler = Callable[["Call", list[bytes]], Reply]
+# These are given what the command `uses`, then the `Call` and the arguments.
+Handler = Callable[..., Reply]
+Survey = Callable[..., int]
+H = TypeVar("H", bound=Handler)
 
 
 class Command:
@@ -32,12 +32,15 @@ class Command:
         self.writes: Final = self.flags & flag.WRITE != 0
         self.exclusive: Final = self.flags & flag.EXCLUSIVE != 0
         self.key_specs: Final = keys
+        self.runs_queued: Final = self.flags & flag.RUNS_QUEUED != 0
         # The position of its one key, where that is all there is to lock; otherwise 0.
-        self.sole_key: Final = 0 if self.exclusive else _sole_key(keys, arity)
+        self.sole_key = 0 if self.exclusive else _sole_key(keys, arity)
         self.syntax = ""
         self.about = ""
         self.handler: Handler | None = None
-        self.flags_of_call: Callable[[Call, list[bytes]], int] | None = None
+        self.uses: tuple[type, ...] = ()
+        self.flags_of_call: Survey | None = None
+        self.locks_of_call: Survey | None = None
         self.parent: Command | None = None
         self.subcommands: Final[dict[bytes, Command]] = {}
         self.has_subcommands = False
@@ -46,15 +49,15 @@ class Command:
         return count == self.arity if self.arity > 0 else count >= -self.arity
 
     def keys(self, args: list[bytes]) -> list[bytes]:
-        keys = []
+        keys: list[bytes] = []
         for spec in self.key_specs:
-            for position in spec.positions(args):
-                keys.append(args[position])
+            spec.add_keys(args, keys)
         return keys
 
 
 # Every command and subcommand, by name (`get`, `config|get`), in order of `index`.
 DECLARED: Final[dict[str, Command]] = {}
+BY_INDEX: Final[list[Command]] = []
 
 
 def command(
@@ -64,23 +67,30 @@ def command(
     traits: str,
     *keys: KeySpec,
     about: str,
-    flags_of_call: Callable[[Call, list[bytes]], int] | None = None,
-) -> Callable[[Handler], Handler]:
+    uses: tuple[type, ...] = (),
+    flags_of_call: Survey | None = None,
+    locks_of_call: Survey | None = None,
+) -> Callable[[H], H]:
     """Declare a command. `arity` counts the name, and is a minimum when negative.
 
-    `traits` holds flags and `@categories`. `flags_of_call` gives the flags that one call is
-    admitted by, for a command that runs others.
+    `traits` holds flags and `@categories`. `uses` names the parts of the server that the handler
+    gets as its first arguments. For a command that runs others, `flags_of_call` gives the flags
+    that one call is admitted by, and `locks_of_call` what it must hold besides its keys' stripes.
 
     The handler does no I/O, checks its arguments before it changes anything, and reports
     each change with `call.changed`.
     """
 
-    def register(handler: Handler) -> Handler:
+    def register(handler: H) -> H:
         declared = _declare(name, arity, traits, list(keys))
         declared.syntax = syntax
         declared.about = about
         declared.handler = handler
+        declared.uses = uses
         declared.flags_of_call = flags_of_call
+        declared.locks_of_call = locks_of_call
+        if locks_of_call is not None:
+            declared.sole_key = 0
         return handler
 
     return register
@@ -94,6 +104,7 @@ def _declare(name: str, arity: int, traits: str, keys: list[KeySpec]) -> Command
         _declare(parent_name, -2, "", [])
     declared = Command(name, arity, traits, keys)
     DECLARED[name] = declared
+    BY_INDEX.append(declared)
     if word:
         parent = DECLARED[parent_name]
         parent.subcommands[word.encode()] = declared

@@ -1,4 +1,4 @@
-"""Changes to whole databases. Each takes every lock, so the unit must be exclusive."""
+"""Changes to whole databases. The unit must hold every lock."""
 
 import threading
 from typing import Final
@@ -13,8 +13,7 @@ _FREE_INLINE: Final = 10_000
 
 def flush(call: Call, databases: list[int]) -> int:
     """Empty the databases. Returns how many keys went."""
-    keyspace = call.engine.keyspace
-    call.lock_everything()
+    keyspace = call.keyspace
     empties = [
         Table(table.stripe, db)
         for db in databases
@@ -26,11 +25,10 @@ def flush(call: Call, databases: list[int]) -> int:
 
 def install(call: Call, tables: list[Table], databases: list[int]) -> int:
     """Put tables, all of `databases`, in place of the live ones. Returns how many keys went."""
-    call.lock_everything()
-    replaced = [call.engine.keyspace.replace(table) for table in tables]
+    replaced = [call.keyspace.replace(table) for table in tables]
     for table in tables + replaced:
         _signal_keys(call, table, table.db)
-    for listener in call.engine.hooks.flushed.listeners:
+    for listener in call.hooks.flushed.listeners:
         listener(call, databases)
     count = sum([table.size for table in replaced])
     if count > _FREE_INLINE:
@@ -39,10 +37,9 @@ def install(call: Call, tables: list[Table], databases: list[int]) -> int:
 
 
 def swap(call: Call, first: int, second: int) -> None:
-    call.lock_everything()
     if first == second:
         return
-    keyspace = call.engine.keyspace
+    keyspace = call.keyspace
     keyspace.swap(first, second)
     for table in keyspace.tables_of(first) + keyspace.tables_of(second):
         _signal_keys(call, table, first)
@@ -51,15 +48,14 @@ def swap(call: Call, first: int, second: int) -> None:
 
 def _signal_keys(call: Call, table: Table, db: int) -> None:
     """Tell those who watch or await a key of `db` that `table` holds."""
-    engine = call.engine
-    for key in engine.watches.keys_in(db):
+    for key in call.watches.keys_in(db):
         bucket = bucket_of(key)
         expired = table.deadlines.is_past(bucket, key, call.now())
         if table.get(bucket, key) is not None and not expired:
-            engine.watches.touch(db, key)
-    for awaited_db, key in engine.blocking.places():
-        if awaited_db == db and table.get(bucket_of(key), key) is not None:
-            engine.blocking.signal(db, key)
+            call.watches.touch(db, key)
+    for key in call.blocking.awaited_keys() if table.size else ():
+        if table.get(bucket_of(key), key) is not None:
+            call.unit.note_ready(db, key)
 
 
 def _free(tables: list[Table]) -> None:

@@ -1,61 +1,60 @@
 """The one path that every command takes: find, admit, lock, run, journal, unlock."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Final, TypeVar
 
-from keydbpy.engine.admission import admit, reject
-from keydbpy.engine.blocking import Waiter
+from keydbpy.engine.admission import Admission, reject
 from keydbpy.engine.call import STILL_BLOCKED, Call
 from keydbpy.engine.catalog import wrong_arity
 from keydbpy.engine.client import Client
-from keydbpy.engine.command import DECLARED, Command
+from keydbpy.engine.command import Command
 from keydbpy.engine.engine import Engine
+from keydbpy.engine.entrance import Entrance
 from keydbpy.engine.gates import PARKED
+from keydbpy.engine.handlers import Handlers
 from keydbpy.engine.pending import Pending
 from keydbpy.engine.stats import Stats
+from keydbpy.engine.unit import Unit
+from keydbpy.engine.waking import serve_waiters
 from keydbpy.log import Throttle, log
 from keydbpy.protocol.replies import CommandError, ErrorReply, Reply
-from shards.locks import Holder
-from shards.native import item, unix_microseconds
-from shards.routing import STRIPES, stripe_of
+from shards.locks import EVERYTHING, Holder
+from shards.native import item
+from shards.waiting import Waiting
 
 T = TypeVar("T")
-# A longer argument is more likely a script or a message than a key.
-_LONGEST_PREFETCHED: Final = 256
 
 
 class Dispatcher:
     """One thread's way into the engine.
 
-    With `wake` it belongs to a worker: it never blocks, but answers `PARKED`, and `wake` is
-    called when the script lock has come. Without, it blocks until it has its locks, unless
-    `waits` is turned off.
+    A worker's never blocks, but answers `PARKED`. Any other sleeps until it has its locks.
     """
 
-    def __init__(self, engine: Engine, wake: Callable[[], None] | None = None) -> None:
+    def __init__(self, engine: Engine, waiting: Waiting | None = None, worker: int = -1) -> None:
+        waiting = waiting or Waiting()
+        holder = Holder(engine.locks, waiting.wake)
+        seat = engine.locks.seat(worker + 1)
         self.engine: Final = engine
-        self.holder: Final = Holder(engine.locks, wake)
         self.stats: Final = Stats()
-        self.own_client: Final = engine.new_client()
-        self.call: Final = Call(self)
-        self.commands: Final = list(DECLARED.values())
-        self.waits = wake is None
-        # A worker sets these. The first serves its other connections from inside a long
-        # script; the second asks for a turn at the script lock, to serve waiters.
-        self.serve_others: Callable[[], None] | None = None
-        self.ask_for_turn: Callable[[], None] | None = None
+        self.unit: Final = Unit(holder, waiting, seat, engine.journal, engine.status, engine.clock)
+        self.call: Final = Call(
+            self.unit, engine.clients.new(), self.stats, engine.keyspace, engine.config,
+            engine.clock, engine.status, engine.hooks, engine.watches, engine.blocking,
+        )  # fmt: skip
+        self.handlers: Final = Handlers(engine.wiring, self)
+        self.entrance: Final = Entrance(self.call, engine.transits)
+        self.gates: Final = engine.gates
+        self._admission: Final = Admission(self.call, engine.gates, self.handlers)
         self._catalog: Final = engine.catalog
         self._unrenamed_catalog: Final = engine.unrenamed_catalog
         self._last_name: bytes | None = None
         self._last_found: Command | None = None
-        self._gates: Final = engine.gates
         self._hooks: Final = engine.hooks
-        self._blocking: Final = engine.blocking
         self._journal: Final = engine.journal
         self._fault_lines: Final = Throttle(5, 60.0)
         engine.stats.append(self.stats)
+        engine.wiring.supply_each(Dispatcher, lambda dispatcher: dispatcher)
 
     def dispatch(self, client: Client, args: list[bytes]) -> Reply:
         """Run one request as a unit of work. Besides a reply: a `Pending`, or a `NotYet`."""
@@ -66,37 +65,15 @@ class Dispatcher:
         client.last_command = command.index
         if not command.accepts(len(args)):
             return reject(call, client, command, ErrorReply(wrong_arity(command.name)))
-        while True:
-            gates_version = self._gates.version
-            verdict = admit(call, client, command, args)
-            if verdict is not None:
-                return verdict
-            if not self._lock(client, command, args):
-                return PARKED
-            if gates_version == self._gates.version:
-                break
-            self._unlock()
-        call.origin = client
+        if self._hooks.before_request.active and not self._prepare_for(client, command):
+            return PARKED
         try:
-            return self.run(client, command, args)
+            verdict = self._enter(client, command, args)
+            if verdict is not PARKED:
+                self.unit.holder.end_wait()
+            return self.run(client, command, args) if verdict is None else verdict
         finally:
             self.finish()
-
-    def prefetch(self, client: Client, requests: list[list[bytes]]) -> None:
-        """Ready the keys of a pipeline's next requests. Most have one as their first argument."""
-        by_shard: list[list[bytes]] = [[] for _ in range(STRIPES)]
-        for args in requests:
-            key = item(args, 1) if len(args) > 1 else b""
-            if 0 < len(key) <= _LONGEST_PREFETCHED:
-                keys = item(by_shard, stripe_of(key))
-                keys.append(key)
-        for index in range(STRIPES):
-            keys = item(by_shard, index)
-            if keys and self.holder.try_shard(index):
-                try:
-                    self._prefetch_in(index, client, keys)
-                finally:
-                    self.holder.release()
 
     def find(self, client: Client, args: list[bytes]) -> Command | None:
         if client.replaying:
@@ -122,142 +99,98 @@ class Dispatcher:
         call.changes = 0
         call.recorded = False
         call.depth += 1
-        if self._hooks.before_command.active:
-            for before in self._hooks.before_command.listeners:
-                before(call, command, args)
-
-        started = unix_microseconds()
-        call.unix_second = started // 1_000_000
-        reply = self._invoke(command, args)
-        microseconds = max(unix_microseconds() - started, 0)
-
-        if call.changes:
-            self.stats.changes += call.changes
-            if not call.recorded and self._journal.active:
-                call.add_effect(db, self._under_own_name(command, args))
-        call.db = db
-        self._account(command, args, reply, microseconds)
-        call.depth -= 1
-        call.client, call.db, call.writing = outer_client, outer_db, outer_writing
-        call.changes, call.recorded = outer_changes, outer_recorded
-        return reply
-
-    def commit(self) -> None:
-        """End the current unit but keep its locks: append its record, then let its news out."""
-        call = self.call
-        while call.owes:
-            call.owes = False
-            if call.effects:
-                has_news = len(call.held_back) > 0 or self._blocking.has_ready
-                call.origin.write_offset = self._journal.append(
-                    call.effect_databases, call.effects, has_news
-                )
-                call.effects = []
-                call.effect_databases = []
-            if call.held_back:
-                tasks = call.held_back
-                call.held_back = []
-                for task in tasks:
-                    task()
-        call.frozen_now = 0
+        try:
+            if self._hooks.before_command.active:
+                for before in self._hooks.before_command.listeners:
+                    before(call, command, args)
+            started = (
+                self.unit.now_us if call.depth == 1 and not call.retrying else call.clock.now_us()
+            )
+            reply = self._invoke(command, args)
+            microseconds = max(call.clock.now_us() - started, 0)
+            if call.changes:
+                self.stats.changes += call.changes
+                if self._journal.active and call.journaled and not call.recorded:
+                    self.unit.add_effect(db, self._under_own_name(command, args))
+            call.db = db
+            self._account(command, args, reply, microseconds)
+            return reply
+        finally:
+            call.depth -= 1
+            call.client, call.db, call.writing = outer_client, outer_db, outer_writing
+            call.changes, call.recorded = outer_changes, outer_recorded
 
     def finish(self) -> None:
         """End the current unit, serve the clients that it unblocked, and release its locks."""
+        unit = self.unit
         try:
-            self.commit()
-            while self._blocking.has_ready and self.holder.exclusive:
-                for db, key in self._blocking.take_ready():
-                    self._serve_waiters(db, key)
+            unit.commit(self.call.origin)
+            if unit.ready is not None:
+                serve_waiters(self.call, self.entrance, self.run)
         finally:
-            self._unlock()
-        if self._blocking.has_ready and self.ask_for_turn is not None:
-            self.ask_for_turn()
+            unit.release()
 
-    def take_script_lock(self) -> bool:
-        """Start an exclusive unit, which `finish` must end. False means `PARKED`."""
-        if self.waits:
-            return self.holder.wait_for_script_lock()
-        return self.holder.try_script_lock()
-
-    def begin(self, db: int = 0, writing: bool = False) -> Call:
-        """Set the call up for the server's own work, in a unit whose locks are held."""
-        call = self.call
-        call.client = call.origin = self.own_client
-        call.db = db
-        call.writing = writing
-        call.depth = 0
-        call.unix_second = unix_microseconds() // 1_000_000
-        return call
-
-    def exclusively(self, work: Callable[[Call], T]) -> T:
-        """Run `work` as an exclusive unit, on a dispatcher that waits or has the turn."""
-        if not self.take_script_lock():
-            raise RuntimeError("this dispatcher does not have the script lock")
+    def try_unit(self, needs: int, work: Callable[[Call], object]) -> bool:
+        """Run the server's own work as a unit. False if it is to be parked."""
         try:
-            return work(self.begin())
+            if self.entrance.enter(needs) is PARKED:
+                return False
+            self.unit.holder.end_wait()
+            self.call.as_server()
+            work(self.call)
+            return True
         finally:
             self.finish()
 
-    def _lock(self, client: Client, command: Command, args: list[bytes]) -> bool:
-        if command.sole_key:
-            key = item(args, command.sole_key)
-            index = stripe_of(key)
-            if self.holder.try_shard(index):
-                if not (self._blocking.count and self._unblocks(client, command, [key])):
-                    self.call.locked_key = key
-                    self.call.locked_shard = index
-                    return True
-                self.holder.release()
-        elif not command.exclusive:
-            if not command.key_specs:
-                return True
-            keys = command.keys(args)
-            if not keys:
-                return True
-            if self._lock_common_shard(client, keys):
-                if not (self._blocking.count and self._unblocks(client, command, keys)):
-                    return True
-                self.holder.release()
-        return self.take_script_lock()
+    def exclusively(self, work: Callable[[Call], T]) -> T:
+        """Run `work` with every lock held, on a dispatcher that waits."""
+        results: list[T] = []
+        self.try_unit(EVERYTHING, lambda call: results.append(work(call)))
+        return results[0]
 
-    def _lock_common_shard(self, client: Client, keys: list[bytes]) -> bool:
-        index = stripe_of(keys[0])
-        for position in range(1, len(keys)):
-            if stripe_of(keys[position]) != index:
-                return False
-        if not self.holder.try_shard(index):
-            return False
-        if len(keys) > 1:
-            self._prefetch_in(index, client, keys)
-        return True
+    def _prepare_for(self, client: Client, command: Command) -> bool:
+        if client.replaying or not client.authenticated:
+            return True
+        try:
+            for listener in self._hooks.before_request.listeners:
+                if listener(self.call, command) is PARKED:
+                    return False
+            return True
+        finally:
+            self.finish()
 
-    def _prefetch_in(self, held_shard: int, client: Client, keys: list[bytes]) -> None:
-        self.call.db = client.db
-        self.call.table_in(held_shard).prefetch(keys)
-
-    def _unblocks(self, client: Client, command: Command, keys: list[bytes]) -> bool:
-        if command.writes:
-            for key in keys:
-                if self._blocking.is_awaited(client.db, key):
-                    return True
-        return False
-
-    def _unlock(self) -> None:
-        self.call.locked_shard = -1
-        self.holder.release()
+    def _enter(self, client: Client, command: Command, args: list[bytes]) -> Reply:
+        """Admit and lock. None once the unit has begun."""
+        call, entrance = self.call, self.entrance
+        while True:
+            call.client = call.origin = client
+            gates_version = self.gates.version
+            verdict = self._admission.verdict(client, command, args)
+            if verdict is not None:
+                return verdict
+            verdict = entrance.enter(self.handlers.locks_of(call, command, args))
+            if verdict is None and entrance.must_check_keys():
+                verdict = entrance.check_keys(self.handlers.keys_of(call, command, args))
+            if verdict is PARKED and entrance.needs_overdue_lock() and not client.replaying:
+                return reject(call, client, command, call.status.busy_error)
+            sleeps = verdict is PARKED and not self.unit.waiting.parks
+            if not sleeps and (verdict is not None or gates_version == self.gates.version):
+                return verdict
+            self.unit.release()
+            if sleeps:
+                self.unit.wait()
 
     def _invoke(self, command: Command, args: list[bytes]) -> Reply:
-        handler = command.handler
         try:
-            if handler is None:
+            if command.handler is None:
                 raise CommandError(wrong_arity(command.name))
-            return handler(self.call, args)
+            return self.handlers.of(command)(self.call, args)
         except CommandError as error:
             return error.reply()
         except MemoryError:
             return ErrorReply("OOM the server could not allocate memory for this command")
         except Exception:
-            if self._fault_lines.allows(self.engine.clock.monotonic()):
+            if self._fault_lines.allows(self.call.clock.monotonic()):
                 log.exception("internal error in %s", command.name)
             return ErrorReply(f"ERR internal error in '{command.name}'; see the server's log")
 
@@ -281,32 +214,3 @@ class Dispatcher:
         if not self._catalog.has_renames:
             return args
         return [command.name.partition("|")[0].encode()] + args[1:]
-
-    def _serve_waiters(self, db: int, key: bytes) -> None:
-        for waiter in self._blocking.waiters(db, key):
-            value = self.begin(db).find(key)
-            if isinstance(value, waiter.kind) or waiter.wake_on_removal:
-                self._serve(waiter)
-        self.commit()
-
-    def _serve(self, waiter: Waiter) -> None:
-        """Run a blocked command again, as a unit of its own. A timeout waits for the outcome."""
-        call = self.call
-        pending = waiter.pending
-        client = pending.client
-        with pending.lock:
-            if pending.done or client.link.has_left():
-                return
-            reply: Reply = client.user.refusal(client, waiter.command, waiter.args)
-            if reply is None:
-                call.origin = client
-                call.retrying = True
-                try:
-                    reply = self.run(client, waiter.command, waiter.args)
-                finally:
-                    call.retrying = False
-                self.commit()
-            if reply is STILL_BLOCKED:
-                return
-            pending.done = True
-        pending.deliver(reply)

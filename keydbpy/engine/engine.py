@@ -1,24 +1,28 @@
 """The state that all threads share."""
 
-from typing import Any, Final, TypeVar
+from typing import Final
 
 from keydbpy.config.config import Config
 from keydbpy.config.settings.general import DATABASES, SERVER_THREADS
+from keydbpy.engine import flags as flag
 from keydbpy.engine.blocking import Blocking
 from keydbpy.engine.catalog import Catalog
-from keydbpy.engine.client import Client, Link, User
-from keydbpy.engine.gates import Gates
+from keydbpy.engine.client import Client, Link
+from keydbpy.engine.clients import Clients
+from keydbpy.engine.gates import Cause, Gates
 from keydbpy.engine.hooks import Hooks
 from keydbpy.engine.journal import Journal
 from keydbpy.engine.stats import Stats
+from keydbpy.engine.status import Hold, ServerStatus
+from keydbpy.engine.transits import Transits
 from keydbpy.engine.watches import Watches
+from keydbpy.engine.wiring import Wiring
 from keydbpy.keyspace.keyspace import Keyspace
+from keydbpy.protocol.replies import ErrorReply, Reply
 from shards.clock import Clock
 from shards.locks import Locks
-from shards.native import Lock
-from shards.routing import STRIPES
 
-T = TypeVar("T")
+_UNRECORDED: Final = ErrorReply("OOM the server could not allocate memory to record its writes")
 
 
 class Engine:
@@ -32,64 +36,27 @@ class Engine:
         self.clock: Final = clock
         self.workers: Final = config[SERVER_THREADS]
         self.keyspace: Final = Keyspace(config[DATABASES])
-        self.locks: Final = Locks(STRIPES)
+        # The threads in the background share one seat.
+        self.locks: Final = Locks(self.workers + 1)
         self.catalog: Final = Catalog()
         # Records keep a command's own name, whatever it was renamed to.
         self.unrenamed_catalog: Final = Catalog()
-        self.journal: Final = Journal()
+        self.journal: Final = Journal(self._set_out_of_memory)
         self.gates: Final = Gates()
+        self.status: Final = ServerStatus(clock.monotonic())
         self.hooks: Final = Hooks()
+        self.clients: Final = Clients(clock)
         self.blocking: Final = Blocking()
         self.watches: Final = Watches()
+        self.transits: Final = Transits()
         # One for each dispatcher.
         self.stats: Final[list[Stats]] = []
-        # While it holds a reason ("replica", "pause"), expired keys are hidden but not deleted.
-        self.expiry_holds: Final[set[str]] = set()
-        self.default_user = User(b"default")
-        # Guards _clients and _last_client_id. Nothing else is taken while it is held.
-        self._clients_mutex: Final = Lock()
-        self._clients: Final[dict[int, Client]] = {}
-        self._last_client_id = 0
-        self.services: Final[dict[type, Any]] = {}
-
-    def provide(self, service: object) -> None:
-        """Make a feature's object available to its commands, by its class."""
-        self.services[type(service)] = service
-
-    def service(self, kind: type[T]) -> T:
-        found: T = self.services[kind]
-        return found
-
-    def new_client(self, kind: str = "normal") -> Client:
-        """A client that `CLIENT LIST` does not show until it is registered."""
-        with self._clients_mutex:
-            self._last_client_id += 1
-            client = Client(self._last_client_id, self.default_user, Link())
-        client.kind = kind
-        client.created = client.last_active = self.clock.monotonic()
-        return client
-
-    def register(self, client: Client) -> None:
-        with self._clients_mutex:
-            self._clients[client.id] = client
-
-    def unregister(self, client: Client) -> None:
-        with self._clients_mutex:
-            self._clients.pop(client.id, None)
-
-    def client(self, client_id: int) -> Client | None:
-        return self._clients.get(client_id)
-
-    def clients(self) -> list[Client]:
-        with self._clients_mutex:
-            return list(self._clients.values())
-
-    def client_count(self) -> int:
-        return len(self._clients)
+        self.wiring: Final = Wiring()
+        self.wiring.supply(self, self.catalog, self.journal, self.clients, self.hooks)
 
     def retire(self, client: Client) -> None:
         """Undo all that refers to a client that has gone. On the client's own thread."""
-        self.unregister(client)
+        self.clients.unregister(client)
         pending = client.pending
         if pending is not None:
             pending.abandon()
@@ -100,3 +67,15 @@ class Engine:
         # The cycle collector is off.
         client.drop_extensions()
         client.link = Link()
+
+    def _set_out_of_memory(self, out_of_memory: bool) -> None:
+        """While the journal cannot take a record, data is hidden as it is when the disk is full."""
+        self.status.set(Hold.DISK, out_of_memory, "journal")
+        if out_of_memory:
+            self.gates.close(Cause.DISK, _refuse_unrecorded, "journal")
+        else:
+            self.gates.open(Cause.DISK, "journal")
+
+
+def _refuse_unrecorded(client: Client, flags: int) -> Reply:
+    return _UNRECORDED if flags & flag.WRITE or not flags & flag.LOADING else None

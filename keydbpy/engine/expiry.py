@@ -3,9 +3,10 @@
 from time import perf_counter
 from typing import Final
 
+from keydbpy.config.config import Config
 from keydbpy.config.settings.general import ACTIVE_EXPIRE
-from keydbpy.engine.dispatcher import Dispatcher
-from keydbpy.engine.engine import Engine
+from keydbpy.engine.call import Call
+from keydbpy.engine.status import ServerStatus
 from keydbpy.keyspace.buckets import BUCKETS, bucket_of
 from keydbpy.keyspace.deadlines import FAR_FUTURE, Deadlines
 from keydbpy.keyspace.keyspace import Stripe
@@ -18,8 +19,8 @@ _WORTHWHILE: Final = 50
 _WARM_KEYS: Final = 128
 
 
-def may_expire(engine: Engine) -> bool:
-    return engine.config[ACTIVE_EXPIRE] and not engine.expiry_holds
+def may_expire(config: Config, status: ServerStatus) -> bool:
+    return config[ACTIVE_EXPIRE] and not status.is_held
 
 
 def has_work(stripe: Stripe, now: int) -> bool:
@@ -44,10 +45,10 @@ class Sweeper:
         self._seen = 0
         self._expired = 0
 
-    def sweep(self, dispatcher: Dispatcher) -> bool:
+    def sweep(self, call: Call) -> bool:
         """Run one slice with the stripe held. Returns whether another should follow at once."""
         more_to_pack = self._pack()
-        return (may_expire(dispatcher.engine) and self._expire(dispatcher)) or more_to_pack
+        return (may_expire(call.config, call.status) and self._expire(call)) or more_to_pack
 
     def _pack(self) -> bool:
         if not self._cooling:
@@ -65,7 +66,7 @@ class Sweeper:
                 self._cooling.pop()
         return len(self._cooling) > 0
 
-    def _expire(self, dispatcher: Dispatcher) -> bool:
+    def _expire(self, call: Call) -> bool:
         self._seen = self._expired = 0
         stop_at = perf_counter() + SLICE_SECONDS
         tables = self.stripe.tables
@@ -73,15 +74,14 @@ class Sweeper:
             table = tables[self._db]
             self._db = (self._db + 1) % len(tables)
             for deadlines in (table.deadlines, table.member_deadlines):
-                if not self._sweep_table(dispatcher, table.db, deadlines, stop_at):
+                if not self._sweep_table(call, table.db, deadlines, stop_at):
                     return self._expired * _WORTHWHILE > self._seen
         return False
 
-    def _sweep_table(
-        self, dispatcher: Dispatcher, db: int, deadlines: Deadlines, stop_at: float
-    ) -> bool:
+    def _sweep_table(self, call: Call, db: int, deadlines: Deadlines, stop_at: float) -> bool:
         """Returns whether it got all the way round."""
-        now = dispatcher.engine.clock.now_ms()
+        # A script that is under way may yet read any key that was alive at its start.
+        now = call.unit.now = min(call.now(), call.status.script_time or FAR_FUTURE)
         if deadlines.soonest >= now:
             return True
         for _ in range(BUCKETS):
@@ -89,14 +89,12 @@ class Sweeper:
             while deadlines.soonest_in[bucket] < now:
                 if perf_counter() > stop_at and self._seen:
                     return False
-                self._visit(dispatcher, db, deadlines, bucket, now)
+                self._visit(call, db, deadlines, bucket, now)
             deadlines.sweep_cursor = (bucket + 1) % BUCKETS
         deadlines.soonest = min(deadlines.soonest_in)
         return True
 
-    def _visit(
-        self, dispatcher: Dispatcher, db: int, deadlines: Deadlines, bucket: int, now: int
-    ) -> None:
+    def _visit(self, call: Call, db: int, deadlines: Deadlines, bucket: int, now: int) -> None:
         due: list[bytes] = []
         soonest = FAR_FUTURE
         for key, when in deadlines.buckets[bucket].items():
@@ -111,13 +109,12 @@ class Sweeper:
                 break
         deadlines.soonest_in[bucket] = soonest
         self._expired += len(due)
-        call = dispatcher.begin(db)
+        call.as_server(db)
         table = self.stripe.tables[db]
         for key in due:
-            call.frozen_now = now
             if deadlines is table.deadlines:
                 call.expire(table, key)
             else:
                 # Looking at a collection drops the members that are due.
                 call.find(key)
-            dispatcher.commit()
+            call.commit()

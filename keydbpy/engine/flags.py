@@ -21,7 +21,7 @@ NO_MULTI: Final = 1 << 15
 ALLOW_BUSY: Final = 1 << 16
 # Not a write, but it can add to the journal, so a write pause holds it back.
 MAY_REPLICATE: Final = 1 << 17
-# Runs under the script lock, so it may touch keys that it does not declare.
+# Runs with every lock held, so it may touch keys that it does not declare.
 EXCLUSIVE: Final = 1 << 18
 # Runs at once inside MULTI.
 UNQUEUED: Final = 1 << 19
@@ -29,6 +29,8 @@ UNQUEUED: Final = 1 << 19
 WHILE_SUBSCRIBED: Final = 1 << 20
 # Means something only to a cluster.
 ASKING: Final = 1 << 21
+# EXEC: its keys and locks are those of the transaction.
+RUNS_QUEUED: Final = 1 << 22
 
 # As Redis names them, in its order.
 PUBLIC: Final = {
@@ -54,6 +56,7 @@ PUBLIC: Final = {
 BY_NAME: Final = PUBLIC | {
     "may_replicate": MAY_REPLICATE,
     "exclusive": EXCLUSIVE,
+    "runs_queued": RUNS_QUEUED,
     "unqueued": UNQUEUED,
     "while_subscribed": WHILE_SUBSCRIBED,
 }

@@ -1,32 +1,44 @@
 """States of the server that refuse commands or hold them back."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Final
+from enum import IntEnum
+from typing import Final, NamedTuple
 
 from keydbpy.engine.client import Client
 from keydbpy.protocol.replies import ErrorReply, Reply
 from shards.native import Lock
-
-if TYPE_CHECKING:
-    from keydbpy.engine.call import Call
 
 
 class NotYet:
     """The request has not run, and is to be sent to the dispatcher again."""
 
 
-# Until the worker has the script lock.
+# Until its locks can be had.
 PARKED: Final = NotYet()
-# Until a gate opens.
+# Until the gates change.
 POSTPONED: Final = NotYet()
 
-# Given the call and the command's flags: None, an `ErrorReply` or `POSTPONED`.
-Gate = Callable[["Call", Client, int], Reply]
+# Given the client and the command's flags: None, an `ErrorReply` or `POSTPONED`.
+Gate = Callable[[Client, int], Reply]
 
-# Gates are asked in this order, which is the order of Redis's errors.
-ORDER: Final = ["oom", "disk", "min-replicas", "readonly", "stale", "loading", "busy", "pause"]
+
+class Cause(IntEnum):
+    """Gates are asked in this order, which is the order of Redis's errors."""
+
+    OUT_OF_MEMORY = 0
+    DISK = 1
+    TOO_FEW_REPLICAS = 2
+    READ_ONLY = 3
+    STALE = 4
+    LOADING = 5
+    BUSY = 6
+    PAUSE = 7
+
+
+class Refusal(NamedTuple):
+    cause: Cause
+    # None if the command is only postponed.
+    error: ErrorReply | None
 
 
 class Gates:
@@ -40,41 +52,47 @@ class Gates:
         self.any_closed = False
         self.version = 0
         self._mutex: Final = Lock()
-        self._by_name: Final[dict[str, Gate]] = {}
-        self._closed: list[Gate] = []
+        self._gates: Final[dict[tuple[Cause, str], Gate]] = {}
+        self._closed: list[tuple[Cause, Gate]] = []
         self._held: dict[object, Callable[[], None]] = {}
 
-    def close(self, name: str, gate: Gate) -> None:
-        """`name` is from `ORDER`, and may go on with `:anything`."""
+    def close(self, cause: Cause, gate: Gate, owner: str = "") -> None:
+        """Each owner closes and opens a gate of its own."""
         with self._mutex:
-            self._by_name[name] = gate
+            self._gates[cause, owner] = gate
             self._publish()
         self._release_held()
 
-    def refuse(self, name: str, error: str, having: int = 0, unless: int = 0) -> None:
+    def refuse(self, cause: Cause, error: str, having: int = 0, unless: int = 0) -> None:
         """Close a gate to commands with any flag of `having` (0: all) and none of `unless`."""
         reply = ErrorReply(error)
 
-        def gate(call: Call, client: Client, flags: int) -> Reply:
+        def gate(client: Client, flags: int) -> Reply:
             return reply if (not having or flags & having) and not flags & unless else None
 
-        self.close(name, gate)
+        self.close(cause, gate)
 
-    def open(self, name: str) -> None:
+    def open(self, cause: Cause, owner: str = "") -> None:
         with self._mutex:
-            if self._by_name.pop(name, None) is None:
+            if self._gates.pop((cause, owner), None) is None:
                 return
             self._publish()
         self._release_held()
 
-    def is_closed(self, name: str) -> bool:
-        return name in self._by_name
+    def stir(self) -> None:
+        """Something else that admission or a command's locks depend on has changed."""
+        with self._mutex:
+            self.version += 1
+        self._release_held()
 
-    def verdict(self, call: Call, client: Client, flags: int) -> Reply:
-        for gate in self._closed:
-            verdict = gate(call, client, flags)
+    def is_closed(self, cause: Cause, owner: str = "") -> bool:
+        return (cause, owner) in self._gates
+
+    def refusal(self, client: Client, flags: int) -> Refusal | None:
+        for cause, gate in self._closed:
+            verdict = gate(client, flags)
             if verdict is not None:
-                return verdict
+                return Refusal(cause, verdict if isinstance(verdict, ErrorReply) else None)
         return None
 
     def hold(self, owner: object, version: int, retry: Callable[[], None]) -> None:
@@ -90,9 +108,8 @@ class Gates:
             self._held.pop(owner, None)
 
     def _publish(self) -> None:
-        names = sorted(self._by_name, key=lambda name: ORDER.index(name.partition(":")[0]))
-        self._closed = [self._by_name[name] for name in names]
-        self.any_closed = len(names) > 0
+        self._closed = [(name[0], self._gates[name]) for name in sorted(self._gates)]
+        self.any_closed = len(self._gates) > 0
         self.version += 1
 
     def _release_held(self) -> None:

@@ -1,6 +1,6 @@
 cimport cython
 from keydbpy.protocol.wire cimport Buffer
-from shards.native cimport Lock, i64
+from shards.native cimport Lock, i64, item
 
 @cython.final
 cdef class Journal:
@@ -10,8 +10,13 @@ cdef class Journal:
     cdef Lock _append_lock
     cdef Buffer _buffer
     cdef int _selected
+    cdef list _unencoded
     cdef bint _streaming
-    @cython.locals(count=Py_ssize_t, index=Py_ssize_t)
+    @cython.locals(before=Py_ssize_t)
     cpdef i64 append(self, list databases, list effects, bint has_news) except -1
     cpdef bint commit(self) except -1
-    cdef _select(self, int db)
+    @cython.locals(before=Py_ssize_t)
+    cdef bint _encode(self, int selected, list databases, list effects) except -1
+
+@cython.locals(index=Py_ssize_t, db=int, commands=list)
+cdef list _record(int selected, list databases, list effects)

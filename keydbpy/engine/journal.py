@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from typing import Final
 
+from keydbpy.engine.hook import Hook
 from keydbpy.engine.position import Position
-from keydbpy.protocol.encoder import encode_command
+from keydbpy.protocol.encoder import encode_command, encoded_size
 from keydbpy.protocol.numbers import format_integer
 from keydbpy.protocol.wire import Buffer
-from shards.native import Lock
+from shards.native import Lock, item
 
 _NO_DATABASE: Final = -1
 # Replicas want these, but they change no data, so on their own they are not stored.
@@ -23,14 +24,16 @@ class Journal:
 
     `_append_lock` guards the buffers, `appended`, the position and the selected database;
     nothing else is taken while it is held. `_commit_lock` keeps batches in order on their way
-    out, and guards `_refused` and `_unsent`. It is taken after any shard lock and before
+    out, and guards `_unstored` and `_unsent`. It is taken after any stripe's lock and before
     `_append_lock`.
 
     The buffers hold one turn's writes at most, because every thread that appends commits
-    before it sends or sleeps, and the owner of a failed store stops further writes.
+    before it sends or sleeps, and the owner of a failed store stops further writes. A record is
+    in them whole or not at all. Without the memory for one, it waits as it is, nothing after it is
+    committed, and `set_out_of_memory` stops further writes.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, set_out_of_memory: Callable[[bool], None]) -> None:
         # Whether anyone reads the journal. While no one does, nothing is appended.
         self.active = False
         # Offsets: all that was appended, the end of the batch that the store is being given,
@@ -41,7 +44,11 @@ class Journal:
         # The end of the latest record that other clients hear of, by a message or a late reply.
         self.news_through = 0
         # Told, with every lock held, where the data that was loaded at start stands.
-        self.on_recovery: Callable[[Position | None], None] | None = None
+        self.on_recovery: Final[Hook[Callable[[Position | None], None]]] = Hook()
+        self._set_out_of_memory: Final = set_out_of_memory
+        self._out_of_memory = False
+        # Records that there was no memory to encode, each with the database selected before it.
+        self._unencoded: Final[list[tuple[int, list[int], list[list[bytes]]]]] = []
         self._store: Callable[[bytes], bool] | None = None
         self._follower: Callable[[bytes], None] | None = None
         # Whether there is a follower, for those who hold neither lock.
@@ -53,8 +60,9 @@ class Journal:
         # What came before `_buffer`, once the two readers' bytes have differed.
         self._for_store: Final[list[bytes]] = []
         self._for_follower: Final[list[bytes]] = []
-        self._refused = b""
-        self._unsent = b""
+        # What the readers have yet to take of the batches so far.
+        self._unstored: Final[list[bytes]] = []
+        self._unsent: Final[list[bytes]] = []
         self._history = b""
         # On a primary, the stream's offset is `appended` plus this.
         self._shift = 0
@@ -80,7 +88,7 @@ class Journal:
         with self._commit_lock, self._append_lock:
             self._move_to(start)
             self._for_follower.clear()
-            self._unsent = b""
+            self._unsent.clear()
             self._follower = follower
             self._streaming = follower is not None
         self._readers_changed()
@@ -90,23 +98,17 @@ class Journal:
 
     def append(self, databases: list[int], effects: list[list[bytes]], has_news: bool) -> int:
         """Add one unit's effects as one record. Returns the offset after it."""
-        count = len(effects)
-        if self._streaming and count == 1 and effects[0][0] in _MESSAGES:
+        if self._streaming and len(effects) == 1 and effects[0][0] in _MESSAGES:
             return self.announce(effects[0])
         self._append_lock.acquire()
         try:
-            buffer = self._buffer
-            before = buffer.size()
-            self._select(databases[0])
-            if count == 1:
-                buffer.command(effects[0])
+            before = self._buffer.size()
+            if not self._unencoded and self._encode(self._selected, databases, effects):
+                self.appended += self._buffer.size() - before
             else:
-                buffer.command([b"MULTI"])
-                for index in range(count):
-                    self._select(databases[index])
-                    buffer.command(effects[index])
-                buffer.command([b"EXEC"])
-            self.appended += buffer.size() - before
+                self._unencoded.append((self._selected, databases, effects))
+                self.appended += sum(map(encoded_size, _record(self._selected, databases, effects)))
+            self._selected = item(databases, len(databases) - 1)
             if has_news:
                 self.news_through = self.appended
             return self.appended
@@ -129,19 +131,15 @@ class Journal:
         with self._commit_lock:
             if self.committed >= target:
                 return True
-            data = self._take_batch()
-            store = self._store
-            if store is not None and data and not store(data):
-                self._refused = data
-                return False
-            self._refused = b""
-            follower = self._follower
-            if follower is not None and self._unsent:
-                stream = self._unsent
-                self._unsent = b""
-                follower(stream)
-            self.committed = self.storing
-            return True
+            try:
+                stored = self._hand_over()
+                out_of_memory = False
+            except MemoryError:
+                stored, out_of_memory = False, True
+            if out_of_memory != self._out_of_memory:
+                self._out_of_memory = out_of_memory
+                self._set_out_of_memory(out_of_memory)
+            return stored
 
     def forget_selection(self) -> None:
         """Make the next record name its database, for a reader that starts there."""
@@ -157,8 +155,8 @@ class Journal:
 
     def recovered(self, position: Position | None) -> None:
         """The load at start is over: call this with every lock held, before any write."""
-        if self.on_recovery is not None:
-            self.on_recovery(position)
+        for listener in self.on_recovery.listeners:
+            listener(position)
 
     def stream_offset(self) -> int:
         with self._append_lock:
@@ -188,29 +186,59 @@ class Journal:
             self._between_units = False
 
     def relay(self, data: bytes, db: int) -> None:
-        """The primary's bytes that were applied since `begin_relay`, under one script lock."""
+        """The primary's bytes that were applied since `begin_relay`, under the script lock."""
         with self._append_lock:
             self._add_to_stream(data)
             self._relayed_offset += len(data)
             self._relayed_db = db
             self._between_units = True
 
-    def _take_batch(self) -> bytes:
-        """Returns the store's bytes, and leaves the follower's in `_unsent`."""
+    def _encode(self, selected: int, databases: list[int], effects: list[list[bytes]]) -> bool:
+        """False, with the buffer as it was, if there is no memory for the record."""
+        buffer = self._buffer
+        before = buffer.size()
+        try:
+            if len(effects) == 1 and item(databases, 0) == selected:
+                buffer.command(item(effects, 0))
+            else:
+                for args in _record(selected, databases, effects):
+                    buffer.command(args)
+        except MemoryError:
+            buffer.cut(before)
+            return False
+        return True
+
+    def _hand_over(self) -> bool:
+        """After a `MemoryError` nothing is lost, and the next call goes on from there."""
+        self._take_batch()
+        store, follower = self._store, self._follower
+        if store is not None and self._unstored and not store(_joined(self._unstored)):
+            return False
+        self._unstored.clear()
+        if follower is not None and self._unsent:
+            stream = _joined(self._unsent)
+            self._unsent.clear()
+            follower(stream)
+        self.committed = self.storing
+        return True
+
+    def _take_batch(self) -> None:
         with self._append_lock:
-            self.storing = self.appended
-            if not self._streaming and not self._for_store:
-                return self._refused + self._buffer.take()
+            while self._unencoded:
+                selected, databases, effects = self._unencoded[0]
+                if not self._encode(selected, databases, effects):
+                    raise MemoryError
+                del self._unencoded[0]
             self._split_buffer()
             position = None if self._store is None else self._position()
             # A refused batch is offered again and again, and must not grow by a mark each time.
             if position is not None and (self._for_store or self._for_follower):
                 self._for_store.append(position.mark())
-            data = b"".join(self._for_store)
-            self._unsent += b"".join(self._for_follower)
+            self._unstored.extend(self._for_store)
+            self._unsent.extend(self._for_follower)
             self._for_store.clear()
             self._for_follower.clear()
-        return self._refused + data
+            self.storing = self.appended
 
     def _add_to_stream(self, data: bytes) -> None:
         self._split_buffer()
@@ -241,11 +269,28 @@ class Journal:
             return None
         return Position(self._history, self._stream_offset(), self.stream_db())
 
-    def _select(self, db: int) -> None:
-        if db != self._selected:
-            self._selected = db
-            self._buffer.command([b"SELECT", format_integer(db)])
-
     def _readers_changed(self) -> None:
         self.active = self._store is not None or self._streaming
         self.forget_selection()
+
+
+def _record(selected: int, databases: list[int], effects: list[list[bytes]]) -> list[list[bytes]]:
+    """The commands that make a unit's record, for a reader that is in database `selected`."""
+    commands = []
+    for index in range(len(effects)):
+        db = item(databases, index)
+        if db != selected:
+            selected = db
+            commands.append([b"SELECT", format_integer(db)])
+        if index == 0 and len(effects) > 1:
+            commands.append([b"MULTI"])
+        commands.append(item(effects, index))
+    if len(effects) > 1:
+        commands.append([b"EXEC"])
+    return commands
+
+
+def _joined(pieces: list[bytes]) -> bytes:
+    if len(pieces) > 1:
+        pieces[:] = [b"".join(pieces)]
+    return pieces[0]

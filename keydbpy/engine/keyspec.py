@@ -7,7 +7,8 @@
 from collections.abc import Callable
 from typing import Final
 
-from keydbpy.protocol.numbers import try_integer
+from keydbpy.protocol.wire import small_number
+from shards.native import item
 
 READ: Final = "RO access"
 INSPECT: Final = "RO"
@@ -28,6 +29,10 @@ class KeySpec:
         """Never raises: malformed arguments give fewer positions, and the handler objects."""
         raise NotImplementedError
 
+    def add_keys(self, args: list[bytes], keys: list[bytes]) -> None:
+        for position in self.positions(args):
+            keys.append(args[position])
+
 
 class Keys(KeySpec):
     """From `first` to `last`, which counts from the end when negative. 0 means one key."""
@@ -39,8 +44,16 @@ class Keys(KeySpec):
         self.step: Final = step
 
     def positions(self, args: list[bytes]) -> list[int]:
-        last = self.last if self.last > 0 else len(args) + self.last
-        return list(range(self.first, min(last + 1, len(args)), self.step))
+        return list(range(self.first, self._end(len(args)), self.step))
+
+    def add_keys(self, args: list[bytes], keys: list[bytes]) -> None:
+        position, end = self.first, self._end(len(args))
+        while position < end:
+            keys.append(item(args, position))
+            position += self.step
+
+    def _end(self, count: int) -> int:
+        return min((self.last if self.last > 0 else count + self.last) + 1, count)
 
 
 class CountedKeys(KeySpec):
@@ -51,10 +64,15 @@ class CountedKeys(KeySpec):
         self.index: Final = index
 
     def positions(self, args: list[bytes]) -> list[int]:
-        count = try_integer(args[self.index]) if self.index < len(args) else None
-        if count is None or not 0 < count < len(args) - self.index:
-            return []
-        return list(range(self.index + 1, self.index + 1 + count))
+        return list(range(self.index + 1, self._end(args)))
+
+    def add_keys(self, args: list[bytes], keys: list[bytes]) -> None:
+        for position in range(self.index + 1, self._end(args)):
+            keys.append(item(args, position))
+
+    def _end(self, args: list[bytes]) -> int:
+        count = small_number(item(args, self.index)) if self.index < len(args) else 0
+        return self.index + 1 + count if 0 < count < len(args) - self.index else 0
 
 
 class FoundKeys(KeySpec):

@@ -3,28 +3,31 @@
 from collections.abc import Callable
 from typing import Final
 
-from keydbpy.engine.client import Client
 from keydbpy.protocol.replies import Reply
 from shards.native import Lock
 
 
 class Pending:
-    """Returned by a handler to suspend its client. Exactly one outcome wins.
+    """Returned by a handler, from `call.suspend`. Exactly one outcome wins.
 
-    `lock` guards `done`. It is taken after any shard lock, and never while waiting for one
-    unless the script lock is held.
+    `lock` guards `done`. It is taken after any stripe's lock, and never while waiting for one.
     """
 
-    def __init__(self, client: Client, timeout_ms: int, on_timeout: Callable[[], Reply]) -> None:
-        self.client: Final = client
+    def __init__(
+        self,
+        timeout_ms: int,
+        on_timeout: Callable[[], Reply],
+        on_end: Callable[[], None],
+        resume: Callable[[Reply], None],
+    ) -> None:
+        """`on_end` runs once, whatever the outcome, on the thread that settles it."""
         # 0 waits for ever.
         self.timeout_ms: Final = timeout_ms
         self.lock: Final = Lock()
         self.done = False
-        # Runs once, whatever the outcome, on the thread that settles it.
-        self.cleanup: Callable[[], None] | None = None
         self._on_timeout: Final = on_timeout
-        client.pending = self
+        self._on_end: Callable[[], None] | None = on_end
+        self._resume: Final = resume
 
     def resolve(self, reply: Reply) -> bool:
         """From any thread. False if it was settled already."""
@@ -47,7 +50,7 @@ class Pending:
     def deliver(self, reply: Reply) -> None:
         """For the thread that has set `done`."""
         self._settle()
-        self.client.link.resume(reply)
+        self._resume(reply)
 
     def _claim(self) -> bool:
         with self.lock:
@@ -56,8 +59,7 @@ class Pending:
             return claimed
 
     def _settle(self) -> None:
-        cleanup = self.cleanup
-        self.cleanup = None
-        self.client.pending = None
-        if cleanup is not None:
-            cleanup()
+        # It refers to whoever holds this object, and the cycle collector is off.
+        on_end, self._on_end = self._on_end, None
+        if on_end is not None:
+            on_end()

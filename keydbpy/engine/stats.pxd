@@ -7,7 +7,7 @@ cdef class Stats:
     cdef int _buckets
     cdef Counters _histograms, _microseconds
     cdef public i64 commands, hits, misses, expired, errors, changes
-    cdef public i64 bytes_in, bytes_out, reads, writes
+    cdef public i64 bytes_in, bytes_out, reads, writes, largest_input, largest_output
     @cython.locals(bucket=int, limit=i64)
     cpdef count_call(self, int command_index, i64 microseconds)
     @cython.locals(bucket=int)

@@ -36,6 +36,9 @@ class Stats:
         self.bytes_out = 0
         self.reads = 0
         self.writes = 0
+        # The largest unserved input and unsent output of a connection since they were last taken.
+        self.largest_input = 0
+        self.largest_output = 0
         self.errors = 0
         self.error_codes: dict[bytes, int] = {}
         # Changes to the data since the server started. `reset` leaves it.

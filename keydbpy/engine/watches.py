@@ -7,7 +7,7 @@ from shards.native import Lock
 
 
 class Watches:
-    """A watch is added, broken and checked with its key's shard held.
+    """A watch is added, broken and checked with its key's stripe held.
 
     `_mutex` guards the dict and count, and nothing else is taken while it is held. Expiry
     breaks no watch: `EXEC` notices a key that existed and no longer does.

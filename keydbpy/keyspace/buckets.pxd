@@ -29,5 +29,5 @@ cdef class Buckets:
     cpdef pop(self, int bucket, bytes key)
     cpdef bint has(self, int bucket, bytes key) except -1
     cpdef touch(self, int bucket, bytes key, i64 unix_seconds)
-    cpdef prefetch(self, list keys)
+    cpdef prefetch(self, bytes key, int step)
     cpdef Py_ssize_t size_of(self, int bucket) except -1

@@ -81,8 +81,8 @@ class Buckets:
         """Unix seconds, or 0 for a key that was never touched."""
         return self._times[bucket].get(key, 0)
 
-    def prefetch(self, keys: list[bytes]) -> None:
-        """Compiled, this brings the keys into the processor's cache, all at the same time."""
+    def prefetch(self, key: bytes, step: int) -> None:
+        """Compiled, step 0 starts to fetch the key's slot, and step 1 its entry."""
 
     def size_of(self, bucket: int) -> int:
         return len(self._values[bucket])

@@ -104,20 +104,16 @@ cdef class Buckets:
         cdef Slot* slot = find(self._bucket(bucket), key)
         return 0 if slot == NULL else slot.last_used
 
-    cpdef prefetch(self, list keys):
-        cdef Bucket* home
+    cpdef prefetch(self, bytes key, int step):
+        cdef Bucket* home = self._buckets + bucket_of(key)
         cdef Slot* slot
-        for key in keys:
-            home = self._buckets + bucket_of(key)
-            if home.count:
-                __builtin_prefetch(home.slots + (hash(key) & home.mask))
-        for key in keys:
-            home = self._buckets + bucket_of(key)
-            if home.count:
-                slot = next_candidate(home, hash(key), hash(key))
-                if slot.entry != NULL:
-                    __builtin_prefetch(slot.entry)
-                    __builtin_prefetch(<char*>slot.entry + CACHE_LINE - 1)
+        if home.count and step == 0:
+            __builtin_prefetch(home.slots + (hash(key) & home.mask))
+        elif home.count:
+            slot = next_candidate(home, hash(key), hash(key))
+            if slot.entry != NULL:
+                __builtin_prefetch(slot.entry)
+                __builtin_prefetch(<char*>slot.entry + CACHE_LINE - 1)
 
     cpdef Py_ssize_t size_of(self, int bucket) except -1:
         return self._bucket(bucket).count

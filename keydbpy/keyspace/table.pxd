@@ -17,7 +17,7 @@ cdef class Table:
     cdef dict _jobs
     cdef object __weakref__
     cpdef get(self, int bucket, bytes key)
-    cpdef prefetch(self, list keys)
+    cpdef prefetch(self, bytes key, int step)
     cpdef touch(self, int bucket, bytes key, i64 unix_seconds)
     cpdef bint put(self, int bucket, bytes key, value) except -1
     cpdef bint remove(self, int bucket, bytes key) except -1

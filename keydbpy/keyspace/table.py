@@ -46,9 +46,9 @@ class Table:
             self._repacked(bucket, key)
         return value
 
-    def prefetch(self, keys: list[bytes]) -> None:
-        """For keys that are about to be looked up: their waits for memory then overlap."""
-        self._buckets.prefetch(keys)
+    def prefetch(self, key: bytes, step: int) -> None:
+        """Take several keys through step 0 and then step 1, and their waits for memory overlap."""
+        self._buckets.prefetch(key, step)
 
     def touch(self, bucket: int, key: bytes, unix_seconds: int) -> None:
         self._buckets.touch(bucket, key, unix_seconds)

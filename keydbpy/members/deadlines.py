@@ -44,7 +44,7 @@ def drop_due(call: Call, key: bytes, value: Value) -> Value | None:
     due: dict[bytes, int] = {}
     if value.deadlines is not None:
         due = value.deadlines.take_due(call.now(), value.length() if call.depth else BATCH)
-    if call.engine.expiry_holds and not call.writing:
+    if call.status.is_held and not call.writing:
         _hide(call, key, value, due)
     else:
         _expire(call, key, value, list(due))
@@ -86,7 +86,7 @@ def _hide(call: Call, key: bytes, value: Roster, due: dict[bytes, int]) -> None:
                 value.restore(member, held[member])
                 value.set_member_deadline(member, when)
         # After a flush in the same unit, another thread may be freeing the table.
-        if call.engine.keyspace.is_live(table):
+        if call.keyspace.is_live(table):
             table.index_members(bucket_of(key), key, table.get(bucket_of(key), key))
 
     if due:

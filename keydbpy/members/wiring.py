@@ -5,4 +5,4 @@ from keydbpy.runtime.node import Node
 
 
 def install(node: Node) -> None:
-    node.engine.hooks.members_due = drop_due
+    node.engine.hooks.members_due.listen(drop_due)

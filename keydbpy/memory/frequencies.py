@@ -18,7 +18,7 @@ _MINUTES: Final = 0xFFFF
 
 
 class Frequencies:
-    """Kept only under an LFU policy. Every method needs the key's shard."""
+    """Kept only under an LFU policy. Every method needs the key's stripe."""
 
     def __init__(self, ledger: Ledger, config: Config) -> None:
         self.active = False

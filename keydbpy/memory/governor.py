@@ -10,16 +10,17 @@ from keydbpy.engine import flags as flag
 from keydbpy.engine.call import Call
 from keydbpy.engine.client import Client
 from keydbpy.engine.command import Command
-from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.engine.engine import Engine
-from keydbpy.engine.gates import PARKED
+from keydbpy.engine.gates import PARKED, Cause
 from keydbpy.keyspace.buckets import bucket_of
 from keydbpy.memory.frequencies import NEW, Frequencies
 from keydbpy.memory.ledger import Ledger
 from keydbpy.memory.victims import Victims
 from keydbpy.protocol.replies import ErrorReply, Reply
+from shards.locks import EVERYTHING
 
 _OOM: Final = ErrorReply("OOM command not allowed when used memory > 'maxmemory'.")
+_MAY_GROW: Final = flag.WRITE | flag.EXCLUSIVE | flag.MAY_REPLICATE | flag.RUNS_QUEUED
 _SLICE_SECONDS: Final = 0.001
 # Turning the limit on measures keys for this long at once, and the rest in slices.
 _FIRST_CENSUS_SECONDS: Final = 0.05
@@ -57,17 +58,16 @@ class Governor:
                 self._ask_once()
             self._set_gate()
 
-    def run_slice(self, dispatcher: Dispatcher) -> None:
-        """In an exclusive unit."""
+    def run_slice(self, call: Call) -> None:
+        """With every lock held."""
         self._slice_asked = False
         if self._measuring:
-            dispatcher.begin().lock_everything()
             known = self.ledger.used()
             measured = self.ledger.catch_up(_SLICE_SECONDS)
             if self.ledger.used() > known:
                 self._level += self.ledger.used() - known
                 self._nothing_to_evict = False
-            self._evict(dispatcher)
+            self._evict(call)
             if not measured or self._must_evict():
                 self._ask_once()
 
@@ -92,17 +92,13 @@ class Governor:
         self._set_gate()
 
     def _before_request(self, call: Call, command: Command) -> Reply:
-        if not command.flags & (flag.WRITE | flag.EXCLUSIVE) or not self._is_over():
+        if not command.flags & (_MAY_GROW) or not self._is_over():
             return None
-        if self._must_evict() and not self._engine.gates.is_closed("busy"):
-            dispatcher = call.dispatcher
-            if not dispatcher.take_script_lock():
+        if self._must_evict() and not self._engine.locks.overdue:
+            if not call.unit.take(EVERYTHING):
                 return PARKED
-            try:
-                dispatcher.begin().lock_everything()
-                self._evict(dispatcher)
-            finally:
-                dispatcher.finish()
+            call.unit.begin()
+            self._evict(call)
         self._set_gate()
         return None
 
@@ -121,7 +117,7 @@ class Governor:
         self._victims.start_over()
         self._nothing_to_evict = False
 
-    def _evict(self, dispatcher: Dispatcher) -> None:
+    def _evict(self, call: Call) -> None:
         """Each eviction is a record of its own."""
         if self._must_evict():
             goal = self.limit - min(self.limit // 256, _MAX_MARGIN)
@@ -134,30 +130,30 @@ class Governor:
                 if victim is None:
                     self._nothing_to_evict = True
                     break
-                call = dispatcher.begin(victim.table.db)
+                call.as_server(victim.table.db)
                 call.discard(victim.table, victim.key, events.EVICTED, b"evicted")
-                dispatcher.commit()
+                call.commit()
                 self.evicted += 1
             self._level = self.ledger.used()
         self._set_gate()
 
     def _is_over(self) -> bool:
         """A replica keeps whatever its primary has."""
-        return 0 < self.limit < self.ledger.used() and "replica" not in self._engine.expiry_holds
+        return 0 < self.limit < self.ledger.used() and not self._engine.status.is_replica
 
     def _must_evict(self) -> bool:
-        may = self._evicts and not self._nothing_to_evict and not self._engine.expiry_holds
+        may = self._evicts and not self._nothing_to_evict and not self._engine.status.is_held
         return may and self._is_over()
 
     def _set_gate(self) -> None:
         gates = self._engine.gates
         refusing = self._is_over() and (self._nothing_to_evict or not self._evicts)
-        if refusing and not gates.is_closed("oom"):
-            gates.close("oom", self._refuse)
-        elif not refusing and gates.is_closed("oom"):
-            gates.open("oom")
+        if refusing and not gates.is_closed(Cause.OUT_OF_MEMORY):
+            gates.close(Cause.OUT_OF_MEMORY, self._refuse)
+        elif not refusing and gates.is_closed(Cause.OUT_OF_MEMORY):
+            gates.open(Cause.OUT_OF_MEMORY)
 
-    def _refuse(self, call: Call, client: Client, flags: int) -> Reply:
+    def _refuse(self, client: Client, flags: int) -> Reply:
         return _OOM if flags & flag.DENYOOM and self._is_over() else None
 
     def _ask_once(self) -> None:

@@ -38,7 +38,7 @@ class Account:
 
 
 class Ledger:
-    """A table's account and its shard's total are guarded by the shard's lock."""
+    """A table's account and its stripe's total are guarded by the stripe's lock."""
 
     def __init__(self, keyspace: Keyspace) -> None:
         self.keeps_notes = False

@@ -4,13 +4,14 @@ from keydbpy.config.settings.memory import MAXMEMORY_POLICY
 from keydbpy.memory.governor import Governor
 from keydbpy.memory.usage import Usage
 from keydbpy.runtime.node import Node
+from shards.locks import EVERYTHING
 
 
 def install(node: Node) -> None:
     worker = node.workers[0]
 
     def ask_for_slice() -> None:
-        worker.post(lambda: worker.with_script_lock(governor.run_slice))
+        worker.post(lambda: worker.run_unit(EVERYTHING, governor.run_slice))
 
     def tick() -> None:
         governor.tick()
@@ -18,7 +19,7 @@ def install(node: Node) -> None:
 
     governor = Governor(node.engine, ask_for_slice)
     usage = Usage(governor)
-    node.engine.provide(governor.frequencies)
+    node.engine.wiring.supply(governor.frequencies)
     node.on_tick.append(tick)
     node.info.add("memory", usage.info)
     node.info.add("memory", lambda: {"maxmemory_policy": node.config[MAXMEMORY_POLICY]})

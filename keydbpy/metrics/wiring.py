@@ -19,12 +19,12 @@ from keydbpy.runtime.node import Node
 _ACCEPT_RETRY_SECONDS = 0.1
 
 
-def install(node: Node) -> None:
+def install(node: Node, users: Users) -> None:
     config = node.config
     if config[METRICS_PORT]:
         endpoint = Endpoint(_renderer(node.info))
         for listener in listen_on_port(config[BIND], config[METRICS_PORT], config[TCP_BACKLOG]):
-            node.spawn(partial(_accept_for_ever, node, endpoint, listener))
+            node.spawn(partial(_accept_for_ever, node, users, endpoint, listener))
 
 
 def _renderer(info: Info) -> Callable[[], bytes]:
@@ -38,7 +38,9 @@ def _renderer(info: Info) -> Callable[[], bytes]:
     return partial(generate_latest, registry)
 
 
-async def _accept_for_ever(node: Node, endpoint: Endpoint, listener: socket.socket) -> None:
+async def _accept_for_ever(
+    node: Node, users: Users, endpoint: Endpoint, listener: socket.socket
+) -> None:
     listening = trio.socket.from_stdlib_socket(listener)
     while True:
         try:
@@ -46,9 +48,9 @@ async def _accept_for_ever(node: Node, endpoint: Endpoint, listener: socket.sock
         except OSError:
             await trio.sleep(_ACCEPT_RETRY_SECONDS)
             continue
-        allowed = ip_address(address[0]).is_loopback or not _is_protected(node)
+        allowed = ip_address(address[0]).is_loopback or not _is_protected(node, users)
         node.spawn(partial(endpoint.serve, trio.SocketStream(sock), allowed))
 
 
-def _is_protected(node: Node) -> bool:
-    return node.config[PROTECTED_MODE] and node.engine.service(Users).default.rights.no_password
+def _is_protected(node: Node, users: Users) -> bool:
+    return node.config[PROTECTED_MODE] and users.default.rights.no_password

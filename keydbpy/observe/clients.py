@@ -1,7 +1,9 @@
 """Describes connections, for `CLIENT LIST` and `INFO clients`."""
 
+from collections import deque
+
 from keydbpy.engine.client import Client
-from keydbpy.engine.command import DECLARED
+from keydbpy.engine.command import BY_INDEX
 from keydbpy.engine.engine import Engine
 from keydbpy.observe.monitor import Monitors
 from keydbpy.observe.tracking import Tracker, Tracking
@@ -12,6 +14,8 @@ from keydbpy.pubsub.broker import Subscriptions
 MAX_LABEL = 64 * 1024
 BAD_NAME = "ERR Client names cannot contain spaces, newlines or special characters."
 
+# Eight seconds, as in Redis.
+_RECENT_TICKS = 80
 _VISIBLE = bytes(range(ord("!"), ord("~") + 1))
 
 
@@ -37,10 +41,6 @@ def type_of(client: Client) -> str:
     return "pubsub" if client.kind == "normal" and client.subscriptions else client.kind
 
 
-def is_blocked(client: Client) -> bool:
-    return client.pending is not None or client.postponed
-
-
 def memory_of(client: Client) -> int:
     """Its unserved input, queued transaction and unsent output."""
     transaction = client.transaction
@@ -48,41 +48,60 @@ def memory_of(client: Client) -> int:
     return client.link.input_bytes() + client.link.output_bytes() + queued
 
 
-def describe(engine: Engine, clients: list[Client]) -> bytes:
-    """A line for each. Their workers run on, so a line may mix two moments."""
-    command_names = [*DECLARED, "NULL"]
-    lines = []
-    for client in clients:
-        fields = _fields(engine, client, command_names[client.last_command])
-        lines.append(" ".join(f"{name}={value}" for name, value in fields.items()) + "\n")
-    return "".join(lines).encode()
+class Describer:
+    def __init__(self, engine: Engine, tracking: Tracking, monitors: Monitors) -> None:
+        self._engine = engine
+        self._tracking = tracking
+        self._monitors = monitors
+
+    def line(self, client: Client) -> bytes:
+        """Its worker runs on, so a line may mix two moments."""
+        tracker = self._tracking.tracker_of(client)
+        blocked = client.pending is not None or client in self._engine.clients.postponed
+        flags = _flags(client, tracker, client in self._monitors, blocked)
+        fields = _fields(client, tracker, flags, self._engine.clock.monotonic())
+        return " ".join(f"{name}={value}" for name, value in fields.items()).encode()
+
+    def lines(self, clients: list[Client]) -> bytes:
+        return b"".join(self.line(client) + b"\n" for client in clients)
 
 
-def summary(engine: Engine) -> dict[str, object]:
-    clients = engine.clients()
-    waits = [pending for client in clients if (pending := client.pending) is not None]
-    places = engine.blocking.places()
-    return {
-        "connected_clients": sum(client.kind != "replica" for client in clients),
-        "cluster_connections": 0,
-        "client_recent_max_input_buffer": max((c.link.input_bytes() for c in clients), default=0),
-        "client_recent_max_output_buffer": max((c.link.output_bytes() for c in clients), default=0),
-        "blocked_clients": sum(map(is_blocked, clients)),
-        "tracking_clients": engine.service(Tracking).client_count(),
-        "clients_in_timeout_table": sum(pending.timeout_ms > 0 for pending in waits),
-        "total_blocking_keys": len(places),
-        "total_blocking_keys_on_nokey": sum(
-            any(waiter.wake_on_removal for waiter in engine.blocking.waiters(db, key))
-            for db, key in places
-        ),
-    }
+class Census:
+    """`INFO clients`, at a cost that does not grow with their number."""
+
+    def __init__(self, engine: Engine, tracking: Tracking) -> None:
+        self._engine = engine
+        self._tracking = tracking
+        self._peaks: deque[tuple[int, int]] = deque(maxlen=_RECENT_TICKS)
+
+    def sample(self) -> None:
+        self._peaks.append(self._latest_peaks())
+        for stats in self._engine.stats:
+            stats.largest_input = stats.largest_output = 0
+
+    def info(self) -> dict[str, object]:
+        clients, blocking = self._engine.clients, self._engine.blocking
+        inputs, outputs = zip(*self._peaks.copy(), self._latest_peaks(), strict=True)
+        return {
+            "connected_clients": clients.count() - len(clients.replicas),
+            "cluster_connections": 0,
+            "client_recent_max_input_buffer": max(inputs),
+            "client_recent_max_output_buffer": max(outputs),
+            "blocked_clients": len(blocking.suspended) + len(clients.postponed),
+            "tracking_clients": self._tracking.client_count(),
+            "clients_in_timeout_table": len(blocking.timed),
+            "total_blocking_keys": blocking.count,
+            "total_blocking_keys_on_nokey": blocking.count_for_removal,
+        }
+
+    def _latest_peaks(self) -> tuple[int, int]:
+        threads = self._engine.stats
+        return max(s.largest_input for s in threads), max(s.largest_output for s in threads)
 
 
-def _fields(engine: Engine, client: Client, command_name: str) -> dict[str, object]:
-    now = engine.clock.monotonic()
+def _fields(client: Client, tracker: Tracker | None, flags: str, now: float) -> dict[str, object]:
     preferences = client.existing_extension(Preferences) or Preferences()
     channels, patterns, shards = (client.existing_extension(Subscriptions) or Subscriptions()).names
-    tracker = engine.service(Tracking).tracker_of(client)
     transaction = client.transaction
     unsent = client.link.output_bytes()
     return {
@@ -93,7 +112,7 @@ def _fields(engine: Engine, client: Client, command_name: str) -> dict[str, obje
         "name": to_text(client.name),
         "age": int(now - client.created),
         "idle": int(now - client.last_active),
-        "flags": _flags(engine, client, tracker, preferences),
+        "flags": flags,
         "db": client.db,
         "sub": len(channels),
         "psub": len(patterns),
@@ -111,7 +130,7 @@ def _fields(engine: Engine, client: Client, command_name: str) -> dict[str, obje
         "omem": unsent,
         "tot-mem": memory_of(client),
         "events": "rw" if unsent else "r",
-        "cmd": command_name,
+        "cmd": "NULL" if client.last_command < 0 else BY_INDEX[client.last_command].name,
         "user": quote(client.user.name)[1:-1],
         "redir": tracker.redirect if tracker else -1,
         "resp": client.protocol,
@@ -120,16 +139,15 @@ def _fields(engine: Engine, client: Client, command_name: str) -> dict[str, obje
     }
 
 
-def _flags(
-    engine: Engine, client: Client, tracker: Tracker | None, preferences: Preferences
-) -> str:
+def _flags(client: Client, tracker: Tracker | None, monitors: bool, blocked: bool) -> str:
+    preferences = client.existing_extension(Preferences) or Preferences()
     states = {
-        "O": client in engine.service(Monitors),
+        "O": monitors,
         "S": client.kind == "replica",
         "M": client.kind == "master",
         "P": client.subscriptions,
         "x": client.transaction,
-        "b": is_blocked(client),
+        "b": blocked,
         "t": tracker,
         "R": tracker and tracker.redirect_broken,
         "B": tracker and tracker.broadcast,

@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass
 
 from keydbpy.engine import flags as flag
-from keydbpy.engine.call import Call
 from keydbpy.engine.client import Client
 from keydbpy.engine.engine import Engine
-from keydbpy.engine.gates import POSTPONED
+from keydbpy.engine.gates import POSTPONED, Cause
+from keydbpy.engine.status import Hold
 from keydbpy.protocol.replies import Reply
 from shards.native import Lock
 
@@ -21,8 +21,8 @@ class _Pause:
 class Pauses:
     """One pause at most for each purpose. Replicas are never held, and keys do not expire.
 
-    `_mutex` keeps `_pauses` and the gate in step. It is taken after any shard lock, and only
-    the gates' and the mailboxes' own mutexes are taken under it.
+    `_mutex` keeps `_pauses` and the gate in step. It is taken after any stripe's lock, and only
+    the status's, the gates' and the mailboxes' own mutexes are taken under it.
     """
 
     def __init__(self, engine: Engine) -> None:
@@ -30,11 +30,8 @@ class Pauses:
         self._mutex = Lock()
         self._pauses: dict[str, _Pause] = {}
 
-    def begin(
-        self, call: Call, purpose: str, writes_only: bool = True, seconds: float = math.inf
-    ) -> None:
-        """In an exclusive unit. A pause with the same purpose is never shortened or eased."""
-        call.lock_everything()
+    def begin(self, purpose: str, writes_only: bool = True, seconds: float = math.inf) -> None:
+        """With every lock held. A pause with the same purpose is never shortened or eased."""
         pause = _Pause(writes_only, self._engine.clock.monotonic() + seconds)
         with self._mutex:
             old = self._pauses.get(purpose, pause)
@@ -62,17 +59,17 @@ class Pauses:
     def _apply(self) -> None:
         engine = self._engine
         if self._pauses:
-            engine.expiry_holds.add("pause")
+            engine.status.set(Hold.PAUSE, True)
             writes_only = all(pause.writes_only for pause in self._pauses.values())
-            engine.gates.close("pause", _hold_writes if writes_only else _hold_all)
+            engine.gates.close(Cause.PAUSE, _hold_writes if writes_only else _hold_all)
         else:
-            engine.expiry_holds.discard("pause")
-            engine.gates.open("pause")
+            engine.status.set(Hold.PAUSE, False)
+            engine.gates.open(Cause.PAUSE)
 
 
-def _hold_all(call: Call, client: Client, flags: int) -> Reply:
+def _hold_all(client: Client, flags: int) -> Reply:
     return None if client.kind == "replica" else POSTPONED
 
 
-def _hold_writes(call: Call, client: Client, flags: int) -> Reply:
-    return _hold_all(call, client, flags) if flags & (flag.WRITE | flag.MAY_REPLICATE) else None
+def _hold_writes(client: Client, flags: int) -> Reply:
+    return _hold_all(client, flags) if flags & (flag.WRITE | flag.MAY_REPLICATE) else None

@@ -47,7 +47,7 @@ class Process:
         }
 
     def memory(self) -> dict[str, object]:
-        clients = [(client.kind, memory_of(client)) for client in self._engine.clients()]
+        clients = [(client.kind, memory_of(client)) for client in self._engine.clients.all()]
         sizes = {
             "used_memory_rss": resident_bytes(),
             "total_system_memory": os.sysconf("SC_PHYS_PAGES") * _PAGE,

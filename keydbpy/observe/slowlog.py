@@ -44,7 +44,7 @@ class SlowLog:
         job = job_behind(call)
         address, name = ("job", job.name) if job else (call.origin.address, call.origin.name)
         name = shortened(name, _MAX_NAME)
-        now = call.engine.clock.now_ms() // 1000
+        now = call.clock.now_ms() // 1000
         with self._mutex:
             self._entries.appendleft(
                 Entry(next(self._ids), now, microseconds, words, address, name)

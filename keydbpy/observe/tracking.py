@@ -51,7 +51,7 @@ class _Change:
 class Tracking:
     """`_mutex` guards the tables, and only a hook's own mutex is taken while it is held.
 
-    A read is noted with the key's shard held, so no change can slip in before it. Keys are
+    A read is noted with the key's stripe held, so no change can slip in before it. Keys are
     tracked by name, whatever their database. `tracking-table-max-keys` bounds `_readers`.
     """
 
@@ -207,7 +207,7 @@ class Tracking:
 
     def _send(self, tracker: Tracker, keys: list[bytes] | None) -> None:
         client = tracker.client
-        target = self._engine.client(tracker.redirect) if tracker.redirect else client
+        target = self._engine.clients.find(tracker.redirect) if tracker.redirect else client
         if target is None or (tracker.redirect and target.link.has_left()):
             tracker.redirect_broken = True
             if client.protocol == 3:

@@ -1,10 +1,9 @@
 """Connects the means of observation to a server."""
 
 from functools import partial
+from typing import NamedTuple
 
-from keydbpy.acl.users import Users
 from keydbpy.config.settings.observation import SLOWLOG_MAX_LEN, TRACKING_TABLE_MAX_KEYS
-from keydbpy.connections.idling import IdlePatrol
 from keydbpy.observe import clients, counters
 from keydbpy.observe.latency import Spikes, watch_slow_commands
 from keydbpy.observe.monitor import Monitors
@@ -15,12 +14,18 @@ from keydbpy.observe.tracking import Tracking
 from keydbpy.runtime.node import Node
 
 
-def install(node: Node) -> None:
+class Observers(NamedTuple):
+    pauses: Pauses
+    monitors: Monitors
+    describer: clients.Describer
+
+
+def install(node: Node) -> Observers:
     engine = node.engine
     pauses, tracking, monitors = Pauses(engine), Tracking(engine), Monitors(engine)
     slow_log, spikes = SlowLog(), Spikes(engine)
-    for service in (pauses, tracking, monitors, slow_log, spikes):
-        engine.provide(service)
+    describer = clients.Describer(engine, tracking, monitors)
+    engine.wiring.supply(pauses, tracking, monitors, slow_log, spikes, describer)
     for hook in (engine.hooks.client_reset, engine.hooks.client_closed):
         hook.listen(tracking.stop)
         hook.listen(monitors.remove)
@@ -29,20 +34,18 @@ def install(node: Node) -> None:
     watch_slow_commands(engine, slow_log, spikes)
     node.on_tick += [pauses.end_those_due, tracking.shrink]
     node.info.add("stats", tracking.info)
-    engine.service(IdlePatrol).exempt.append(monitors)
-    denials = engine.service(Users).denials
-    denials.describe = lambda client: clients.describe(engine, [client]).rstrip()
-    _add_sections(node)
+    _add_sections(node, clients.Census(engine, tracking))
+    return Observers(pauses, monitors, describer)
 
 
-def _add_sections(node: Node) -> None:
+def _add_sections(node: Node, census: clients.Census) -> None:
     engine, info = node.engine, node.info
     process = Process(engine)
     rates = counters.Rates(engine)
-    node.on_tick.append(rates.sample)
+    node.on_tick += [rates.sample, census.sample]
     counted = [worker.dispatcher.stats for worker in node.workers]
     info.add("server", process.server)
-    info.add("clients", partial(clients.summary, engine))
+    info.add("clients", census.info)
     info.add("memory", process.memory)
     info.add("stats", partial(counters.totals, engine))
     info.add("stats", rates.info)

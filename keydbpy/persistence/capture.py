@@ -9,7 +9,7 @@ from keydbpy.keyspace.buckets import BUCKETS
 from keydbpy.keyspace.table import Table
 from keydbpy.persistence.rdb.encoding import Frozen, freeze
 
-# How much one `take` does under the shard's lock, in units of about one pointer copied.
+# How much one `take` does under the stripe's lock, in units of about one pointer copied.
 _BUDGET: Final = 20_000
 _KEY_COST: Final = 10
 _VALUE_COST: Final = 100
@@ -24,7 +24,7 @@ class Bucket:
 
 
 class Capture:
-    """Guarded by the lock of the table's shard. It holds each key once at most.
+    """Guarded by the lock of the table's stripe. It holds each key once at most.
 
     Buckets are taken in order. Until a bucket is taken, each of its keys is kept just before
     its first change.

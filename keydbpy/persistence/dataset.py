@@ -48,9 +48,8 @@ class Dataset:
             ) from None
 
     def install_keys(self, call: Call, contents: Contents) -> None:
-        """In an exclusive unit: replace every database."""
+        """With every lock held: replace every database."""
         keyspace = self._engine.keyspace
-        call.lock_everything()
         numbers = list(range(keyspace.databases))
         tables: list[Table] = []
         for db in numbers:

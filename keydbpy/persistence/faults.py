@@ -1,9 +1,11 @@
 """Stops writes and jobs while the disk fails."""
 
 from keydbpy.engine import flags as flag
-from keydbpy.engine.call import Call
 from keydbpy.engine.client import Client
+from keydbpy.engine.command import BY_INDEX
 from keydbpy.engine.engine import Engine
+from keydbpy.engine.gates import Cause
+from keydbpy.engine.status import Hold
 from keydbpy.log import log
 from keydbpy.protocol.replies import ErrorReply, Reply
 
@@ -14,7 +16,7 @@ class Fault:
     def __init__(self, engine: Engine, name: str, activity: str) -> None:
         self.present = False
         self._engine = engine
-        self._gate = f"disk:{name}"
+        self._name = name
         self._activity = activity
         self._state = ("", False)
 
@@ -27,19 +29,18 @@ class Fault:
         self._state = (reason, hide_data)
         error = ErrorReply(f"MISCONF Errors {self._activity}: {reason}")
 
-        def gate(call: Call, client: Client, flags: int) -> Reply:
+        def gate(client: Client, flags: int) -> Reply:
             if flags & flag.WRITE or (hide_data and not flags & flag.LOADING):
                 return error
             # As in Redis, so that health checks and Sentinel notice.
-            commands = call.dispatcher.commands
-            return error if commands[client.last_command].name == "ping" else None
+            return error if BY_INDEX[client.last_command].name == "ping" else None
 
-        self._engine.expiry_holds.add(self._gate)
-        self._engine.gates.close(self._gate, gate)
+        self._engine.status.set(Hold.DISK, True, self._name)
+        self._engine.gates.close(Cause.DISK, gate, self._name)
 
     def clear(self) -> None:
         if self.present:
             self.present = False
-            self._engine.gates.open(self._gate)
-            self._engine.expiry_holds.discard(self._gate)
+            self._engine.gates.open(Cause.DISK, self._name)
+            self._engine.status.set(Hold.DISK, False, self._name)
             log.warning("No more errors %s: writes and jobs go on", self._activity)

@@ -9,7 +9,8 @@ from keydbpy.engine import flags as flag
 from keydbpy.engine.call import Call
 from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.engine.engine import Engine
-from keydbpy.engine.gates import POSTPONED
+from keydbpy.engine.gates import POSTPONED, Cause
+from keydbpy.engine.status import Hold
 from keydbpy.log import log
 from keydbpy.persistence.aof.log import AppendLog
 from keydbpy.persistence.aof.rewriter import Rewriter
@@ -21,8 +22,6 @@ from keydbpy.persistence.saver import Saver
 from keydbpy.persistence.transfer import Transfer
 from keydbpy.scripting.libraries import Libraries
 
-_LOADING = "loading:start"
-
 
 class Persistence:
     """Until `load` has returned commands wait, or get `LOADING` after `announce_loading`.
@@ -30,12 +29,19 @@ class Persistence:
     `load`, `step` and `cancel` belong to one thread, and `flush_step` may have another.
     """
 
-    def __init__(self, engine: Engine, disk: Disk, libraries: Libraries) -> None:
+    def __init__(
+        self,
+        engine: Engine,
+        disk: Disk,
+        libraries: Libraries,
+        wake: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`wake` is called, on any thread, when there is work for `step`."""
         self.engine = engine
         self.dataset = Dataset(engine, libraries)
         self.aof = AppendLog(engine, disk)
-        self.saver = Saver(engine, self.dataset, disk)
-        self.rewriter = Rewriter(engine, self.dataset, self.aof)
+        self.saver = Saver(engine, self.dataset, disk, wake)
+        self.rewriter = Rewriter(engine, self.dataset, self.aof, wake)
         self.on_durable = self.aof.store.on_durable
         self.loaded = False
         self.load_started_ms = engine.clock.now_ms()
@@ -46,8 +52,8 @@ class Persistence:
         self._was_on = self.aof_enabled()
         self._dispatcher = Dispatcher(engine)
         self.loader = Loader(self._dispatcher, self.dataset, disk)
-        engine.expiry_holds.add(_LOADING)
-        engine.gates.close(_LOADING, lambda call, client, flags: POSTPONED)
+        engine.status.set(Hold.LOADING, True)
+        engine.gates.close(Cause.LOADING, lambda client, flags: POSTPONED)
         engine.config.watch(APPENDONLY, self._switch_aof)
         engine.config.watch(SAVE, self._settle_faults)
         engine.config.watch(STOP_WRITES_ON_BGSAVE_ERROR, self._settle_faults)
@@ -57,7 +63,9 @@ class Persistence:
         engine = self.engine
         try:
             origin = Recovery(self._dispatcher, self.loader, self.aof, self._disk).run()
-            self._exclusively(lambda: engine.journal.recovered(self.loader.position()))
+            self._dispatcher.exclusively(
+                lambda call: engine.journal.recovered(self.loader.position())
+            )
             if self.rewriter.is_overdue():
                 while self.rewriter.advance(self._dispatcher):
                     pass
@@ -72,14 +80,14 @@ class Persistence:
         # Replayed commands are not this run's work.
         self._dispatcher.stats.reset()
         self.rewriter.attempts.count = 0
-        self._exclusively(self._open)
+        self._dispatcher.exclusively(self._open)
 
     def announce_loading(self) -> None:
         """From any thread, once a load has gone on for too long to keep clients waiting."""
         with self._gate_mutex:
             if not self.loaded and self.loader.total_bytes:
                 message = "LOADING Redis is loading the dataset in memory"
-                self.engine.gates.refuse(_LOADING, message, unless=flag.LOADING)
+                self.engine.gates.refuse(Cause.LOADING, message, unless=flag.LOADING)
 
     def step(self) -> bool:
         """One piece of the snapshot and of the rewrite that are due. Says if there is more."""
@@ -110,18 +118,11 @@ class Persistence:
     def durable_offset(self) -> int:
         return self.aof.store.durable_offset()
 
-    def _exclusively(self, work: Callable[[], None]) -> None:
-        def with_every_lock(call: Call) -> None:
-            call.lock_everything()
-            work()
-
-        self._dispatcher.exclusively(with_every_lock)
-
-    def _open(self) -> None:
+    def _open(self, call: Call) -> None:
         with self._gate_mutex:
             self.loaded = True
-            self.engine.expiry_holds.discard(_LOADING)
-            self.engine.gates.open(_LOADING)
+            self.engine.status.set(Hold.LOADING, False)
+            self.engine.gates.open(Cause.LOADING)
 
     def _switch_aof(self, on: bool) -> None:
         if on == self._was_on:

@@ -1,7 +1,6 @@
 """What a start loads, and how the AOF goes on from there."""
 
 from keydbpy.config.settings.persistence import AOF_LOAD_TRUNCATED, APPENDONLY, DBFILENAME
-from keydbpy.engine.call import Call
 from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.log import log
 from keydbpy.persistence.aof.appender import Appender
@@ -67,11 +66,7 @@ class Recovery:
             appender = None
         size = self._loader.total_bytes - (tail.size - tail.sound_to)
 
-        def resume(call: Call) -> None:
-            call.lock_everything()
-            self._aof.resume(parts, size, appender)
-
-        self._dispatcher.exclusively(resume)
+        self._dispatcher.exclusively(lambda call: self._aof.resume(parts, size, appender))
 
     def _accept(self, tail: Tail) -> None:
         if not tail.is_torn():

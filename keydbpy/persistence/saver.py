@@ -31,19 +31,20 @@ class Save:
 
 
 class Saver:
-    """`busy` is set with the script lock held, and cleared by the thread that calls `step`.
+    """`busy` is set with every lock held, and cleared by the thread that calls `step`.
 
     `_mutex` keeps an older snapshot from replacing a newer one. No lock is taken under it.
     """
 
-    def __init__(self, engine: Engine, dataset: Dataset, disk: Disk) -> None:
+    def __init__(
+        self, engine: Engine, dataset: Dataset, disk: Disk, wake: Callable[[], None]
+    ) -> None:
         self.busy = False
         self.running: Save | None = None
         self.attempts = Attempts(engine, "snapshot", "saving a snapshot")
         # Unix seconds.
         self.last_save = engine.clock.now_ms() // 1000
-        # Called when there is work for `step`.
-        self.wake: Callable[[], None] = lambda: None
+        self._wake = wake
         self._engine = engine
         self._dataset = dataset
         self._disk = disk
@@ -64,18 +65,17 @@ class Saver:
         return self._dataset.changes() - self._saved_changes
 
     def request(self, call: Call, on_done: OnDone | None = None) -> bool:
-        """In an exclusive unit: save the data as that unit leaves it. False if one is under way."""
+        """With every lock held: save the data as this unit leaves it. False if one is under way."""
         if self.busy:
             return False
         self.busy = True
         self.attempts.start()
-        call.lock_everything()
 
         def start() -> None:
             save = self.mark()
             save.on_done = on_done
             self.running = save
-            self.wake()
+            self._wake()
 
         call.after_commit(start)
         return True

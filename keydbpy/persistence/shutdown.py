@@ -5,16 +5,16 @@ import time
 
 from keydbpy.config.settings.persistence import SAVE
 from keydbpy.engine import flags as flag
-from keydbpy.engine.call import Call
 from keydbpy.engine.client import Client
 from keydbpy.engine.dispatcher import Dispatcher
-from keydbpy.engine.gates import POSTPONED
+from keydbpy.engine.gates import POSTPONED, Cause
 from keydbpy.log import log
 from keydbpy.persistence.disk import reason
 from keydbpy.persistence.persistence import Persistence
 from keydbpy.protocol.replies import CommandError, Reply
+from shards.locks import EVERYTHING
 
-_GATE = "pause:shutdown"
+_GATE = "shutdown"
 _LOCK_SECONDS = 5.0
 # How long to wait for the base of an AOF that was just turned on.
 _AOF_SECONDS = 60.0
@@ -35,10 +35,10 @@ class LastSave:
         if not self._persistence.loaded or b"NOSAVE" in words:
             return
         with self._mutex:
-            self._engine.gates.close(_GATE, _hold_writes)
+            self._engine.gates.close(Cause.PAUSE, _hold_writes, _GATE)
             problem = self._secure(words)
             if problem is not None and b"FORCE" not in words:
-                self._engine.gates.open(_GATE)
+                self._engine.gates.open(Cause.PAUSE, _GATE)
                 raise CommandError(problem)
             if problem is not None:
                 log.warning("Shutting down although %s", problem)
@@ -66,13 +66,17 @@ class LastSave:
 
     def _save(self) -> str | None:
         dispatcher, saver = self._dispatcher, self._persistence.saver
-        if not dispatcher.holder.wait_for_script_lock(_LOCK_SECONDS):
-            return "a script is still running"
+        clock, unit = self._engine.clock, dispatcher.unit
+        deadline = clock.monotonic() + _LOCK_SECONDS
         try:
-            dispatcher.begin().lock_everything()
+            while not unit.holder.try_take(EVERYTHING):
+                if clock.monotonic() > deadline:
+                    return "a script is still running"
+                unit.wait()
             save = saver.mark()
         finally:
-            dispatcher.finish()
+            unit.holder.end_wait()
+            unit.release()
         try:
             while saver.advance(save, dispatcher):
                 pass
@@ -81,5 +85,5 @@ class LastSave:
         return None
 
 
-def _hold_writes(call: Call, client: Client, flags: int) -> Reply:
+def _hold_writes(client: Client, flags: int) -> Reply:
     return POSTPONED if flags & (flag.WRITE | flag.MAY_REPLICATE) else None

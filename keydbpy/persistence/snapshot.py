@@ -83,14 +83,9 @@ class Snapshot:
 
 
 def _take(dispatcher: Dispatcher, table: Table, capture: Capture) -> list[Bucket]:
-    holder = dispatcher.holder
-    if not holder.try_shard(table.stripe):
-        holder.wait_for_script_lock()
-    try:
-        holder.take_shard(table.stripe)
-        return capture.take(table)
-    finally:
-        holder.release()
+    taken: list[Bucket] = []
+    dispatcher.try_unit(1 << table.stripe, lambda call: taken.extend(capture.take(table)))
+    return taken
 
 
 def _database_header(db: int, tables: list[Table]) -> bytes:

@@ -47,11 +47,10 @@ class Transfer:
         self.aux = contents.aux
 
     def install(self, call: Call, adopt: Callable[[], None]) -> None:
-        """In an exclusive unit. `adopt` is called once nothing can fail any more."""
+        """With every lock held. `adopt` is called once nothing can fail any more."""
         contents = self._contents
         assert contents is not None
-        call.lock_everything()
-        aof_on = call.engine.config[APPENDONLY]
+        aof_on = call.config[APPENDONLY]
         old_functions = self._dataset.functions()
         self._dataset.install_functions(call, contents.functions)
         try:

@@ -9,11 +9,10 @@ from keydbpy.log import log
 from keydbpy.persistence import report
 from keydbpy.persistence.disk import SystemDisk
 from keydbpy.persistence.loading import LoadError
-from keydbpy.persistence.migration import Channels
 from keydbpy.persistence.persistence import Persistence
 from keydbpy.persistence.shutdown import LastSave
 from keydbpy.runtime.node import TICK_SECONDS, Node
-from keydbpy.scripting.service import Scripting
+from keydbpy.scripting.libraries import Libraries
 
 _PROGRESS_SECONDS = 1.0
 _JOIN_SECONDS = 1.0
@@ -21,10 +20,11 @@ _JOIN_SECONDS = 1.0
 _REST_SECONDS = 0.5
 
 
-def install(node: Node) -> None:
-    persistence = Persistence(node.engine, SystemDisk(), node.engine.service(Scripting).libraries)
-    threads = _Threads(persistence)
-    node.engine.provide(persistence)
+def install(node: Node, libraries: Libraries) -> Persistence:
+    work = threading.Event()
+    persistence = Persistence(node.engine, SystemDisk(), libraries, work.set)
+    threads = _Threads(persistence, work)
+    node.engine.wiring.supply(persistence)
     node.info.add("persistence", lambda: report.fields(persistence))
     node.info.resetters.append(lambda: report.reset(persistence))
 
@@ -36,11 +36,7 @@ def install(node: Node) -> None:
     node.on_start.append(start)
     node.before_shutdown.append(LastSave(persistence).prepare)
     node.on_stop.append(threads.stop)
-
-    channels = Channels(node.engine.clock)
-    node.engine.provide(channels)
-    node.on_tick.append(channels.close_unused)
-    node.info.add("stats", lambda: {"migrate_cached_sockets": channels.count()})
+    return persistence
 
 
 async def _load(node: Node, persistence: Persistence) -> None:
@@ -71,13 +67,12 @@ async def _load(node: Node, persistence: Persistence) -> None:
 class _Threads:
     """Syncing has a thread to itself, so that it never waits for a snapshot or a script."""
 
-    def __init__(self, persistence: Persistence) -> None:
+    def __init__(self, persistence: Persistence, work: threading.Event) -> None:
         self._persistence = persistence
         self._stopping = threading.Event()
-        self._work = threading.Event()
+        self._work = work
         self._saving = threading.Thread(target=self._save, name="save", daemon=True)
         self._syncing = threading.Thread(target=self._sync, name="fsync", daemon=True)
-        persistence.saver.wake = persistence.rewriter.wake = self._work.set
 
     def start(self) -> None:
         self._saving.start()

@@ -64,6 +64,12 @@ def encode_command(args: list[bytes]) -> bytes:
     return out.take()
 
 
+def encoded_size(args: list[bytes]) -> int:
+    """The length of `encode_command(args)`, without the memory for it."""
+    lengths = [len(arg) for arg in args]
+    return sum([len(b"$%d\r\n" % n) for n in [len(args), *lengths]]) + sum(lengths) + 2 * len(args)
+
+
 def _write_uncommon(out: Buffer, reply: Reply, version: int) -> None:
     modern = version == 3
     if isinstance(reply, float):

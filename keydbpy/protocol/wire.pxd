@@ -13,6 +13,7 @@ cdef class Buffer:
     cpdef header(self, int kind, long long number)
     cpdef bulk(self, bytes data)
     cpdef command(self, list args)
+    cpdef cut(self, Py_ssize_t size)
     cpdef bytes take(self, Py_ssize_t start=*)
 
 @cython.final

@@ -28,6 +28,10 @@ class Buffer(bytearray):
         for arg in args:
             self.bulk(arg)
 
+    def cut(self, size: int) -> None:
+        """Go back to an earlier size."""
+        del self[size:]
+
     def take(self, start: int = 0) -> bytes:
         """All from `start` on. The buffer is empty afterwards, and holds little memory."""
         del self[:start]

@@ -66,6 +66,9 @@ cdef class Buffer:
         for arg in args:
             self.bulk(arg)
 
+    cpdef cut(self, Py_ssize_t size):
+        self._size = min(max(size, 0), self._size)
+
     cpdef bytes take(self, Py_ssize_t start=0):
         start = min(max(start, 0), self._size)
         cdef bytes data = PyBytes_FromStringAndSize(self._bytes + start, self._size - start)

@@ -9,7 +9,7 @@ from keydbpy.runtime.node import Node
 def install(node: Node) -> None:
     hooks = node.engine.hooks
     broker = Broker()
-    node.engine.provide(broker)
+    node.engine.wiring.supply(broker)
     hooks.client_reset.listen(broker.forget)
     hooks.client_closed.listen(broker.forget)
     node.config.watch(NOTIFY_KEYSPACE_EVENTS, Notifications(hooks, broker).choose)

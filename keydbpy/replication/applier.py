@@ -70,7 +70,7 @@ class Applier:
         return self._whole_bytes > 0
 
     def apply(self, dispatcher: Dispatcher) -> None:
-        """The dispatcher keeps its turn at the script lock throughout."""
+        """The dispatcher keeps the script lock throughout."""
         client = self._client
         journal = dispatcher.engine.journal
         journal.begin_relay()

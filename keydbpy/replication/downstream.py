@@ -33,7 +33,6 @@ class Downstream:
     def serve(self, call: Call, history: bytes, offset: int) -> None:
         """Make the caller a replica, which has `offset` bytes of `history`. Exclusive."""
         client = call.client
-        call.lock_everything()
         self.check_fit(client)
         self._feed.start_if_needed()
         self._last_needed = self._engine.clock.monotonic()
@@ -72,7 +71,8 @@ class Downstream:
         traits = client.extension(Introduction)
         if traits.is_keydbpy or traits.wants_snapshot_only:
             return
-        reason = foreign.TOO_OLD if traits.is_keydb else foreign.obstacle_at(self._engine)
+        obstacle = foreign.obstacle_at(self._engine.keyspace, self._dataset.functions())
+        reason = foreign.TOO_OLD if traits.is_keydb else obstacle
         if reason is not None:
             if self._refusal_lines.allows(self._engine.clock.monotonic()):
                 log.warning("Refusing replica %s: %s", client.address, reason)

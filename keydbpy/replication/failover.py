@@ -40,16 +40,14 @@ class Failover:
         return "waiting-for-sync" if self._role.upstream is None else "failover-in-progress"
 
     def start(self, call: Call, plan: Plan) -> None:
-        call.lock_everything()
         if self._role.upstream is not None:
             return
         log.info("FAILOVER to %s requested", plan.target or "any replica")
         self.plan = plan
-        self._pauses.begin(call, _PAUSE)
+        self._pauses.begin(_PAUSE)
         self._engine.journal.announce(REQUEST_ACKS)
 
     def advance(self, call: Call) -> None:
-        call.lock_everything()
         plan, upstream = self.plan, self._role.upstream
         if plan is None:
             return
@@ -62,7 +60,6 @@ class Failover:
             self.abort(call, f"{upstream.address} did not take over")
 
     def abort(self, call: Call, reason: str) -> None:
-        call.lock_everything()
         upstream = self._role.upstream
         if self.plan is None:
             return

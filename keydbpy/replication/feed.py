@@ -180,7 +180,7 @@ class Feed:
         return foreign.obstacle_in(data)
 
     def _add(self, client: Client, stage: Stage) -> Replica:
-        client.kind = "replica"
+        self._engine.clients.make_replica(client)
         client.replies_skipped = MUTED
         replica = Replica(client, stage, self._clock.monotonic())
         self.replicas = [*self.replicas, replica]

@@ -6,12 +6,11 @@ as if nothing had happened. So it is refused, or dropped before it gets such a r
 
 import re
 
-from keydbpy.engine.engine import Engine
+from keydbpy.keyspace.keyspace import Keyspace
 from keydbpy.log import shown
 from keydbpy.persistence.rdb.payload import is_beyond_redis
 from keydbpy.protocol.parser import ProtocolError
 from keydbpy.replication.applier import stream_parser
-from keydbpy.scripting.service import Scripting
 
 TOO_OLD = "KeyDB lacks commands of Redis 7 that this server's stream may hold"
 
@@ -19,14 +18,14 @@ TOO_OLD = "KeyDB lacks commands of Redis 7 that this server's stream may hold"
 _SUSPECT = re.compile(rb"\n(?:keydb|pexpiremember|persist|bitop|restore)", re.IGNORECASE)
 
 
-def obstacle_at(engine: Engine) -> str | None:
+def obstacle_at(keyspace: Keyspace, functions: list[bytes]) -> str | None:
     """Why the data cannot be copied as it is now. Call it with every lock held."""
-    tables = [table for stripe in engine.keyspace.stripes for table in stripe.tables]
+    tables = [table for stripe in keyspace.stripes for table in stripe.tables]
     if any(table.job_count for table in tables):
         return "this server holds scheduled jobs, which only keydbpy can replicate"
     if any(table.member_deadlines.count for table in tables):
         return "this server holds member deadlines, which only keydbpy can replicate"
-    if engine.service(Scripting).libraries.by_name:
+    if functions:
         return "this server holds functions, which its snapshots pass only to keydbpy"
     return None
 

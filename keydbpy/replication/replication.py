@@ -4,6 +4,7 @@ from collections.abc import Callable
 from random import Random
 
 from keydbpy.config.settings.replication import Address
+from keydbpy.cron.ledger import Ledger
 from keydbpy.engine.call import Call
 from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.engine.engine import Engine
@@ -27,20 +28,25 @@ class Replication:
         self,
         engine: Engine,
         persistence: Persistence,
+        pauses: Pauses,
+        ledger: Ledger,
         network: Network,
         background: Background,
         chance: Random,
         held_limit: Callable[[], int],
+        on_follow: Callable[[], None] = lambda: None,
     ) -> None:
+        """`on_follow` is called once there is a new primary for `serve_link` to dial."""
+
         def dial(address: Address, failover: bool) -> Upstream:
-            return Upstream(address, network, persistence, self.feed, failover)
+            return Upstream(address, network, persistence, self.feed, ledger, failover)
 
         self.engine = engine
         self.feed = Feed(engine, chance, held_limit)
         self.downstream = Downstream(engine, persistence.dataset, self.feed, background)
         self.waits = Waits(engine, persistence, self.feed)
-        self.role = Role(engine, self.feed, self.waits, dial)
-        self.failover = Failover(engine, self.feed, self.role, engine.service(Pauses))
+        self.role = Role(engine, self.feed, self.waits, dial, on_follow)
+        self.failover = Failover(engine, self.feed, self.role, pauses)
         # Set as the server stops, so that the stream ends where the last snapshot does.
         self.quiet = False
         self._served: Upstream | None = None
@@ -61,7 +67,7 @@ class Replication:
         return self._backlog_is_unused()
 
     def tend(self, call: Call) -> None:
-        """An exclusive unit."""
+        """With every lock held."""
         self.failover.advance(call)
         if self._backlog_is_unused():
             log.info("Freeing the replication backlog: no replica within repl-backlog-ttl")

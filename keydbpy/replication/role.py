@@ -14,7 +14,9 @@ from keydbpy.engine import flags as flag
 from keydbpy.engine.call import Call
 from keydbpy.engine.client import Client
 from keydbpy.engine.engine import Engine
+from keydbpy.engine.gates import Cause
 from keydbpy.engine.position import Position
+from keydbpy.engine.status import Hold
 from keydbpy.log import log
 from keydbpy.protocol.replies import ErrorReply, Reply
 from keydbpy.replication.feed import Feed
@@ -35,17 +37,21 @@ class Role:
     """Changed with every lock held, between units."""
 
     def __init__(
-        self, engine: Engine, feed: Feed, waits: Waits, dial: Callable[[Address, bool], Upstream]
+        self,
+        engine: Engine,
+        feed: Feed,
+        waits: Waits,
+        dial: Callable[[Address, bool], Upstream],
+        on_follow: Callable[[], None],
     ) -> None:
         # None on a primary.
         self.upstream: Upstream | None = None
-        # Called once there is a new upstream to serve.
-        self.on_follow: Callable[[], None] = lambda: None
+        self._on_follow = on_follow
         self._engine = engine
         self._feed = feed
         self._waits = waits
         self._dial = dial
-        engine.journal.on_recovery = self._recover
+        engine.journal.on_recovery.listen(self._recover)
         primary = engine.config[REPLICAOF]
         if primary is not None:
             self._follow(primary, failover=False)
@@ -55,14 +61,13 @@ class Role:
             engine.config.watch(number, lambda _: self._set_gates())
 
     def change(self, call: Call, primary: Address | None, failover: bool = False) -> None:
-        """Follow `primary`, or with None lead. The unit is exclusive, and has been committed."""
-        call.lock_everything()
+        """Follow `primary`, or with None lead. The unit has every lock, and is committed."""
         self._engine.config.set(REPLICAOF, primary)
         old = self.upstream
         if old is not None:
             old.cancel()
             old.settle_jobs(call)
-            call.dispatcher.commit()
+            call.commit()
             if old.is_keydb:
                 self._feed.forget("this server has left its KeyDB primary")
         if primary is not None:
@@ -79,17 +84,17 @@ class Role:
 
     def _follow(self, primary: Address, failover: bool) -> None:
         log.info("Now a replica of %s", primary)
-        self._engine.expiry_holds.add("replica")
+        self._engine.status.set(Hold.REPLICA, True)
         self._engine.journal.set_relaying(True)
         self.upstream = self._dial(primary, failover)
-        self.on_follow()
+        self._on_follow()
 
     def _lead(self) -> None:
         if self._feed.backlog is not None:
             self._feed.branch(self._feed.new_id())
         self._engine.journal.set_relaying(False)
         self.upstream = None
-        self._engine.expiry_holds.discard("replica")
+        self._engine.status.set(Hold.REPLICA, False)
         log.info("Now a primary")
 
     def _recover(self, position: Position | None) -> None:
@@ -101,31 +106,33 @@ class Role:
             self._feed.branch(self._feed.new_id())
 
     def _unblock_clients(self) -> None:
-        blocking = self._engine.blocking
-        blocked = [one.pending for place in blocking.places() for one in blocking.waiters(*place)]
-        for pending in [*blocked, *self._waits.waiting()]:
+        for pending in [*self._engine.blocking.pendings(), *self._waits.waiting()]:
             pending.resolve(_UNBLOCKED)
 
     def _set_gates(self) -> None:
         gates, config = self._engine.gates, self._engine.config
         is_replica = self.upstream is not None
         if is_replica and config[REPLICA_READ_ONLY]:
-            gates.refuse("readonly", _READ_ONLY, having=flag.WRITE)
+            gates.refuse(Cause.READ_ONLY, _READ_ONLY, having=flag.WRITE)
         else:
-            gates.open("readonly")
-        for name, gate, needed in (
-            ("stale", self._while_stale, is_replica and not config[REPLICA_SERVE_STALE_DATA]),
-            ("min-replicas", self._while_too_few, not is_replica and self.wants_good_replicas()),
+            gates.open(Cause.READ_ONLY)
+        for cause, gate, needed in (
+            (Cause.STALE, self._while_stale, is_replica and not config[REPLICA_SERVE_STALE_DATA]),
+            (
+                Cause.TOO_FEW_REPLICAS,
+                self._while_too_few,
+                not is_replica and self.wants_good_replicas(),
+            ),
         ):
             if needed:
-                gates.close(name, gate)
+                gates.close(cause, gate)
             else:
-                gates.open(name)
+                gates.open(cause)
 
-    def _while_stale(self, call: Call, client: Client, flags: int) -> Reply:
+    def _while_stale(self, client: Client, flags: int) -> Reply:
         upstream = self.upstream
         return None if flags & flag.STALE or upstream is None or upstream.is_up else _STALE
 
-    def _while_too_few(self, call: Call, client: Client, flags: int) -> Reply:
+    def _while_too_few(self, client: Client, flags: int) -> Reply:
         needed = self._engine.config[MIN_REPLICAS_TO_WRITE]
         return _TOO_FEW if flags & flag.WRITE and self._feed.good_count() < needed else None

@@ -19,6 +19,7 @@ from keydbpy.replication.download import Download
 from keydbpy.replication.feed import Feed
 from keydbpy.replication.handshake import Handshake, Resumed, SnapshotFollows
 from keydbpy.replication.network import LinkError, Network, Wire
+from shards.locks import EVERYTHING, SCRIPT_LOCK
 
 _ACK_SECONDS = 1.0
 _MAX_UNSYNCED = 64
@@ -59,7 +60,7 @@ class Session:
         self._wanted = wanted
         self._wire: Wire | None = None
         self._cancellation = Cancellation()
-        self._client = engine.new_client("master")
+        self._client = engine.clients.new("master")
         self._client.replaying = True
         self._client.link = self._cancellation
         self._applier = Applier(self._client)
@@ -111,15 +112,14 @@ class Session:
         else:
             rest = self._load(handshake.outcome, handshake.rest, handshake.primary_is_keydb)
         self._client.db = self._engine.journal.stream_db()
-        self._engine.register(self._client)
+        self._engine.clients.register(self._client)
         self.last_heard = self._engine.clock.monotonic()
         self.streaming = True
         self._follow(rest)
         self._report(idle=True)
 
     def _resume(self, outcome: Resumed, from_keydb: bool) -> None:
-        with self._turn() as call:
-            call.lock_everything()
+        with self._holding(EVERYTHING):
             if outcome.history is not None and outcome.history != self._feed.history.id:
                 self._feed.branch(outcome.history)
             if from_keydb:
@@ -135,7 +135,7 @@ class Session:
             transfer.load(download.read)
             recorded = position_in_aux(transfer.aux)
             start = Position(header.history, header.offset, recorded.db if recorded else 0)
-            with self._turn() as call:
+            with self._holding(EVERYTHING) as call:
                 transfer.install(call, lambda: self._adopt(start, from_keydb))
         finally:
             transfer.close()
@@ -155,7 +155,7 @@ class Session:
     def _follow(self, data: bytes) -> None:
         self._dispatcher.stats.bytes_in += len(data)
         if self._applier.feed(data):
-            with self._turn():
+            with self._holding(SCRIPT_LOCK):
                 self._apply()
             self._commit()
         if self._applier.buffered() > self._engine.config[CLIENT_QUERY_BUFFER_LIMIT]:
@@ -169,7 +169,6 @@ class Session:
             raise
 
     def _forget_history(self, call: Call) -> None:
-        call.lock_everything()
         self._feed.forget("this server must sync again")
 
     def _report(self, idle: bool) -> None:
@@ -202,17 +201,19 @@ class Session:
         return self._durable
 
     @contextmanager
-    def _turn(self) -> Iterator[Call]:
-        """One turn at the script lock, however many units run in it."""
-        dispatcher = self._dispatcher
-        dispatcher.take_script_lock()
-        dispatcher.holder.keeps_turn = True
+    def _holding(self, locks: int) -> Iterator[Call]:
+        """The script lock stays however many units run, which keeps snapshots and new roles out."""
+        dispatcher, unit = self._dispatcher, self._dispatcher.unit
         try:
+            dispatcher.entrance.enter(locks)
+            unit.holder.end_wait()
+            unit.kept = SCRIPT_LOCK
             self._check_wanted()
-            yield dispatcher.begin()
+            dispatcher.call.as_server()
+            yield dispatcher.call
         finally:
+            unit.kept = 0
             dispatcher.finish()
-            dispatcher.holder.end_turn()
 
     def _commit(self) -> None:
         if not self._engine.journal.commit():

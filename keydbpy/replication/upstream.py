@@ -2,6 +2,7 @@
 
 from keydbpy.config.settings.replication import Address
 from keydbpy.cron.handover import count_as_served
+from keydbpy.cron.ledger import Ledger
 from keydbpy.engine.call import Call
 from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.log import log
@@ -30,6 +31,7 @@ class Upstream:
         network: Network,
         persistence: Persistence,
         feed: Feed,
+        ledger: Ledger,
         failover: bool,
     ) -> None:
         self.address = address
@@ -46,6 +48,7 @@ class Upstream:
         self._network = network
         self._persistence = persistence
         self._feed = feed
+        self._ledger = ledger
         self._retry_at = float("-inf")
         self._patience = _RETRY_SECONDS
         self._heard_ms = 0
@@ -81,7 +84,7 @@ class Upstream:
     def settle_jobs(self, call: Call) -> None:
         """Count the slots that were due while a KeyDB primary was there as served by it."""
         if self.is_keydb and self._heard_ms:
-            count_as_served(call, self._heard_ms)
+            count_as_served(self._ledger, call, self._heard_ms)
 
     def close(self) -> None:
         session, self.session = self.session, None

@@ -5,6 +5,7 @@ from functools import partial
 from threading import Lock
 
 from keydbpy.engine.call import Call
+from keydbpy.engine.client import Client
 from keydbpy.engine.engine import Engine
 from keydbpy.engine.pending import Pending
 from keydbpy.persistence.persistence import Persistence
@@ -33,7 +34,7 @@ class Waits:
         self._persistence = persistence
         self._feed = feed
         self._mutex = Lock()
-        self._goals: dict[Pending, Goal] = {}
+        self._goals: dict[Client, tuple[Pending, Goal]] = {}
         self._asked_at = -1
 
     def wait(self, call: Call, goal: Goal, timeout_ms: int) -> Reply:
@@ -42,10 +43,10 @@ class Waits:
             self._journal.commit()
         if self._is_met(goal) or not call.may_block():
             return self._tally(goal)
-        pending = Pending(call.client, timeout_ms, partial(self._tally, goal))
-        pending.cleanup = partial(self._forget, pending)
+        tally, forget = partial(self._tally, goal), partial(self._forget, call.client)
         with self._mutex:
-            self._goals[pending] = goal
+            pending = call.blocking.suspend(call.client, timeout_ms, tally, forget)
+            self._goals[call.client] = (pending, goal)
         # One request serves all who wrote before it.
         if goal.replicas > 0 and self._asked_at < goal.offset:
             self._asked_at = self._journal.announce(REQUEST_ACKS)
@@ -62,11 +63,11 @@ class Waits:
 
     def waiting(self) -> dict[Pending, Goal]:
         with self._mutex:
-            return self._goals.copy()
+            return dict(self._goals.values())
 
-    def _forget(self, pending: Pending) -> None:
+    def _forget(self, client: Client) -> None:
         with self._mutex:
-            self._goals.pop(pending, None)
+            self._goals.pop(client, None)
 
     def _is_met(self, goal: Goal) -> bool:
         return self._remote(goal) >= goal.replicas and self._local(goal) >= goal.local

@@ -11,32 +11,40 @@ from keydbpy.config.settings.network import CLIENT_OUTPUT_BUFFER_LIMIT, PORT
 from keydbpy.config.settings.replication import Address
 from keydbpy.config.settings.tls import TLS_PORT, TLS_REPLICATION
 from keydbpy.connections.tls import client_context
+from keydbpy.cron.ledger import Ledger
+from keydbpy.engine.call import Call
 from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.engine.engine import Engine
 from keydbpy.log import log
+from keydbpy.observe.pause import Pauses
 from keydbpy.persistence.persistence import Persistence
 from keydbpy.replication import report, sockets
 from keydbpy.replication.network import LinkError, Wire
 from keydbpy.replication.replication import Replication
 from keydbpy.runtime.node import Node
+from shards.locks import EVERYTHING
 
 _CATCH_UP_SECONDS = 10.0
 _JOIN_SECONDS = 1.0
 
 
-def install(node: Node) -> None:
+def install(node: Node, persistence: Persistence, pauses: Pauses, ledger: Ledger) -> None:
     engine, config = node.engine, node.config
     sender = _SnapshotSender(engine)
+    wakes: SimpleQueue[None] = SimpleQueue()
     replication = Replication(
         engine,
-        engine.service(Persistence),
+        persistence,
+        pauses,
+        ledger,
         _SystemNetwork(config),
         sender.tasks.put,
         SystemRandom(),
         lambda: config[CLIENT_OUTPUT_BUFFER_LIMIT]["replica"].hard,
+        lambda: wakes.put(None),
     )
-    engine.provide(replication)
-    link = _LinkThread(replication)
+    engine.wiring.supply(replication)
+    link = _LinkThread(replication, wakes)
 
     async def start() -> None:
         sender.start()
@@ -80,13 +88,12 @@ class _SnapshotSender(Thread):
 
 
 class _LinkThread(Thread):
-    def __init__(self, replication: Replication) -> None:
+    def __init__(self, replication: Replication, wakes: SimpleQueue[None]) -> None:
         super().__init__(name="primary-link", daemon=True)
         self._replication = replication
         self._dispatcher = Dispatcher(replication.engine)
-        self._wakes: SimpleQueue[None] = SimpleQueue()
+        self._wakes = wakes
         self._stopping = False
-        replication.role.on_follow = lambda: self._wakes.put(None)
 
     def run(self) -> None:
         while not self._stopping:
@@ -127,11 +134,11 @@ class _Ticker:
         self._posted = False
         if self._replication.tick() and not self._tending:
             self._tending = True
-            self._worker.with_script_lock(self._tend)
+            self._worker.run_unit(EVERYTHING, self._tend)
 
-    def _tend(self, dispatcher: Dispatcher) -> None:
+    def _tend(self, call: Call) -> None:
         self._tending = False
-        self._replication.tend(dispatcher.call)
+        self._replication.tend(call)
 
 
 def _let_replicas_catch_up(replication: Replication, words: set[bytes]) -> None:

@@ -3,10 +3,11 @@
 from collections import deque
 from functools import partial
 
-from keydbpy.engine.dispatcher import Dispatcher
+from keydbpy.engine.call import Call
 from keydbpy.engine.expiry import Sweeper, has_work, may_expire
 from keydbpy.runtime.node import Node
 from keydbpy.runtime.worker import Worker
+from shards.locks import ALL_STRIPES
 from shards.routing import owner_of
 
 
@@ -27,12 +28,17 @@ class Housekeeper:
         sweeper = self._waiting.popleft()
         if self._waiting:
             self._worker.post(self._go_on)
-        self._worker.with_stripe(sweeper.stripe.index, partial(self._slice, sweeper))
+        self._worker.run_unit(1 << sweeper.stripe.index, partial(self._slice, sweeper))
 
-    def _slice(self, sweeper: Sweeper, dispatcher: Dispatcher) -> None:
+    def _slice(self, sweeper: Sweeper, call: Call) -> None:
         more = False
         try:
-            more = sweeper.sweep(dispatcher)
+            # A client that waits to hear of a key's removal may need other stripes to be told.
+            entangled = (
+                call.blocking.count_for_removal and call.blocking.spread & call.unit.holder.held
+            )
+            if not entangled or call.unit.take(ALL_STRIPES):
+                more = sweeper.sweep(call)
         finally:
             sweeper.wanted = more
         if more:
@@ -45,7 +51,7 @@ def install(node: Node) -> None:
     keepers = [Housekeeper(worker) for worker in node.workers]
 
     def start_sweeps() -> None:
-        now = engine.clock.now_ms() if may_expire(engine) else 0
+        now = engine.clock.now_ms() if may_expire(engine.config, engine.status) else 0
         for sweeper in sweepers:
             if not sweeper.wanted and has_work(sweeper.stripe, now):
                 sweeper.wanted = True

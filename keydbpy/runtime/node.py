@@ -1,18 +1,14 @@
 """What a feature's `install` function wires itself to."""
 
 from collections.abc import Awaitable, Callable
-from typing import TypeVar
 
 import trio
 
-from keydbpy.engine.call import Call
-from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.engine.engine import Engine
 from keydbpy.log import log
 from keydbpy.runtime.info import Info
 from keydbpy.runtime.worker import Worker
 
-T = TypeVar("T")
 TICK_SECONDS = 0.1
 
 
@@ -41,7 +37,7 @@ class Node:
         self._nursery: trio.Nursery | None = None
         self._token: trio.lowlevel.TrioToken | None = None
         self._early_tasks: list[Callable[[], Awaitable[None]]] = []
-        engine.provide(self.info)
+        engine.wiring.supply(self.info)
 
     def attach(self, nursery: trio.Nursery) -> None:
         self._nursery = nursery
@@ -65,27 +61,6 @@ class Node:
             self._token.run_sync_soon(_call_guarded, task)
         except trio.RunFinishedError:
             pass
-
-    async def exclusively(self, work: Callable[[Call], T]) -> T:
-        """From the control thread: have a worker run `work` as an exclusive unit."""
-        results: list[T] = []
-        errors: list[Exception] = []
-        done = trio.Event()
-
-        def run(dispatcher: Dispatcher) -> None:
-            try:
-                results.append(work(dispatcher.call))
-                dispatcher.commit()
-            except Exception as error:
-                errors.append(error)
-            self.soon(done.set)
-
-        worker = self.workers[0]
-        worker.post(lambda: worker.with_script_lock(run))
-        await done.wait()
-        if errors:
-            raise errors.pop()
-        return results[0]
 
     async def tick_for_ever(self) -> None:
         while True:

@@ -12,6 +12,8 @@ cdef class Host:
     cdef readonly object memory_used
     cdef public i64 memory_limit
     cdef public Run run
+    cdef object _seeded
+    cpdef end_run(self)
     cpdef bint has_room(self, i64 used, i64 size) except -1
     @cython.locals(run=Run)
     cpdef send(self, list args)

@@ -31,12 +31,13 @@ _STOP: Final = (False, tokens.STOP)
 
 
 class Host:
-    """Used only with the script lock held."""
+    """For one thread at a time."""
 
     def __init__(self, runtime: Any, chance: Rand48, memory_limit: int) -> None:
         self.memory_used: Final[Callable[[], int]] = runtime.get_memory_used
         self._set_limit: Final[Callable[[int], None]] = runtime.set_max_memory
         self._chance: Final = chance
+        self._seeded: Rand48 | None = None
         self.memory_limit = memory_limit
         self.run: Run | None = None
         self._outgoing: list[object] = []
@@ -57,8 +58,8 @@ class Host:
             b"log": self.log,
             b"set_protocol": self.set_protocol,
             b"set_journaled": self.set_journaled,
-            b"random": self._chance.fraction,
-            b"seed": self._chance.seed,
+            b"random": self.random,
+            b"seed": self.seed,
             b"band": operator.and_,
             b"bor": operator.or_,
             b"bxor": operator.xor,
@@ -149,6 +150,18 @@ class Host:
             text = to_text(message[:_MAX_LOG_LINE])
             printable = [char if char.isprintable() else ascii(char)[1:-1] for char in text]
             log.log(_LOG_LEVELS[level], "Script: %s", "".join(printable))
+
+    def random(self) -> float:
+        return (self._seeded or self._chance).fraction()
+
+    def seed(self, seed: int) -> None:
+        self._seeded = Rand48(seed)
+
+    def end_run(self) -> None:
+        self.run = None
+        if self._seeded is not None:
+            self._chance.go_on_from(self._seeded)
+            self._seeded = None
 
     def set_protocol(self, version: int) -> None:
         assert self.run is not None

@@ -10,7 +10,7 @@ from keydbpy.protocol.replies import CommandError, ErrorReply, Reply, to_text
 from keydbpy.scripting import direct, tokens
 from keydbpy.scripting.chance import Rand48
 from keydbpy.scripting.host import CHUNK, Host, lua_module, size_of
-from keydbpy.scripting.programs import FLAGS, Function, Script
+from keydbpy.scripting.programs import FLAGS, Function, Program, Script
 from keydbpy.scripting.run import JobContext, Run
 from keydbpy.scripting.source import lua_text
 
@@ -22,7 +22,7 @@ _OUT_OF_MEMORY: Final = b"ERR The script needs more memory than lua-memory-limit
 
 
 class Interpreter:
-    """Used only with the script lock held, and kept until the process ends.
+    """For one thread at a time, and kept until the process ends.
 
     It holds either scripts or function libraries, each in a numbered slot.
     """
@@ -50,7 +50,7 @@ class Interpreter:
         self._forget: Final = entries[4]
         self._collect: Final = entries[5]
         self._direct: Final = direct.connect(self._host, entries[6])
-        self._slots: Final[dict[Script, int]] = {}
+        self._slots: Final[dict[Program, int]] = {}
         self._compiled_bytes = 0
         self._used = 0
         self._collect_above = 0
@@ -67,14 +67,15 @@ class Interpreter:
         self._host.memory_limit = limit
         self.collect()
 
-    def slot_of(self, script: Script) -> int:
+    def slot_of(self, script: Program) -> int:
         """Compile the script, unless that was done."""
         slot = self._slots.get(script)
         if slot is not None:
             return slot
+        assert isinstance(script, Script)
         budget = self._host.memory_limit // _COMPILED_SHARE_OF_MEMORY
         if len(self._slots) >= _MAX_COMPILED or self._compiled_bytes > budget:
-            self.forget_scripts()
+            self.forget_all()
         slot = self._compiled(script.source, "ERR Error compiling script (new function): ")
         self._slots[script] = slot
         self._compiled_bytes += len(script.source)
@@ -93,14 +94,14 @@ class Interpreter:
             reason = to_text(run.stop_reason or text or _OUT_OF_MEMORY)
             raise CommandError(f"ERR Error registering functions: {reason}")
         return [
-            Function(name, sum({FLAGS[flag] for flag in flags}), description, slot)
+            Function(name, sum({FLAGS[flag] for flag in flags}), description, code, slot)
             for name, slot, description, flags in registered
         ]
 
     def forget(self, slot: int) -> None:
         self._enter(self._forget, slot)
 
-    def forget_scripts(self) -> None:
+    def forget_all(self) -> None:
         self._enter(self._forget)
         self._slots.clear()
         self._compiled_bytes = 0
@@ -132,7 +133,7 @@ class Interpreter:
         except lua51.LuaError as error:
             outcome = _failure_of(error)
         finally:
-            self._host.run = None
+            self._host.end_run()
         reply = self._reply(run, outcome)
         self._note_memory()
         return reply

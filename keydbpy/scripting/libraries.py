@@ -20,15 +20,17 @@ class Library:
 
 
 class Libraries:
-    """Changed under the script lock, by replacing its dicts, so reading needs no lock."""
+    """Changed with every lock held, by replacing its dicts, so reading needs no lock."""
 
     def __init__(
         self,
         register: Callable[[Call, bytes], list[Function]],
         release: Callable[[Function], None],
+        on_change: Callable[[], None],
     ) -> None:
         self._register: Final = register
         self._release: Final = release
+        self._on_change: Final = on_change
         self.by_name: dict[bytes, Library] = {}
         # By their names in lower case.
         self.functions: dict[bytes, Function] = {}
@@ -88,6 +90,7 @@ class Libraries:
         self.by_name = libraries
         self.functions = functions
         self._release_unused(former)
+        self._on_change()
 
     def _release_unused(self, candidates: list[Function]) -> None:
         for function in candidates:

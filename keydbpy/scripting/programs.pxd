@@ -4,6 +4,7 @@ from shards.native cimport i64
 cdef class Program:
     cdef readonly bytes name
     cdef readonly i64 flags
+    cdef public bint is_examined, is_proven
 
 @cython.final
 cdef class Script(Program):
@@ -12,5 +13,5 @@ cdef class Script(Program):
 
 @cython.final
 cdef class Function(Program):
-    cdef readonly bytes description
+    cdef readonly bytes description, library_code
     cdef readonly object slot

@@ -14,21 +14,26 @@ ALLOW_OOM: Final = 1 << 1
 ALLOW_STALE: Final = 1 << 2
 # A script without a shebang: each of its commands meets the gates when it is called.
 UNDECLARED: Final = 1 << 5
+DECLARED_KEYS: Final = 1 << 6
 FLAGS: Final = {
     b"no-writes": NO_WRITES,
     b"allow-oom": ALLOW_OOM,
     b"allow-stale": ALLOW_STALE,
     b"no-cluster": 1 << 3,
     b"allow-cross-slot-keys": 1 << 4,
+    b"declared-keys": DECLARED_KEYS,
 }
 
 
 class Program:
-    """Immutable. `name` is what errors call it."""
+    """`name` is what errors call it."""
 
     def __init__(self, name: bytes, flags: int) -> None:
         self.name: Final = name
         self.flags: Final = flags
+        # Whether its source proves it confined. Threads may race to find out, and will agree.
+        self.is_examined = False
+        self.is_proven = False
 
 
 class Script(Program):
@@ -41,10 +46,13 @@ class Script(Program):
 
 
 class Function(Program):
-    def __init__(self, name: bytes, flags: int, description: bytes | None, slot: int) -> None:
+    def __init__(
+        self, name: bytes, flags: int, description: bytes | None, library_code: bytes, slot: int
+    ) -> None:
         super().__init__(name, flags)
         self.description: Final = description
-        # Where the libraries' Lua state keeps its callback.
+        self.library_code: Final = library_code
+        # Where the Lua state that loaded it keeps its callback.
         self.slot: Final = slot
 
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 # A comment or a string that is left open takes the rest of the text, so searches stay linear.
 _LONG = rb"\[(?P<level>=*+)\[.*?(?:\](?P=level)\]|\Z)"
-_OPAQUE = rb"""(?:--)?%b | --[^\r\n]*+ | "(?:[^"\\]++|\\.)*+"? | '(?:[^'\\]++|\\.)*+'?""" % _LONG
-_TOKEN = re.compile(_OPAQUE + rb"| \w++ | \.{1,3} | \S", re.DOTALL | re.VERBOSE)
+OPAQUE = rb"""(?:--)?%b | --[^\r\n]*+ | "(?:[^"\\]++|\\.)*+"? | '(?:[^'\\]++|\\.)*+'?""" % _LONG
+_TOKEN = re.compile(OPAQUE + rb"| \w++ | \.{1,3} | \S", re.DOTALL | re.VERBOSE)
 _TAIL_CALL = re.compile(
-    _OPAQUE + rb"| (?P<tail>\breturn(?=\s++(?:(?:redis|server)\.call|cjson\.(?:en|de)code)\s*+\())",
+    OPAQUE + rb"| (?P<tail>\breturn(?=\s++(?:(?:redis|server)\.call|cjson\.(?:en|de)code)\s*+\())",
     re.DOTALL | re.VERBOSE,
 )
 # Lua keeps a few spare slots above every frame.

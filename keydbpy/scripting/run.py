@@ -5,18 +5,21 @@ from typing import Final
 
 from keydbpy.acl.users import AclUser
 from keydbpy.engine import flags as flag
-from keydbpy.engine.admission import nested_refusal
 from keydbpy.engine.call import Call
 from keydbpy.engine.client import Client
 from keydbpy.engine.command import Command
-from keydbpy.engine.engine import Engine
+from keydbpy.engine.dispatcher import Dispatcher
+from keydbpy.engine.gates import Cause
 from keydbpy.engine.stats import REJECTED
 from keydbpy.log import log, shown
 from keydbpy.protocol.replies import CommandError, ErrorReply, Reply
 from keydbpy.scripting.programs import Function, Program
-from shards.native import Lock
+from keydbpy.scripting.watchdog import Watchdog
+from shards.routing import locks_of
 
 _NEVER: Final = float("inf")
+# From then on a script can be killed, and its thread serves other connections too.
+_LONG_SECONDS: Final = 0.01
 _SERVE_EVERY_SECONDS: Final = 0.001
 # Named here so that compiled code can hold them as C numbers.
 _WRITE: Final = flag.WRITE
@@ -28,6 +31,9 @@ _UNKNOWN: Final = ErrorReply("ERR Unknown Redis command called from script")
 _ARITY: Final = ErrorReply("ERR Wrong number of args calling Redis command from script")
 _NOT_ALLOWED: Final = ErrorReply("ERR This Redis command is not allowed from script")
 _READ_ONLY: Final = ErrorReply("ERR Write commands are not allowed from read-only scripts.")
+_UNDECLARED_KEY: Final = ErrorReply(
+    "ERR This script may only touch the keys that it declares (declared-keys, or script-keys)"
+)
 _STALE: Final = ErrorReply("ERR Can not execute the command on a stale replica")
 _UNKILLABLE: Final = (
     "UNKILLABLE Sorry the script already executed write commands against the dataset. You can "
@@ -45,34 +51,30 @@ class JobContext:
         self.attempt: Final = attempt
 
 
-class Watchdog:
-    """What the runs of one server share."""
-
-    def __init__(self, engine: Engine) -> None:
-        self.engine: Final = engine
-        self.clock: Final = engine.clock
-        self.busy_after_seconds = _NEVER
-        # Called as the server turns busy, so that requests that wait for a lock get BUSY.
-        self.on_busy: Final[list[Callable[[], None]]] = []
-        # Guards which run is current, and makes a kill and a run's first write exclude each other.
-        # Nothing is taken under it.
-        self.mutex: Final = Lock()
-
-    def set_threshold(self, milliseconds: int) -> None:
-        self.busy_after_seconds = milliseconds / 1000 if milliseconds else _NEVER
-
-
 class Run:
-    """Lives on the thread that holds the script lock. Others may read it, and `kill` it."""
+    """Lives on one thread. Once it is long, others may read it, and `kill` it."""
 
-    def __init__(self, watchdog: Watchdog, call: Call, client: Client, program: Program) -> None:
+    def __init__(
+        self,
+        watchdog: Watchdog,
+        call: Call,
+        dispatcher: Dispatcher | None,
+        client: Client,
+        program: Program,
+    ) -> None:
+        """A library's own code sends no commands, and needs no dispatcher."""
         self._watchdog: Final = watchdog
         self._call: Final = call
-        self._dispatcher: Final = call.dispatcher
+        self._dispatcher: Final = dispatcher
         self.client: Final = client
         self.program: Final = program
         self.request: list[bytes] | None = None
-        self.started: Final = self._watchdog.clock.monotonic()
+        self.started: Final = call.clock.monotonic()
+        self.names_no_key = False
+        # For a script that has promised to keep to its keys: those.
+        self.declared_keys: frozenset[bytes] | None = None
+        # False if it is proven to need no more than the unit has.
+        self.may_need_more = True
         self.read_only = False
         self.ignores_oom = False
         self.journaled = True
@@ -81,44 +83,52 @@ class Run:
         # Once it is set, the script ends with this error.
         self.stop_reason = b""
         self.busy = False
-        self._attention_at = self.started + watchdog.busy_after_seconds
+        self._is_long = False
+        self._slow_locks = 0
+        self._attention_at = self.started + min(_LONG_SECONDS, watchdog.busy_after_seconds)
         self._limit_ms = 0
         self._deadline = _NEVER
         self._timeout_reason = b""
 
     def limit_time(self, milliseconds: int, reason: bytes) -> None:
-        """`{}` in `reason` stands for the limit."""
+        """`{}` in `reason` stands for the limit. Waiting, and serving others, do not count."""
         self._limit_ms = milliseconds
         self._deadline = self.started + milliseconds / 1000
         self._timeout_reason = reason
 
     def must_stop(self) -> bool:
-        """Asked often while the script runs. Past the threshold it serves other clients."""
-        now = self._watchdog.clock.monotonic()
+        """Asked often while the script runs. A long one lets its thread serve others."""
+        now = self._call.clock.monotonic()
         if now >= self._deadline and not self.stop_reason:
             self.stop_reason = self._timeout_reason.replace(b"{}", b"%d" % self._limit_ms)
         if now >= self._attention_at:
-            self._attend_to_others()
+            self._step_aside(self._call.unit.waiting.attend)
         return len(self.stop_reason) > 0
 
     def send(self, args: list[bytes]) -> Reply:
         """Run a command for the script."""
-        command = self._dispatcher.find(self.client, args)
+        dispatcher, call = self._dispatcher, self._call
+        assert dispatcher is not None
+        command = dispatcher.find(self.client, args)
         if command is None:
             return self._rejected(_UNKNOWN, -1)
-        error = self._refusal(command, args)
+        self.client.last_command = command.index
+        error = self._refusal(dispatcher, command, args)
         if error is not None:
             return error
+        if self.may_need_more and not self._get_locks(dispatcher, command, args):
+            return ErrorReply(self.stop_reason)
         if command.flags & _WRITE and not self.wrote and not self._start_writing():
             return ErrorReply(self.stop_reason)
-        self.client.last_command = command.index
-        if self.journaled:
-            return self._dispatcher.run(self.client, command, args)
-        return self._run_unjournaled(command, args)
+        call.journaled = self.journaled
+        try:
+            return dispatcher.run(self.client, command, args)
+        finally:
+            call.journaled = True
 
     def may_send(self, args: list[bytes]) -> Reply:
         """Whether the ACLs allow a command."""
-        command = self._watchdog.engine.catalog.find(args)
+        command = None if self._dispatcher is None else self._dispatcher.find(self.client, args)
         if command is None:
             return ErrorReply("ERR Invalid command passed to redis.acl_check_cmd()")
         user = self.client.user
@@ -128,72 +138,22 @@ class Run:
         return user.refusal(self.client, command, args) is None
 
     def kill(self, as_function: bool) -> None:
+        """With the watchdog's mutex held."""
         if self.client.replaying:
             raise CommandError(
                 "UNKILLABLE The busy script was sent by a master instance in the context of "
                 "replication and cannot be killed."
             )
-        with self._watchdog.mutex:
-            if self.wrote:
-                raise CommandError(_UNKILLABLE)
-            if as_function != isinstance(self.program, Function):
-                raise CommandError(self.busy_error())
-            self.stop_reason = b"ERR Script killed by user with SCRIPT KILL..."
+        if self.wrote:
+            raise CommandError(_UNKILLABLE)
+        if as_function != isinstance(self.program, Function):
+            raise CommandError(self.busy_error())
+        self.stop_reason = b"ERR Script killed by user with SCRIPT KILL..."
 
     def end(self) -> None:
-        if self.busy:
-            self._call.gates.open("busy")
-
-    def _refusal(self, command: Command, args: list[bytes]) -> ErrorReply | None:
-        flags = command.flags
-        if not command.accepts(len(args)):
-            return self._rejected(_ARITY, command.index)
-        if flags & _NOSCRIPT:
-            return self._rejected(_NOT_ALLOWED, command.index)
-        if self.read_only and flags & (_WRITE | _MAY_REPLICATE):
-            return self._rejected(_READ_ONLY, command.index)
-        if self.wrote:
-            # To refuse a write now would leave the script half done.
-            flags &= ~(_WRITE | _DENYOOM)
-        elif self.ignores_oom:
-            flags &= ~_DENYOOM
-        error = nested_refusal(self._call, self.client, command, args, flags)
-        if error is None:
-            return None
-        if error.text.startswith(b"NOPERM "):
-            return ErrorReply(b"ERR ACL failure in script: " + error.text.removeprefix(b"NOPERM "))
-        self.met_closed_gate = True
-        return _STALE if error.text.startswith(b"MASTERDOWN ") else error
-
-    def _rejected(self, error: ErrorReply, command_index: int) -> ErrorReply:
-        self._call.stats.count_error(error, command_index, REJECTED)
-        return error
-
-    def _start_writing(self) -> bool:
-        self._watchdog.mutex.acquire()
-        self.wrote = not self.stop_reason
-        self._watchdog.mutex.release()
-        return self.wrote
-
-    def _run_unjournaled(self, command: Command, args: list[bytes]) -> Reply:
-        call = self._call
-        kept = len(call.effects)
-        reply = self._dispatcher.run(self.client, command, args)
-        del call.effects[kept:]
-        del call.effect_databases[kept:]
-        return reply
-
-    def _attend_to_others(self) -> None:
-        if not self.busy:
-            self.busy = True
-            log.warning("The script %s is slow: clients get BUSY", shown(self.program.name))
-            self._call.gates.refuse("busy", self.busy_error(), unless=flag.ALLOW_BUSY)
-            for listener in self._watchdog.on_busy:
-                listener()
-        serve_others = self._dispatcher.serve_others
-        if serve_others is not None:
-            serve_others()
-        self._attention_at = self._watchdog.clock.monotonic() + _SERVE_EVERY_SECONDS
+        if self._is_long:
+            self._call.unit.holder.locks.set_slow(self._slow_locks, 0, False)
+            self._watchdog.forget(self)
 
     def busy_error(self) -> str:
         family = "FUNCTION" if isinstance(self.program, Function) else "SCRIPT"
@@ -201,3 +161,88 @@ class Run:
             f"BUSY Redis is busy running a script. You can only call {family} KILL or "
             "SHUTDOWN NOSAVE."
         )
+
+    def _refusal(
+        self, dispatcher: Dispatcher, command: Command, args: list[bytes]
+    ) -> ErrorReply | None:
+        flags, client = command.flags, self.client
+        if not command.accepts(len(args)):
+            return self._rejected(_ARITY, command.index)
+        if flags & _NOSCRIPT:
+            return self._rejected(_NOT_ALLOWED, command.index)
+        if self.read_only and flags & (_WRITE | _MAY_REPLICATE):
+            return self._rejected(_READ_ONLY, command.index)
+        if self.declared_keys is not None and self._strays(dispatcher, command, args):
+            return self._rejected(_UNDECLARED_KEY, command.index)
+        if client.replaying:
+            return None
+        error = None if client.user.unrestricted else client.user.refusal(client, command, args)
+        if error is not None:
+            self._rejected(error, command.index)
+            return ErrorReply(b"ERR ACL failure in script: " + error.text.removeprefix(b"NOPERM "))
+        return self._gates_refusal(dispatcher, command) if dispatcher.gates.any_closed else None
+
+    def _gates_refusal(self, dispatcher: Dispatcher, command: Command) -> ErrorReply | None:
+        """It is too late to postpone anything."""
+        flags = command.flags | flag.ALLOW_BUSY
+        if self.wrote:
+            # To refuse a write now would leave the script half done.
+            flags &= ~(_WRITE | _DENYOOM)
+        elif self.ignores_oom:
+            flags &= ~_DENYOOM
+        refusal = dispatcher.gates.refusal(self.client, flags)
+        if refusal is None or refusal.error is None:
+            return None
+        self.met_closed_gate = True
+        self._rejected(refusal.error, command.index)
+        return _STALE if refusal.cause is Cause.STALE else refusal.error
+
+    def _strays(self, dispatcher: Dispatcher, command: Command, args: list[bytes]) -> bool:
+        assert self.declared_keys is not None
+        keys = command.keys(args)
+        needs = dispatcher.handlers.locks_of(self._call, command, args)
+        return needs != locks_of(keys) or not self.declared_keys.issuperset(keys)
+
+    def _get_locks(self, dispatcher: Dispatcher, command: Command, args: list[bytes]) -> bool:
+        """False if the script was stopped while it waited."""
+        needs = dispatcher.handlers.locks_of(self._call, command, args)
+        if dispatcher.entrance.has_all(needs):
+            return True
+        return dispatcher.entrance.extend(needs, command.keys(args), self._pause)
+
+    def _pause(self) -> bool:
+        self._step_aside(self._call.unit.waiting.pause)
+        return not self.stop_reason
+
+    def _rejected(self, error: ErrorReply, command_index: int) -> ErrorReply:
+        self._call.stats.count_error(error, command_index, REJECTED)
+        return error
+
+    def _start_writing(self) -> bool:
+        if self._is_long:
+            with self._watchdog.mutex:
+                self.wrote = not self.stop_reason
+        else:
+            self.wrote = not self.stop_reason
+        return self.wrote
+
+    def _step_aside(self, serve_others: Callable[[], None]) -> None:
+        clock, holder = self._call.clock, self._call.unit.holder
+        before = clock.monotonic()
+        if not self._is_long:
+            self._is_long = True
+            self._watchdog.note_long(self)
+        turns_busy = not self.busy and before - self.started >= self._watchdog.busy_after_seconds
+        if turns_busy:
+            self.busy = True
+            name = shown(self.program.name)
+            log.warning("The script %s is slow: clients that need what it holds get BUSY", name)
+            self._watchdog.note_busy(self)
+        if turns_busy or holder.held != self._slow_locks:
+            holder.locks.set_slow(self._slow_locks, holder.held, self.busy)
+            self._slow_locks = holder.held
+        serve_others()
+        after = clock.monotonic()
+        self._deadline += after - before
+        # The script keeps half of the thread at least.
+        self._attention_at = after + max(after - before, _SERVE_EVERY_SECONDS)

@@ -5,18 +5,17 @@ from keydbpy.runtime.node import Node
 from keydbpy.scripting.service import Scripting
 
 
-def install(node: Node) -> None:
+def install(node: Node) -> Scripting:
     scripting = Scripting(node.engine)
-    node.engine.provide(scripting)
-    scripting.watchdog.on_busy.extend(worker.wake for worker in node.workers)
     node.info.add("memory", lambda: _memory_fields(scripting))
     node.info.add("stats", lambda: {"evicted_scripts": scripting.cache.evictions})
     node.info.resetters.append(lambda: setattr(scripting.cache, "evictions", 0))
+    return scripting
 
 
 def _memory_fields(scripting: Scripting) -> Fields:
-    script_states = scripting.memory_of_scripts()
-    function_state = scripting.memory_of_functions()
+    script_states = sum(state.memory_used() for state in scripting.states.for_scripts)
+    function_state = sum(state.memory_used() for state in scripting.states.for_functions)
     library_code = sum(map(len, scripting.libraries.sources()))
     return {
         "used_memory_lua": script_states,

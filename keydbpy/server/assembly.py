@@ -1,50 +1,67 @@
 """Puts a server together. This is the only place that knows all the parts."""
 
+from typing import NamedTuple
+
 from keydbpy import commands
 from keydbpy.acl import wiring as acl
+from keydbpy.acl.users import Users
 from keydbpy.config.config import Config
 from keydbpy.connections import listeners
 from keydbpy.cron import wiring as cron
+from keydbpy.cron.scheduler import Scheduler
 from keydbpy.engine.engine import Engine
 from keydbpy.members import wiring as members
 from keydbpy.memory import wiring as memory
 from keydbpy.metrics import wiring as metrics
+from keydbpy.migration import wiring as migration
 from keydbpy.observe import wiring as observe
 from keydbpy.persistence import wiring as persistence
+from keydbpy.persistence.persistence import Persistence
 from keydbpy.pubsub import wiring as pubsub
 from keydbpy.replication import wiring as replication
 from keydbpy.runtime import housekeeping
 from keydbpy.runtime.node import Node
 from keydbpy.runtime.shutdown import Shutdown
 from keydbpy.scripting import wiring as scripting
+from keydbpy.scripting.service import Scripting
 from shards.clock import Clock
 
-# Each may use the services of those before it.
-FEATURES = (
-    acl,
-    members,
-    pubsub,
-    observe,
-    memory,
-    scripting,
-    cron,
-    persistence,
-    replication,
-    metrics,
-)
+
+class Core(NamedTuple):
+    """A server without a listener, a file or a thread of its own."""
+
+    node: Node
+    observers: observe.Observers
+    users: Users
+    scripting: Scripting
+    scheduler: Scheduler
 
 
-def assemble_engine(config: Config) -> Node:
-    """The engine and its workers alone, with no listener, file or feature."""
+def assemble_core(config: Config, clock: Clock) -> Core:
     commands.declare_all()
-    return Node(Engine(config, Clock()))
-
-
-def assemble(config: Config) -> Node:
-    node = assemble_engine(config)
-    node.engine.provide(Shutdown(node))
-    listeners.install(node)
+    node = Node(Engine(config, clock))
     housekeeping.install(node)
-    for feature in FEATURES:
-        feature.install(node)
-    return node
+    members.install(node)
+    pubsub.install(node)
+    observers = observe.install(node)
+    users = acl.install(node, observers.describer.line)
+    memory.install(node)
+    scripts = scripting.install(node)
+    return Core(node, observers, users, scripts, cron.install(node, scripts, users))
+
+
+def add_persistence(core: Core) -> Persistence:
+    return persistence.install(core.node, core.scripting.libraries)
+
+
+def assemble(config: Config) -> tuple[Node, Shutdown]:
+    core = assemble_core(config, Clock())
+    node, shutdown = core.node, Shutdown(core.node)
+    node.engine.wiring.supply(shutdown)
+    listeners.install(node, core.observers.monitors)
+    files = add_persistence(core)
+    migration.install(node, files)
+    replication.install(node, files, core.observers.pauses, core.scheduler.ledger)
+    metrics.install(node, core.users)
+    node.engine.wiring.check()
+    return node, shutdown

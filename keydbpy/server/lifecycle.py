@@ -19,7 +19,7 @@ from shards.threads import start_thread
 _JOIN_SECONDS = 1.0
 
 
-async def serve(node: Node) -> None:
+async def serve(node: Node, shutdown: Shutdown) -> None:
     interpreter.tune()
     make_shared_objects_immortal()
     mode = "with the GIL, so more would be slower" if gil_enabled() else "without the GIL"
@@ -31,7 +31,7 @@ async def serve(node: Node) -> None:
         async with trio.open_nursery() as nursery:
             node.attach(nursery)
             threads = [start_thread(worker, f"worker-{worker.index}") for worker in node.workers]
-            nursery.start_soon(_obey_signals, node, signals)
+            nursery.start_soon(_obey_signals, shutdown, signals)
             try:
                 for step in node.on_start:
                     if not node.stop_requested.is_set():
@@ -55,7 +55,7 @@ async def serve(node: Node) -> None:
     log.info("Stopped")
 
 
-async def _obey_signals(node: Node, signals: AsyncIterator[int]) -> None:
+async def _obey_signals(shutdown: Shutdown, signals: AsyncIterator[int]) -> None:
     async for number in signals:
         log.info("Received %s, shutting down", signal.Signals(number).name)
-        node.engine.service(Shutdown).request(set(), lambda: None)
+        shutdown.request(set(), lambda: None)

@@ -38,14 +38,14 @@ def _run(config: Config) -> None:
     except OSError as error:
         raise ConfigError(f"cannot open the log {config[LOGFILE]!r}: {error.strerror}") from None
     config.watch(LOGLEVEL, set_log_level)
-    node = assemble(config)
+    node, shutdown = assemble(config)
     node.info.add("server", lambda: {"config_file": config.file})
     for line in config.rename_lines:
         _rename(node.engine.catalog, line)
     for setting in config.inert_named:
         log.info("%s has no effect here: %s", setting.name, setting.about)
     supervision.install(node, detach)
-    trio.run(serve, node)
+    trio.run(serve, node, shutdown)
 
 
 def _rename(catalog: Catalog, line: Directive) -> None:

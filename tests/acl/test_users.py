@@ -125,7 +125,7 @@ def test_protected_mode_keeps_other_machines_from_an_open_server(address, flags,
     config = Config()
     load_arguments(config, ["--server-threads", "1", *flags])
     engine = Engine(config, Clock())
-    users, client = Users(engine), engine.new_client()
+    users, client = Users(engine, lambda client: b""), engine.clients.new()
     client.address = address
     refusal = users.greet(client)
     assert refusal is None if admitted else refusal.text.startswith(b"DENIED")

@@ -2,6 +2,7 @@
 
 import pytest
 
+from keydbpy.engine.status import Hold
 from tests.support.manual_engine import START, ManualEngine
 
 DATA = ["SET s 1", "RPUSH l a b", "HSET h f 1", "SADD t a", "ZADD z 0 a 0 b"]
@@ -88,7 +89,7 @@ def test_walks_of_the_keyspace_skip_expired_keys(run, held):
         run(f"PEXPIRE {key} 5")
     run.clock.advance(6)
     if held:
-        run.engine.expiry_holds.add("replica")
+        run.engine.status.set(Hold.REPLICA, True)
     assert {run("RANDOMKEY") for _ in range(10)} == {b"z"}
     assert run("KEYS *") == [b"z"]
     assert run("SCAN 0") == [b"0", [b"z"]]

@@ -55,6 +55,6 @@ def test_slots_that_were_due_while_keydb_was_alive_count_as_served(s):
     s("KEYDB.CRON", "later", "SINGLE", 360, LOG_SLOT)
     s("KEYDB.CRON", "j", "REPEAT", 100, LOG_SLOT)
     s.clock.advance(390)
-    s.dispatcher.exclusively(lambda call: count_as_served(call, T0 + 350))
+    s.dispatcher.exclusively(lambda call: count_as_served(s.scheduler.ledger, call, T0 + 350))
     s.live(10)
     assert (s.log(), s("EXISTS", "served"), s.info("j", "missed")) == ([360, 400], 0, 0)

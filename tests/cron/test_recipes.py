@@ -4,6 +4,7 @@ import re
 import shlex
 
 from keydbpy.engine import flags as flag
+from keydbpy.engine.gates import Cause
 from tests.support.scheduling import DAY, HOUR, MINUTE, SECOND, T0, at
 from tests.support.servers import ROOT
 
@@ -27,7 +28,7 @@ def test_the_clean_up_removes_a_batch_in_each_run_even_when_memory_is_full(s):
     s("SET", "session:expiring", 1, "EX", 1000)
     s("SET", "other", 1)
     follow(s, "Clean up")
-    s.engine.gates.refuse("oom", "OOM command not allowed", flag.DENYOOM)
+    s.engine.gates.refuse(Cause.OUT_OF_MEMORY, "OOM command not allowed", flag.DENYOOM)
     s.live(100)
     assert 400 < len(s("KEYS", "session:*")) < 601
     s.live(5 * SECOND, step=100)

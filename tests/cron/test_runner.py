@@ -5,7 +5,9 @@ import pytest
 from keydbpy.config.settings.cron import CRON_ENABLED
 from keydbpy.cron.finished import KEPT_MS, MAX_FINISHED
 from keydbpy.engine import flags as flag
-from keydbpy.engine.gates import POSTPONED
+from keydbpy.engine.gates import POSTPONED, Cause
+from keydbpy.engine.status import Hold
+from shards.routing import STRIPES
 from tests.support.scheduling import LOG_SLOT, MINUTE, SECOND, T0, Refused
 
 
@@ -91,9 +93,9 @@ def test_the_schedule_follows_the_key(s, move, db, name):
 def test_a_job_that_goes_just_as_it_comes_due_does_not_run(s, end):
     s("KEYDB.CRON", "j", "REPEAT", 100, LOG_SLOT)
     s.clock.advance(100)
-    s.engine.gates.close("pause", lambda call, client, flags: POSTPONED)
+    s.engine.gates.close(Cause.PAUSE, lambda client, flags: POSTPONED)
     s.run_due()
-    s.engine.gates.open("pause")
+    s.engine.gates.open(Cause.PAUSE)
     s(*end)
     s.live(SECOND, step=100)
     assert (s.log(), s.scheduler.alarm.armed(), s.totals()["cron_jobs"]) == ([], 0, 0)
@@ -103,7 +105,7 @@ def test_a_flush_takes_far_off_jobs_out_of_the_wheel_and_logs_how_many(s, caplog
     for number in range(20):
         s("KEYDB.CRON", f"j{number}", "SINGLE", 10**12, "return 1")
     s("FLUSHDB")
-    s.live(10, step=1)
+    s.live(2 * STRIPES, step=1)
     assert s.scheduler.alarm.armed() == 0
     assert "FLUSHDB removed 20 scheduled job(s)" in caplog.text
 
@@ -139,9 +141,9 @@ def test_the_list_of_finished_jobs_is_capped(s):
 @pytest.mark.parametrize(
     ("gate", "error", "having"),
     [
-        ("oom", "OOM command not allowed", flag.DENYOOM),
-        ("disk", "MISCONF the disk is full", flag.WRITE),
-        ("min-replicas", "NOREPLICAS Not enough", flag.WRITE),
+        (Cause.OUT_OF_MEMORY, "OOM command not allowed", flag.DENYOOM),
+        (Cause.DISK, "MISCONF the disk is full", flag.WRITE),
+        (Cause.TOO_FEW_REPLICAS, "NOREPLICAS Not enough", flag.WRITE),
     ],
 )
 def test_a_refused_run_keeps_its_slot_and_is_tried_again_with_back_off(s, gate, error, having):
@@ -153,7 +155,7 @@ def test_a_refused_run_keeps_its_slot_and_is_tried_again_with_back_off(s, gate, 
     assert (state, last_error[: len(error)], runs) == ("failing", error, 0)
     assert s("JOB", "LIST", 0, "STATE", "failing") == ["0", ["j"]]
     assert 5 < s.totals()["cron_refusals"] < 15
-    assert gate == "oom" or s.journal() == records
+    assert gate is Cause.OUT_OF_MEMORY or s.journal() == records
     s.engine.gates.open(gate)
     s.live(5 * SECOND)
     assert (s.log(), s("EXISTS", "j"), s.totals()["cron_jobs_failing"]) == ([10], 0, 0)
@@ -177,7 +179,7 @@ def test_a_fault_in_the_server_during_a_run_neither_stops_the_job_nor_repeats_th
 def test_a_job_that_deletes_runs_when_memory_is_full(s):
     s("SET", "junk", 1)
     s("KEYDB.CRON", "j", "SINGLE", 10, "redis.call('DEL', 'junk')")
-    s.engine.gates.refuse("oom", "OOM command not allowed", flag.DENYOOM)
+    s.engine.gates.refuse(Cause.OUT_OF_MEMORY, "OOM command not allowed", flag.DENYOOM)
     s.live(10)
     assert s("DBSIZE") == 0
 
@@ -194,14 +196,15 @@ def test_held_jobs_miss_their_slots_and_go_on_when_the_hold_ends(s, reason):
     s("KEYDB.CRON", "j", "REPEAT", 100, LOG_SLOT)
     engine.config.set(CRON_ENABLED, reason != "disabled")
     if reason in ("replica", "loading"):
-        engine.expiry_holds.add(reason)
+        engine.status.set(Hold[reason.upper()], True)
     if reason == "running":
-        engine.gates.refuse("loading", "LOADING")
+        engine.gates.refuse(Cause.LOADING, "LOADING")
     s.live(350, step=50)
     assert (s.totals()["cron_status"], s.totals()["cron_runs"]) == (reason, 0)
     engine.config.set(CRON_ENABLED, True)
-    engine.expiry_holds.clear()
-    engine.gates.open("loading")
+    for hold in Hold:
+        engine.status.set(hold, False)
+    engine.gates.open(Cause.LOADING)
     s.live(50)
     assert (s.log(), s.info("j", "missed")) == ([300, 400], 2)
 
@@ -271,9 +274,9 @@ def test_after_a_failover_just_as_a_run_is_due_its_writes_are_there_once(s, reco
     before_the_run = s.journal()
     s.live(100)
     replica = s.restarted(records=s.journal() if record_arrives else before_the_run)
-    replica.engine.expiry_holds.add("replica")
+    replica.engine.status.set(Hold.REPLICA, True)
     replica.live(50)
     assert replica.totals()["cron_runs"] == 0
-    replica.engine.expiry_holds.clear()
+    replica.engine.status.set(Hold.REPLICA, False)
     replica.run_due()
     assert replica.log() == [100]

@@ -1,5 +1,4 @@
-from keydbpy.cron.scheduler import SLICE_HINTS
-from keydbpy.cron.shift import Shift
+from keydbpy.cron.shift import SLICE_HINTS, Shift
 from keydbpy.runtime.worker import Worker
 from tests.support.scheduling import ManualServer
 
@@ -11,7 +10,7 @@ def test_a_flood_of_due_jobs_gets_one_slice_in_each_turn_however_many_batches_ca
     server.clock.advance(10)
     due = server.scheduler.alarm.take_due()
     worker = Worker(server.engine, 0)
-    shift = Shift(server.scheduler, worker)
+    shift = Shift(server.scheduler, worker, [])
     for batch in (due[::2], due[1::4], due[3::4]):
         shift.deliver(batch)
     for turns in range(1, 5):

@@ -1,6 +1,7 @@
 import random
 from pathlib import Path
 
+import msgpack
 import pytest
 
 from keydbpy.datatypes.job import FAILED, unpack_runs
@@ -8,18 +9,21 @@ from keydbpy.datatypes.job_format import apply_step, deserialize, serialize
 from tests.support.scheduling import HOUR, T0, ManualServer
 
 JOB = (Path(__file__).parent / "job-v1.bin").read_bytes()
+JOB_2 = (Path(__file__).parent / "job-v2.bin").read_bytes()
 STEP = (Path(__file__).parent / "job-step-v1.bin").read_bytes()
 
 
-def test_a_job_of_version_1_is_read_with_all_its_state():
-    job = deserialize(JOB)
+@pytest.mark.parametrize("stored", [JOB, JOB_2], ids=["1", "2"])
+def test_a_job_of_each_version_is_read_with_all_its_state(stored):
+    job = deserialize(stored)
     plan = job.plan
     assert (plan.expression, plan.zone, plan.code) == (b"@hourly", b"Asia/Tokyo", b"error('x')")
     assert (plan.limit, plan.retries, plan.backoff, plan.timeout) == (9, 2, 500, 77)
     assert (job.keys, job.args, job.user) == ((b"k",), (b"a", b"\xff"), b"default")
     assert (job.retry_slot, job.attempts, job.slot) == (T0 + 3 * HOUR, 1, T0 + 4 * HOUR)
     assert (job.runs, job.failures, job.missed, job.next_run) == (1, 1, 2, T0 + 3 * HOUR + 500)
-    assert serialize(job) == serialize(job.copy()) == JOB
+    assert not job.in_transit
+    assert serialize(job) == serialize(job.copy()) == JOB_2
 
 
 def test_a_step_of_version_1_is_applied():
@@ -31,15 +35,22 @@ def test_a_step_of_version_1_is_applied():
 
 
 def test_a_later_version_is_refused_by_name():
-    with pytest.raises(ValueError, match="format 2"):
-        deserialize(b"\x02" + JOB[1:])
+    with pytest.raises(ValueError, match="format 3"):
+        deserialize(b"\x03" + JOB_2[1:])
 
 
-def test_a_damaged_job_is_refused_or_else_can_be_shown_run_and_stored_again():
+def test_a_field_of_a_later_server_is_refused_by_name():
+    fields = msgpack.unpackb(JOB_2[1:]) | {"overlap": 1}
+    with pytest.raises(ValueError, match="this server lacks: 'overlap'"):
+        deserialize(JOB_2[:1] + msgpack.packb(fields))
+
+
+@pytest.mark.parametrize("stored", [JOB, JOB_2], ids=["1", "2"])
+def test_a_damaged_job_is_refused_or_else_can_be_shown_run_and_stored_again(stored):
     chance, s, accepted = random.Random(1), ManualServer(T0 + 9 * HOUR), 0
     s.client.replaying = True
     for _ in range(1500):
-        data = bytearray(JOB)
+        data = bytearray(stored)
         for _ in range(chance.randint(1, 2)):
             data[chance.randrange(len(data))] = chance.randrange(256)
         data = bytes(data[: chance.choice([len(data)] * 9 + [chance.randrange(len(data))])])

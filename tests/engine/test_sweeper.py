@@ -9,6 +9,7 @@ from keydbpy.engine import expiry
 from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.engine.engine import Engine
 from keydbpy.engine.expiry import Sweeper, has_work
+from keydbpy.engine.status import Hold
 from keydbpy.keyspace.buckets import bucket_of
 from keydbpy.protocol.encoder import encode_command
 from shards.clock import ManualClock
@@ -23,7 +24,7 @@ class OneStripe:
         self.clock = ManualClock(1_000_000)
         self.engine = Engine(config, self.clock)
         self.dispatcher = Dispatcher(self.engine)
-        self.client = self.engine.new_client()
+        self.client = self.engine.clients.new()
         self.stripe = self.engine.keyspace.stripes[stripe_of(b"{a}")]
         self.table = self.stripe.tables[0]
         self.sweeper = Sweeper(self.stripe)
@@ -33,10 +34,7 @@ class OneStripe:
         return self.dispatcher.dispatch(self.client, [str(word).encode() for word in words])
 
     def slice(self):
-        assert self.dispatcher.holder.try_shard(self.stripe.index)
-        more = self.sweeper.sweep(self.dispatcher)
-        self.dispatcher.finish()
-        return more
+        return self.dispatcher.exclusively(self.sweeper.sweep)
 
     def sweep(self):
         while self.slice() or has_work(self.stripe, self.clock.now_ms()):
@@ -66,7 +64,7 @@ def test_expired_keys_go_unasked_and_each_is_journaled_as_a_deletion(node):
 
 def test_while_expiry_is_held_a_key_is_hidden_but_kept(node):
     node.run("SET", "key", "value", "PX", 1)
-    node.engine.expiry_holds.add("replica")
+    node.engine.status.set(Hold.REPLICA, True)
     node.clock.advance(10)
     node.slice()
     assert node.run("GET", "key") is None

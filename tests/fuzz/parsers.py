@@ -117,7 +117,7 @@ class AppendOnlyFiles(logging.Handler):
         self._path = directory / "damaged.aof"
         declare_all()
         engine = Engine(Config(), ManualClock(START))
-        engine.provide(Scripting(engine))
+        Scripting(engine)
         self._dispatcher = Dispatcher(engine)
         self._faults = []
 

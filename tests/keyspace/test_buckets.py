@@ -34,7 +34,8 @@ def test_a_bucket_holds_what_a_dict_would_as_it_grows_and_shrinks(seed):
             assert old is expected or (type(old) is bytes and type(expected) is bytes)
             times.pop(key, None)
         key = chance.choice(CROWD)
-        buckets.prefetch([key, b""])
+        for step in range(2):
+            buckets.prefetch(key, step)
         assert (buckets.get(7, key), buckets.has(7, key)) == (model.get(key), key in model)
         assert buckets.last_used(7, key) == times.get(key, 0)
         buckets.touch(7, key, step)

@@ -1,5 +1,6 @@
 import pytest
 
+from keydbpy.engine.status import Hold
 from keydbpy.keyspace.buckets import bucket_of
 from keydbpy.members.deadlines import BATCH
 from tests.support.manual_engine import START, ManualEngine
@@ -142,7 +143,7 @@ def test_a_replica_hides_a_due_member_and_leaves_it_to_its_primary(run, add, cou
     before = run(find)
     run("EXPIREMEMBER k a 1")
     run.effects()
-    run.engine.expiry_holds.add("replica")
+    run.engine.status.set(Hold.REPLICA, True)
     run.clock.advance(1000)
     assert not run(find)
     assert run(count) == 1
@@ -150,7 +151,7 @@ def test_a_replica_hides_a_due_member_and_leaves_it_to_its_primary(run, add, cou
     run.client.replaying = True
     assert (run(find), run(count)) == (before, 2)
     run.client.replaying = False
-    run.engine.expiry_holds.clear()
+    run.engine.status.set(Hold.REPLICA, False)
     assert run(count) == 1
     assert run.effects() == [f"{remove} k a"]
 
@@ -209,7 +210,7 @@ def test_deadlines_hold_after_a_restart(start_server, kept_in):
 def test_hidden_members_are_put_back_without_a_look_at_a_table_that_was_flushed(run):
     run("SADD k a b")
     run("EXPIREMEMBER k a 1")
-    run.engine.expiry_holds.add("replica")
+    run.engine.status.set(Hold.REPLICA, True)
     run.clock.advance(1000)
     (table,) = [table for table in run.engine.keyspace.tables_of(0) if table.size]
     # As the thread that frees a large table would, before the unit has ended.

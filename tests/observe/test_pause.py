@@ -10,10 +10,10 @@ class Paused(ManualEngine):
     def __init__(self):
         super().__init__()
         self.pauses = Pauses(self.engine)
-        self.engine.provide(self.pauses)
+        self.engine.wiring.supply(self.pauses)
 
     def send(self, request, kind="normal"):
-        return self.dispatcher.dispatch(self.engine.new_client(kind), request.encode().split())
+        return self.dispatcher.dispatch(self.engine.clients.new(kind), request.encode().split())
 
     def holds(self, request, kind="normal"):
         return self.send(request, kind) is POSTPONED
@@ -51,7 +51,7 @@ def test_a_second_pause_does_not_shorten_the_first(paused):
 
 
 def test_unpause_does_not_end_a_pause_with_another_purpose(paused):
-    paused.dispatcher.exclusively(lambda call: paused.pauses.begin(call, "failover"))
+    paused.dispatcher.exclusively(lambda call: paused.pauses.begin("failover"))
     paused.send("CLIENT UNPAUSE")
     assert paused.holds("SET k v")
     paused.pauses.end("failover")

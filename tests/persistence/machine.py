@@ -12,6 +12,7 @@ from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.engine.engine import Engine
 from keydbpy.keyspace.buckets import BUCKETS
 from keydbpy.keyspace.cold import Packed, unpacked
+from keydbpy.memory.governor import Governor
 from keydbpy.persistence.disk import SystemDisk
 from keydbpy.persistence.persistence import Persistence
 from keydbpy.persistence.rdb.payload import dump_value
@@ -107,13 +108,13 @@ class Machine:
         self.clock = ManualClock(NOW)
         self.engine = Engine(self.config, self.clock)
         scripting = Scripting(self.engine)
-        self.engine.provide(scripting)
-        self.engine.provide(Scheduler(self.engine))
+        self.scheduler = Scheduler(self.engine, scripting)
+        self.engine.wiring.supply(Governor(self.engine, lambda: None).frequencies)
         self.disk = FaultyDisk(directory)
         self.persistence = Persistence(self.engine, self.disk, scripting.libraries)
-        self.engine.provide(self.persistence)
+        self.engine.wiring.supply(self.persistence)
         self.dispatcher = Dispatcher(self.engine)
-        self.client = self.engine.new_client()
+        self.client = self.engine.clients.new()
 
     def configure(self, **settings):
         for name, value in settings.items():
@@ -143,11 +144,7 @@ class Machine:
             pass
 
     def snapshot(self):
-        def mark(call):
-            call.lock_everything()
-            return self.persistence.dataset.snapshot({})
-
-        return self.dispatcher.exclusively(mark)
+        return self.dispatcher.exclusively(lambda call: self.persistence.dataset.snapshot({}))
 
     def rdb(self):
         snapshot = self.snapshot()

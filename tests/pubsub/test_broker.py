@@ -81,7 +81,7 @@ def test_a_closed_connection_leaves_nothing_behind(wire, r):
 def test_a_message_leaves_only_once_its_unit_is_in_the_journal():
     commands.declare_all()
     engine = Engine(Config(), ManualClock(1000))
-    engine.provide(Broker())
+    engine.wiring.supply(Broker())
     engine.journal.set_store(lambda data: True)
     offsets = []
 
@@ -90,7 +90,7 @@ def test_a_message_leaves_only_once_its_unit_is_in_the_journal():
             offsets.append(engine.journal.appended)
 
     dispatcher = Dispatcher(engine)
-    listener, writer = engine.new_client(), engine.new_client()
+    listener, writer = engine.clients.new(), engine.clients.new()
     listener.link = Listening()
     dispatcher.dispatch(listener, [b"SUBSCRIBE", b"c"])
     for request in (b"MULTI", b"PUBLISH c m", b"SET k v", b"EXEC"):

@@ -91,7 +91,7 @@ def test_before_the_threshold_other_workers_serve_untouched_shards(start_server)
         assert raw(connection, "SET", free, 1) == b"+OK\r\n"
     others[0].sendall(b"SET k 1\r\n")
     assert raw(others[1], "GET", free) == b"$1\r\n1\r\n"
-    assert raw_line(others[2], "SCRIPT KILL") == b"+OK\r\n"
+    wait_for(lambda: raw_line(others[2], "SCRIPT KILL") == b"+OK\r\n")
     assert b"killed" in running.recv(4096)
     assert others[0].recv(4096) == b"+OK\r\n"
 

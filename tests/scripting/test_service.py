@@ -6,6 +6,7 @@ import pytest
 
 from keydbpy.config.settings.scripting import SCRIPT_CACHE_LIMIT
 from keydbpy.engine import flags as flag
+from keydbpy.engine.gates import Cause
 from keydbpy.protocol.replies import CommandError, ErrorReply
 from keydbpy.scripting.programs import script_of
 from keydbpy.scripting.run import JobContext
@@ -17,12 +18,12 @@ class Scripted(ManualEngine):
     def __init__(self):
         super().__init__()
         self.scripting = Scripting(self.engine)
-        self.engine.provide(self.scripting)
+        self.runner = self.scripting.runner_for(self.dispatcher)
 
     def run(self, source, **options):
         script = script_of(source.encode())
         reply = self.dispatcher.exclusively(
-            lambda call: self.scripting.run(call, self.client, script, [], [], **options)
+            lambda call: self.runner.run(self.client, script, [], [], **options)
         )
         return reply.text.decode() if isinstance(reply, ErrorReply) else reply
 
@@ -37,7 +38,7 @@ def node():
 
 def test_a_source_has_one_script_object_whatever_is_flushed(node):
     def compile_(source):
-        return node.dispatcher.exclusively(lambda call: node.scripting.compile(call, source))
+        return node.dispatcher.exclusively(lambda call: node.runner.compile(source))
 
     script = compile_(b"return 1")
     assert node("SCRIPT FLUSH") == "OK"
@@ -63,7 +64,7 @@ def test_a_timeout_cannot_be_caught_and_keeps_the_writes(node):
 
 
 def test_a_gate_refuses_a_script_only_before_its_first_write(node):
-    node.engine.gates.refuse("oom", "OOM full", having=flag.DENYOOM)
+    node.engine.gates.refuse(Cause.OUT_OF_MEMORY, "OOM full", having=flag.DENYOOM)
     for source, outcome, refused in [
         ("return redis.call('get', 'k')", "None", False),
         ("redis.call('set', 'k', 1)", "OOM full", True),
@@ -75,14 +76,14 @@ def test_a_gate_refuses_a_script_only_before_its_first_write(node):
         ("error('mine')", "ERR", False),
     ]:
         assert str(node.run(source)).startswith(outcome), source
-        assert node.scripting.refused == refused, source
+        assert node.runner.refused == refused, source
 
 
 def test_shebang_flags_decide_which_gates_a_request_meets(node):
-    node.engine.gates.refuse("readonly", "READONLY replica", having=flag.WRITE)
+    node.engine.gates.refuse(Cause.READ_ONLY, "READONLY replica", having=flag.WRITE)
     assert node.send("EVAL", "#!lua\nreturn 1", "0").text == b"READONLY replica"
     assert node.send("EVAL", "return 1", "0") == 1
-    node.engine.gates.refuse("stale", "MASTERDOWN stale", unless=flag.STALE)
+    node.engine.gates.refuse(Cause.STALE, "MASTERDOWN stale", unless=flag.STALE)
     assert node.send("EVAL", "return 1", "0").text == b"MASTERDOWN stale"
     stale = "#!lua flags=no-writes,allow-stale\nreturn "
     assert node.send("EVAL", stale + "1", "0") == 1
@@ -129,7 +130,7 @@ def test_runs_leave_neither_cycles_nor_lua_memory_behind(node):
             for source in sources:
                 node.send("EVAL", f"{source} --{number}", "0")
         node("SCRIPT FLUSH")
-        return node.scripting.memory_of_scripts()
+        return sum(state.memory_used() for state in node.scripting.states.for_scripts)
 
     before = memory_after(5)
     gc.collect()

@@ -23,10 +23,10 @@ class Connection(Link):
         self._parser = RequestParser()
         self._held_request = None
         self._on_drained = None
-        self._client = self._process.engine.new_client()
+        self._client = self._process.engine.clients.new()
         self._client.address = self.local_address
         self._client.link = self
-        self._process.engine.register(self._client)
+        self._process.engine.clients.register(self._client)
         self._process.connections.append(self)
 
     @property

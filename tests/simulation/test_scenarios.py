@@ -1,4 +1,5 @@
 import re
+from functools import partial
 
 import pytest
 
@@ -32,11 +33,11 @@ def first_failure():
     return str(failure.value)
 
 
-def record_writes_ahead_of_the_advance(call, command, args, reply):
+def record_writes_ahead_of_the_advance(journal, call, command, args, reply):
     """After a job's last write, put its writes in a record of their own."""
-    effects, databases = call.effects, call.effect_databases
+    effects, databases = call.unit.effects, call.unit.effect_databases
     if command.name == "incr" and len(effects) > 1 and effects[0][0] == b"KEYDBPY.JOB":
-        call.engine.journal.append(databases[1:], effects[1:], False)
+        journal.append(databases[1:], effects[1:], False)
         del effects[1:], databases[1:]
 
 
@@ -45,7 +46,9 @@ def test_it_catches_a_run_that_is_recorded_apart_from_its_advance(monkeypatch):
 
     def start_with_the_bug(self, world, machine):
         start(self, world, machine)
-        self.engine.hooks.after_command.listen(record_writes_ahead_of_the_advance)
+        self.engine.hooks.after_command.listen(
+            partial(record_writes_ahead_of_the_advance, self.engine.journal)
+        )
 
     monkeypatch.setattr(Process, "__init__", start_with_the_bug)
     assert re.search("twice|disagrees|outlived", first_failure())

@@ -13,6 +13,7 @@ from keydbpy.engine.engine import Engine
 from keydbpy.engine.expiry import has_work
 from keydbpy.keyspace.buckets import BUCKETS
 from keydbpy.keyspace.cold import Packed, unpacked
+from keydbpy.memory.governor import Governor
 from keydbpy.observe.pause import Pauses
 from keydbpy.persistence.persistence import Persistence
 from keydbpy.replication import report
@@ -74,24 +75,25 @@ class Process:
         self.held_limit = 0
         self.dispatcher = Dispatcher(engine)
         self.link_dispatcher = Dispatcher(engine)
-        engine.provide(Pauses(engine))
+        pauses = Pauses(engine)
         scripting = Scripting(engine)
-        engine.provide(scripting)
-        self.scheduler = Scheduler(engine)
+        self.scheduler = Scheduler(engine, scripting)
         self.persistence = Persistence(engine, self.disk, scripting.libraries)
         self.replication = Replication(
             engine,
             self.persistence,
+            pauses,
+            self.scheduler.ledger,
             self.network,
             self.background.append,
             world.chance,
             lambda: self.held_limit,
         )
-        for service in (self.scheduler, self.persistence, self.replication):
-            engine.provide(service)
+        frequencies = Governor(engine, lambda: None).frequencies
+        engine.wiring.supply(pauses, frequencies, self.persistence, self.replication)
 
     def new_client(self, db=0):
-        client = self.engine.new_client()
+        client = self.engine.clients.new()
         client.db, client.link = db, Inbox()
         return client
 
@@ -132,7 +134,7 @@ class Process:
         """In place of the sweeper, whose slices depend on real time and on the hash seed."""
         now = self.engine.clock.now_ms()
         stripes = self.engine.keyspace.stripes
-        if self.engine.expiry_holds or not any(has_work(stripe, now) for stripe in stripes):
+        if self.engine.status.is_held or not any(has_work(stripe, now) for stripe in stripes):
             return
         due = [(db, key) for db, key, _, deadline in self.entries() if 0 <= deadline < now]
         for db, key in sorted(due):

@@ -19,9 +19,9 @@ class ManualEngine:
         commands.declare_all()
         self.clock = ManualClock(START)
         self.engine = Engine(Config(), self.clock)
-        self.engine.hooks.members_due = drop_due
+        self.engine.hooks.members_due.listen(drop_due)
         self.dispatcher = Dispatcher(self.engine)
-        self.client = self.engine.new_client()
+        self.client = self.engine.clients.new()
         self._parser = RequestParser()
         self._events = []
         self.engine.journal.set_store(self._store)
@@ -49,13 +49,8 @@ class ManualEngine:
         """Run the background expiry until it has no more to do."""
         for stripe in self.engine.keyspace.stripes:
             sweeper = Sweeper(stripe)
-
-            def one_slice(call, sweeper=sweeper):
-                call.lock_everything()
-                sweeper.sweep(self.dispatcher)
-
             while has_work(stripe, self.clock.now_ms()):
-                self.dispatcher.exclusively(one_slice)
+                self.dispatcher.exclusively(sweeper.sweep)
 
     def _store(self, data):
         self._parser.feed(data)

@@ -14,6 +14,7 @@ from keydbpy.datatypes.job_format import serialize
 from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.engine.engine import Engine
 from keydbpy.keyspace.buckets import BUCKETS
+from keydbpy.memory.governor import Governor
 from keydbpy.protocol.encoder import encode_reply
 from keydbpy.pubsub.broker import Broker
 from keydbpy.scripting.service import Scripting
@@ -47,14 +48,12 @@ class ManualServer:
         config.set(SERVER_THREADS, shards)
         self.clock = ManualClock(now)
         self.engine = Engine(config, self.clock)
-        self.users = Users(self.engine)
-        self.engine.provide(self.users)
-        self.engine.provide(Broker())
-        self.engine.provide(Scripting(self.engine))
-        self.scheduler = Scheduler(self.engine, self.users)
-        self.engine.provide(self.scheduler)
+        self.users = Users(self.engine, lambda client: b"")
+        frequencies = Governor(self.engine, lambda: None).frequencies
+        self.engine.wiring.supply(self.users, Broker(), frequencies)
+        self.scheduler = Scheduler(self.engine, Scripting(self.engine), self.users)
         self.dispatcher = Dispatcher(self.engine)
-        self.client = self.engine.new_client()
+        self.client = self.engine.clients.new()
         self._journal = bytearray()
         self.engine.journal.set_store(self._store)
 
@@ -97,7 +96,7 @@ class ManualServer:
     def restarted(self, after=0, shards=3, records=None):
         """A server that has replayed this one's journal, `after` ms later."""
         successor = ManualServer(self.clock.now_ms() + after, shards)
-        replayer = successor.engine.new_client()
+        replayer = successor.engine.clients.new()
         replayer.replaying = True
         for record in self.journal() if records is None else records:
             reply = encode_reply(successor.dispatcher.dispatch(replayer, record), 2)

@@ -3,6 +3,7 @@
 from keydbpy.acl.needs import READ, WRITE, needed_keys
 from keydbpy.engine import flags as flag
 from keydbpy.engine.call import Call
+from keydbpy.engine.catalog import Catalog
 from keydbpy.engine.command import Command, command
 from keydbpy.engine.keyspec import KeySpec
 from keydbpy.observe.descriptions import docs_of, info_of, words
@@ -15,27 +16,41 @@ _READ_AND_WRITE = ["RW", "access", "update"]
 _REQUEST = "command [arg [arg ...]]"
 
 
-@command("command", "", -1, _TRAITS, about="Describe every command.")
-def command_(call: Call, args: list[bytes]) -> Reply:
-    return [info_of(found) for found in _top_level(call)]
+@command("command", "", -1, _TRAITS, about="Describe every command.", uses=(Catalog,))
+def command_(catalog: Catalog, call: Call, args: list[bytes]) -> Reply:
+    return [info_of(found) for found in _top_level(catalog, call)]
 
 
-@command("command|count", "", 2, _TRAITS, about="Count the commands.")
-def command_count(call: Call, args: list[bytes]) -> Reply:
-    return len(_top_level(call))
+@command("command|count", "", 2, _TRAITS, about="Count the commands.", uses=(Catalog,))
+def command_count(catalog: Catalog, call: Call, args: list[bytes]) -> Reply:
+    return len(_top_level(catalog, call))
 
 
-@command("command|info", _NAMES, -2, _TRAITS, about="Give commands' arity, flags and keys.")
-def command_info(call: Call, args: list[bytes]) -> Reply:
-    chosen = _chosen(call, args[2:])
+@command(
+    "command|info",
+    _NAMES,
+    -2,
+    _TRAITS,
+    about="Give commands' arity, flags and keys.",
+    uses=(Catalog,),
+)
+def command_info(catalog: Catalog, call: Call, args: list[bytes]) -> Reply:
+    chosen = _chosen(catalog, call, args[2:])
     # A name may be sent any number of times, and is described once.
     described = {found: info_of(found) for found in set(chosen) if found is not None}
     return [None if found is None else described[found] for found in chosen]
 
 
-@command("command|docs", _NAMES, -2, _TRAITS, about="Give commands' summaries and arguments.")
-def command_docs(call: Call, args: list[bytes]) -> Reply:
-    chosen = dict.fromkeys(_chosen(call, args[2:]))
+@command(
+    "command|docs",
+    _NAMES,
+    -2,
+    _TRAITS,
+    about="Give commands' summaries and arguments.",
+    uses=(Catalog,),
+)
+def command_docs(catalog: Catalog, call: Call, args: list[bytes]) -> Reply:
+    chosen = dict.fromkeys(_chosen(catalog, call, args[2:]))
     return {found.name: docs_of(found) for found in chosen if found is not None}
 
 
@@ -45,9 +60,12 @@ def command_docs(call: Call, args: list[bytes]) -> Reply:
     -2,
     _TRAITS,
     about="List the names of commands and subcommands.",
+    uses=(Catalog,),
 )
-def command_list(call: Call, args: list[bytes]) -> Reply:
-    every = [found for top in _top_level(call) for found in (top, *top.subcommands.values())]
+def command_list(catalog: Catalog, call: Call, args: list[bytes]) -> Reply:
+    every = [
+        found for top in _top_level(catalog, call) for found in (top, *top.subcommands.values())
+    ]
     if len(args) == 2:
         return [found.name for found in every]
     by = args[3].upper() if len(args) == 5 and args[2].upper() == b"FILTERBY" else b""
@@ -61,9 +79,16 @@ def command_list(call: Call, args: list[bytes]) -> Reply:
     raise CommandError(SYNTAX_ERROR)
 
 
-@command("command|getkeys", _REQUEST, -3, _TRAITS, about="Pick the keys out of a request.")
-def command_getkeys(call: Call, args: list[bytes]) -> Reply:
-    return [key for key, _ in _keys_of(call, args[2:])]
+@command(
+    "command|getkeys",
+    _REQUEST,
+    -3,
+    _TRAITS,
+    about="Pick the keys out of a request.",
+    uses=(Catalog,),
+)
+def command_getkeys(catalog: Catalog, call: Call, args: list[bytes]) -> Reply:
+    return [key for key, _ in _keys_of(catalog, call, args[2:])]
 
 
 @command(
@@ -72,27 +97,28 @@ def command_getkeys(call: Call, args: list[bytes]) -> Reply:
     -3,
     _TRAITS,
     about="Pick the keys out of a request, with what it does to each.",
+    uses=(Catalog,),
 )
-def command_getkeysandflags(call: Call, args: list[bytes]) -> Reply:
-    return [[key, words(access)] for key, access in _keys_of(call, args[2:])]
+def command_getkeysandflags(catalog: Catalog, call: Call, args: list[bytes]) -> Reply:
+    return [[key, words(access)] for key, access in _keys_of(catalog, call, args[2:])]
 
 
-def _top_level(call: Call) -> list[Command]:
-    return list(call.engine.catalog.commands().values())
+def _top_level(catalog: Catalog, call: Call) -> list[Command]:
+    return list(catalog.commands().values())
 
 
-def _chosen(call: Call, names: list[bytes]) -> list[Command | None]:
+def _chosen(catalog: Catalog, call: Call, names: list[bytes]) -> list[Command | None]:
     """A subcommand is named as in `config|get`. No names means every command."""
     chosen: list[Command | None] = []
     for name in names:
         top, bar, word = name.partition(b"|")
-        found = call.engine.catalog.named(top)
+        found = catalog.named(top)
         chosen.append(found.subcommands.get(word.lower()) if found and bar else found)
-    return chosen or [*_top_level(call)]
+    return chosen or [*_top_level(catalog, call)]
 
 
-def _keys_of(call: Call, request: list[bytes]) -> list[tuple[bytes, list[str]]]:
-    found = call.engine.catalog.find(request)
+def _keys_of(catalog: Catalog, call: Call, request: list[bytes]) -> list[tuple[bytes, list[str]]]:
+    found = catalog.find(request)
     if found is None:
         raise CommandError("ERR Invalid command specified")
     specs = [spec for spec in found.key_specs if "not_key" not in spec.access]

@@ -68,7 +68,7 @@ def debug(call: Call, args: list[bytes]) -> Reply:
 
 
 def _check_allowed(call: Call) -> None:
-    allowed = call.engine.config[ENABLE_DEBUG_COMMAND]
+    allowed = call.config[ENABLE_DEBUG_COMMAND]
     if allowed == "no" or (allowed == "local" and not is_local(call.origin)):
         raise CommandError(
             'ERR DEBUG command not allowed. If the enable-debug-command option is set to "local", '
@@ -81,17 +81,15 @@ def _sleep(call: Call, argument: bytes) -> Reply:
     seconds = double(argument)
     if not 0 <= seconds <= MAX_SLEEP_SECONDS:
         raise CommandError(f"ERR the time must be from 0 to {MAX_SLEEP_SECONDS} seconds")
-    call.lock_everything()
     time.sleep(seconds)
     # Keys are to expire across the sleep, even inside a transaction.
-    call.frozen_now = 0
+    call.unit.begin()
     return OK
 
 
 def _set_active_expire(call: Call, argument: bytes) -> Reply:
     enabled = integer(argument) != 0
-    call.lock_everything()
-    call.engine.config.set(ACTIVE_EXPIRE, enabled)
+    call.config.set(ACTIVE_EXPIRE, enabled)
     return OK
 
 

@@ -39,9 +39,9 @@ def memory_usage_(call: Call, args: list[bytes]) -> Reply:
     return size if call.deadline(key) == NO_DEADLINE else size + deadline_size(key)
 
 
-@command("memory|stats", "", 2, "", about="Say where the server's memory goes.")
-def memory_stats(call: Call, args: list[bytes]) -> Reply:
-    sizes = _sizes(call)
+@command("memory|stats", "", 2, "", about="Say where the server's memory goes.", uses=(Info,))
+def memory_stats(sections: Info, call: Call, args: list[bytes]) -> Reply:
+    sizes = _sizes(sections, call)
     used, startup = sizes["used_memory"], sizes["used_memory_startup"]
     stats = {
         "startup.allocated": startup,
@@ -50,7 +50,7 @@ def memory_stats(call: Call, args: list[bytes]) -> Reply:
         "clients.normal": sizes["mem_clients_normal"],
     }
     overhead = sum(stats.values())
-    keyspace = call.engine.keyspace
+    keyspace = call.keyspace
     keys = sum(keyspace.size(db) for db in range(keyspace.databases))
     dataset = max(used - overhead, 0)
     return {
@@ -68,9 +68,16 @@ def memory_stats(call: Call, args: list[bytes]) -> Reply:
     }
 
 
-@command("memory|doctor", "", 2, "", about="Point out what is unusual about the memory in use.")
-def memory_doctor(call: Call, args: list[bytes]) -> Reply:
-    sizes = _sizes(call)
+@command(
+    "memory|doctor",
+    "",
+    2,
+    "",
+    about="Point out what is unusual about the memory in use.",
+    uses=(Info,),
+)
+def memory_doctor(sections: Info, call: Call, args: list[bytes]) -> Reply:
+    sizes = _sizes(sections, call)
     used = sizes["used_memory"]
     excesses = {
         "The peak was {} above that.": sizes["used_memory_peak"] - used,
@@ -101,8 +108,8 @@ def memory_purge(call: Call, args: list[bytes]) -> Reply:
     return OK
 
 
-def _sizes(call: Call) -> dict[str, int]:
-    fields = call.service(Info).fields("memory")
+def _sizes(sections: Info, call: Call) -> dict[str, int]:
+    fields = sections.fields("memory")
     return {name: value for name, value in fields.items() if isinstance(value, int)}
 
 

@@ -5,7 +5,7 @@ from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
 from keydbpy.observe.monitor import Monitors
 from keydbpy.observe.report import report
-from keydbpy.protocol.numbers import integer
+from keydbpy.protocol.numbers import format_integer, integer
 from keydbpy.protocol.replies import NO_REPLY, OK, CommandError, Reply, Verbatim, to_text
 from keydbpy.runtime.info import Info
 
@@ -16,20 +16,27 @@ from keydbpy.runtime.info import Info
     -1,
     "loading stale @dangerous",
     about="Return the server's state and statistics.",
+    uses=(Info,),
 )
-def info(call: Call, args: list[bytes]) -> Reply:
+def info(sections: Info, call: Call, args: list[bytes]) -> Reply:
     asked = {to_text(arg.lower()) for arg in args[1:]}
-    return Verbatim(report(call.service(Info), asked or {"default"}))
+    return Verbatim(report(sections, asked or {"default"}))
 
 
 @command("time", "", 1, "loading stale fast", about="Return Unix seconds and microseconds.")
 def time(call: Call, args: list[bytes]) -> Reply:
-    return [str(part) for part in divmod(call.engine.clock.now_us(), 1_000_000)]
+    return [format_integer(part) for part in divmod(call.clock.now_us(), 1_000_000)]
 
 
-@command("monitor", "", 1, "admin noscript loading stale", about="Watch every command that runs.")
-def monitor(call: Call, args: list[bytes]) -> Reply:
-    monitors = call.service(Monitors)
+@command(
+    "monitor",
+    "",
+    1,
+    "admin noscript loading stale",
+    about="Watch every command that runs.",
+    uses=(Monitors,),
+)
+def monitor(monitors: Monitors, call: Call, args: list[bytes]) -> Reply:
     if call.depth > 1:
         raise CommandError("ERR MONITOR isn't allowed for DENY BLOCKING client")
     if call.client in monitors or call.client.kind != "normal":

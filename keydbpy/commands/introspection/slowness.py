@@ -7,6 +7,7 @@ from keydbpy.commands.arguments import misused
 from keydbpy.config.settings.observation import LATENCY_MONITOR_THRESHOLD
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import DECLARED, command
+from keydbpy.engine.engine import Engine
 from keydbpy.engine.stats import HISTOGRAM
 from keydbpy.observe.counters import rows
 from keydbpy.observe.latency import Spikes
@@ -19,46 +20,67 @@ _LATENCY = "admin noscript loading stale"
 _BAR_WIDTH = 50
 
 
-@command("slowlog|get", "[count]", -2, _SLOWLOG, about="Return the latest entries; -1 is all.")
-def slowlog_get(call: Call, args: list[bytes]) -> Reply:
+@command(
+    "slowlog|get",
+    "[count]",
+    -2,
+    _SLOWLOG,
+    about="Return the latest entries; -1 is all.",
+    uses=(SlowLog,),
+)
+def slowlog_get(slow_log: SlowLog, call: Call, args: list[bytes]) -> Reply:
     if len(args) > 3:
         raise misused(args)
     error = "ERR count should be greater than or equal to -1"
     count = integer_between(args[2], -1, INT64_MAX, error) if len(args) == 3 else 10
-    return [list(entry) for entry in call.service(SlowLog).latest(None if count < 0 else count)]
+    return [list(entry) for entry in slow_log.latest(None if count < 0 else count)]
 
 
-@command("slowlog|len", "", 2, _SLOWLOG, about="Count the slow log's entries.")
-def slowlog_len(call: Call, args: list[bytes]) -> Reply:
-    return len(call.service(SlowLog))
+@command("slowlog|len", "", 2, _SLOWLOG, about="Count the slow log's entries.", uses=(SlowLog,))
+def slowlog_len(slow_log: SlowLog, call: Call, args: list[bytes]) -> Reply:
+    return len(slow_log)
 
 
-@command("slowlog|reset", "", 2, _SLOWLOG, about="Empty the slow log.")
-def slowlog_reset(call: Call, args: list[bytes]) -> Reply:
-    call.service(SlowLog).clear()
+@command("slowlog|reset", "", 2, _SLOWLOG, about="Empty the slow log.", uses=(SlowLog,))
+def slowlog_reset(slow_log: SlowLog, call: Call, args: list[bytes]) -> Reply:
+    slow_log.clear()
     return OK
 
 
-@command("latency|latest", "", 2, _LATENCY, about="Return each event's latest and longest spike.")
-def latency_latest(call: Call, args: list[bytes]) -> Reply:
-    events = call.service(Spikes).events()
+@command(
+    "latency|latest",
+    "",
+    2,
+    _LATENCY,
+    about="Return each event's latest and longest spike.",
+    uses=(Spikes,),
+)
+def latency_latest(spikes: Spikes, call: Call, args: list[bytes]) -> Reply:
+    events = spikes.events()
     return [[event, *samples[-1], worst] for event, (samples, worst) in events.items()]
 
 
-@command("latency|history", "event", 3, _LATENCY, about="Return an event's spikes.")
-def latency_history(call: Call, args: list[bytes]) -> Reply:
-    samples, _ = call.service(Spikes).events().get(args[2], ([], 0))
+@command("latency|history", "event", 3, _LATENCY, about="Return an event's spikes.", uses=(Spikes,))
+def latency_history(spikes: Spikes, call: Call, args: list[bytes]) -> Reply:
+    samples, _ = spikes.events().get(args[2], ([], 0))
     return [list(sample) for sample in samples]
 
 
-@command("latency|reset", "[event [event ...]]", -2, _LATENCY, about="Forget events' spikes.")
-def latency_reset(call: Call, args: list[bytes]) -> Reply:
-    return call.service(Spikes).reset(args[2:])
+@command(
+    "latency|reset",
+    "[event [event ...]]",
+    -2,
+    _LATENCY,
+    about="Forget events' spikes.",
+    uses=(Spikes,),
+)
+def latency_reset(spikes: Spikes, call: Call, args: list[bytes]) -> Reply:
+    return spikes.reset(args[2:])
 
 
-@command("latency|graph", "event", 3, _LATENCY, about="Draw an event's spikes.")
-def latency_graph(call: Call, args: list[bytes]) -> Reply:
-    samples, worst = call.service(Spikes).events().get(args[2], ([], 0))
+@command("latency|graph", "event", 3, _LATENCY, about="Draw an event's spikes.", uses=(Spikes,))
+def latency_graph(spikes: Spikes, call: Call, args: list[bytes]) -> Reply:
+    samples, worst = spikes.events().get(args[2], ([], 0))
     event = to_text(args[2])
     if not samples:
         raise CommandError(f"ERR No samples available for event '{event}'")
@@ -70,13 +92,13 @@ def latency_graph(call: Call, args: list[bytes]) -> Reply:
     return _text(lines)
 
 
-@command("latency|doctor", "", 2, _LATENCY, about="Sum the spikes up in words.")
-def latency_doctor(call: Call, args: list[bytes]) -> Reply:
-    threshold = call.engine.config[LATENCY_MONITOR_THRESHOLD]
+@command("latency|doctor", "", 2, _LATENCY, about="Sum the spikes up in words.", uses=(Spikes,))
+def latency_doctor(spikes: Spikes, call: Call, args: list[bytes]) -> Reply:
+    threshold = call.config[LATENCY_MONITOR_THRESHOLD]
     lines = [
         f"{event.decode()}: {len(samples)} spike(s), {mean(ms for _, ms in samples):.0f} ms on "
         f"average and {worst} ms at worst."
-        for event, (samples, worst) in call.service(Spikes).events().items()
+        for event, (samples, worst) in spikes.events().items()
     ]
     if lines:
         return _text([*lines, "SLOWLOG GET names the slow commands and jobs."])
@@ -91,8 +113,9 @@ def latency_doctor(call: Call, args: list[bytes]) -> Reply:
     -2,
     _LATENCY,
     about="Count commands' calls by how long they took.",
+    uses=(Engine,),
 )
-def latency_histogram(call: Call, args: list[bytes]) -> Reply:
+def latency_histogram(engine: Engine, call: Call, args: list[bytes]) -> Reply:
     names = {to_text(arg.lower()) for arg in args[2:]}
     chosen = [
         found
@@ -101,7 +124,7 @@ def latency_histogram(call: Call, args: list[bytes]) -> Reply:
     ]
     return {
         name: {"calls": sum(row[HISTOGRAM:]), "histogram_usec": _cumulative(row[HISTOGRAM:])}
-        for name, row in rows(call.engine, chosen).items()
+        for name, row in rows(engine, chosen).items()
         if any(row[HISTOGRAM:])
     }
 

@@ -2,12 +2,13 @@
 
 from keydbpy.cron import slots
 from keydbpy.cron.definition import store
-from keydbpy.cron.scheduler import Scheduler
+from keydbpy.cron.runner import Runner
 from keydbpy.datatypes.job import Job
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
 from keydbpy.engine.keyspec import READ_UPDATE, UPDATE, Keys
 from keydbpy.protocol.replies import NO_SUCH_KEY, OK, CommandError, Reply
+from shards.locks import SCRIPT_LOCK
 
 
 @command(
@@ -36,10 +37,10 @@ def job_pause(call: Call, args: list[bytes]) -> Reply:
 )
 def job_resume(call: Call, args: list[bytes]) -> Reply:
     job = _existing_job(call, args[2])
-    if job.paused or job.pauses_after_run:
+    if job.paused or job.pauses_after_run or job.in_transit:
         if job.paused:
             slots.resume(job, args[2], call.now())
-        job.pauses_after_run = False
+        job.pauses_after_run = job.in_transit = False
         store(call, args[2], job, b"job-resume")
     return OK
 
@@ -48,12 +49,15 @@ def job_resume(call: Call, args: list[bytes]) -> Reply:
     "job|run",
     "name",
     3,
-    "write noscript exclusive @scripting",
+    "write noscript @scripting",
     Keys(READ_UPDATE, 2),
     about="Run a job now and return its script's reply, leaving its schedule alone.",
+    uses=(Runner,),
+    # Which keys the job has is not known until its own is locked.
+    locks_of_call=lambda runner, call, args: call.unit.seat | SCRIPT_LOCK,
 )
-def job_run(call: Call, args: list[bytes]) -> Reply:
-    return call.service(Scheduler).runner.run_by_hand(call, args[2], _existing_job(call, args[2]))
+def job_run(runner: Runner, call: Call, args: list[bytes]) -> Reply:
+    return runner.run_by_hand(call, args[2], _existing_job(call, args[2]))
 
 
 def _existing_job(call: Call, name: bytes) -> Job:

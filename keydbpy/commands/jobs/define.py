@@ -1,5 +1,6 @@
 """JOB SET."""
 
+from itertools import zip_longest
 from typing import Final
 
 from keydbpy.commands.jobs.arguments import (
@@ -13,34 +14,41 @@ from keydbpy.commands.jobs.arguments import (
 from keydbpy.cron.calendar import calendar_of
 from keydbpy.cron.definition import define, use_script
 from keydbpy.cron.zones import UTC
-from keydbpy.datatypes.job_plan import MAX_RETRIES, MAX_TIME, MISFIRE_NAMES, UNSET, Plan
+from keydbpy.datatypes.job_plan import OPTIONS, UNSET, Field, Plan
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
 from keydbpy.engine.keyspec import OVERWRITE, Keys
-from keydbpy.protocol.numbers import integer_between
+from keydbpy.protocol.numbers import NOT_AN_INTEGER, integer_between
 from keydbpy.protocol.replies import OK, SYNTAX_ERROR, CommandError, Reply
-from keydbpy.scripting.service import Scripting
+from keydbpy.scripting.runner import ScriptRunner
 
+_POLICIES: Final = {
+    word: [option for option in OPTIONS if option.word == word]
+    for word in [o.word for o in OPTIONS]
+}
+_VALUES: Final = {
+    word: [o.value for o in options if o.value] for word, options in _POLICIES.items()
+}
 # How many values follow each option.
-_OPTIONS: Final = {
-    b"EVERY": 1, b"AT": 1, b"CRON": 1, b"TZ": 1, b"START": 1, b"UNTIL": 1, b"LIMIT": 1,
-    b"JITTER": 1, b"MISFIRE": 1, b"RETRY": 2, b"TIMEOUT": 1, b"PAUSED": 0, b"NX": 0, b"XX": 0,
-}  # fmt: skip
+_OPTIONS: Final = {b"EVERY": 1, b"AT": 1, b"CRON": 1, b"TZ": 1, b"START": 1, b"NX": 0, b"XX": 0} | {
+    word: len(values) for word, values in _VALUES.items()
+}
+_SYNTAX: Final = " ".join(f"[{' '.join([word.decode(), *vs])}]" for word, vs in _VALUES.items())
 _ACTIONS: Final = (b"EVAL", b"EVALSHA", b"FCALL")
 
 
 @command(
     "job|set",
-    "name <EVERY ms | AT unix-ms | CRON expression [TZ zone]> [START unix-ms] [UNTIL unix-ms] "
-    "[LIMIT runs] [JITTER ms] [MISFIRE <ONCE | SKIP | ALL>] [RETRY attempts backoff-ms] "
-    "[TIMEOUT ms] [PAUSED] [NX | XX] <EVAL script | EVALSHA sha1 | FCALL function> "
+    f"name <EVERY ms | AT unix-ms | CRON expression [TZ zone]> [START unix-ms] {_SYNTAX} "
+    "[NX | XX] <EVAL script | EVALSHA sha1 | FCALL function> "
     "numkeys [key [key ...]] [arg [arg ...]]",
     -7,
-    "write denyoom exclusive @scripting",
+    "write denyoom @scripting",
     Keys(OVERWRITE, 2),
     about="Create or update a job.",
+    uses=(ScriptRunner,),
 )
-def job_set(call: Call, args: list[bytes]) -> Reply:
+def job_set(scripts: ScriptRunner, call: Call, args: list[bytes]) -> Reply:
     options, position = read_options(args, 3, _OPTIONS)
     if len(args) - position < 2 or args[position].upper() not in _ACTIONS:
         raise CommandError(SYNTAX_ERROR)
@@ -50,7 +58,7 @@ def job_set(call: Call, args: list[bytes]) -> Reply:
     start = _read_schedule(plan, options, call.now())
     _read_policies(plan, options)
     keys, arguments = keys_and_arguments(args[position + 2 :])
-    _read_action(call, plan, args[position].upper(), args[position + 1])
+    _read_action(scripts, plan, args[position].upper(), args[position + 1])
     if (b"XX" if call.find(args[2]) is None else b"NX") in options:
         return None
     define(call, args[2], plan, start, keys, arguments)
@@ -80,31 +88,26 @@ def _read_schedule(plan: Plan, options: Options, now: int) -> int:
 
 
 def _read_policies(plan: Plan, options: Options) -> None:
-    plan.starts_paused = b"PAUSED" in options
     for word, values in options.items():
-        if word == b"UNTIL":
-            plan.until = time_argument(values[0])
-        elif word == b"JITTER":
-            plan.jitter = time_argument(values[0])
-        elif word == b"TIMEOUT":
-            plan.timeout = time_argument(values[0])
-        elif word == b"LIMIT":
-            plan.limit = integer_between(values[0], 1, MAX_TIME, "ERR LIMIT must be positive")
-        elif word == b"RETRY":
-            too_many = f"ERR RETRY attempts must be between 0 and {MAX_RETRIES}"
-            plan.retries = integer_between(values[0], 0, MAX_RETRIES, too_many)
-            plan.backoff = time_argument(values[1])
-        elif word == b"MISFIRE":
-            if values[0].lower() not in MISFIRE_NAMES:
-                raise CommandError("ERR syntax error: MISFIRE takes ONCE, SKIP or ALL")
-            plan.misfire = MISFIRE_NAMES.index(values[0].lower())
+        for option, text in zip_longest(
+            _POLICIES.get(word, ()), values if word in _POLICIES else ()
+        ):
+            setattr(plan, option.attribute, True if text is None else _value_of(option, text))
 
 
-def _read_action(call: Call, plan: Plan, kind: bytes, text: bytes) -> None:
-    scripting = call.service(Scripting)
+def _value_of(option: Field, text: bytes) -> int:
+    error = f"ERR {option.error}" if option.error else NOT_AN_INTEGER
+    if not option.names:
+        return integer_between(text, option.low, option.high, error)
+    if text.lower() not in option.names:
+        raise CommandError(error)
+    return option.names.index(text.lower())
+
+
+def _read_action(scripts: ScriptRunner, plan: Plan, kind: bytes, text: bytes) -> None:
     if kind == b"FCALL":
-        scripting.function(text)
+        scripts.function(text)
         plan.code = text
         plan.is_function = True
     else:
-        use_script(call, plan, text if kind == b"EVAL" else scripting.by_sha(text).source)
+        use_script(scripts, plan, text if kind == b"EVAL" else scripts.by_sha(text).source)

@@ -12,17 +12,19 @@ from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
 from keydbpy.engine.keyspec import OVERWRITE, Keys
 from keydbpy.protocol.replies import OK, SYNTAX_ERROR, CommandError, Reply
+from keydbpy.scripting.runner import ScriptRunner
 
 
 @command(
     "keydb.cron",
     "name <SINGLE | REPEAT> [start] delay script [numkeys [key [key ...]] [arg [arg ...]]]",
     -5,
-    "write denyoom exclusive @scripting",
+    "write denyoom @scripting",
     Keys(OVERWRITE),
     about="Run a script once after a delay, or again and again at an interval.",
+    uses=(ScriptRunner,),
 )
-def keydb_cron(call: Call, args: list[bytes]) -> Reply:
+def keydb_cron(scripts: ScriptRunner, call: Call, args: list[bytes]) -> Reply:
     mode = args[2].upper()
     if mode not in (b"SINGLE", b"REPEAT"):
         raise CommandError(SYNTAX_ERROR)
@@ -38,7 +40,7 @@ def keydb_cron(call: Call, args: list[bytes]) -> Reply:
         raise CommandError(SYNTAX_ERROR)
     keys, arguments = keys_and_arguments(words[2:])
     plan = Plan()
-    use_script(call, plan, words[1])
+    use_script(scripts, plan, words[1])
     if mode == b"REPEAT":
         plan.interval = delay
     elif start != 0:

@@ -53,12 +53,13 @@ def job_info(call: Call, args: list[bytes]) -> Reply:
     "readonly @scripting",
     Keys(READ, 2),
     about="Show a job's latest runs, newest first.",
+    uses=(Scheduler,),
 )
-def job_history(call: Call, args: list[bytes]) -> Reply:
+def job_history(scheduler: Scheduler, call: Call, args: list[bytes]) -> Reply:
     count = _count(_options(args, b"COUNT"), HISTORY_LENGTH)
     job = call.typed(args[2], Job)
     if job is None:
-        runs = call.service(Scheduler).finished.runs(call.db, args[2], call.now())
+        runs = scheduler.finished.runs(call.db, args[2], call.now())
     else:
         runs = unpack_runs(job.history, job.errors)
     return [run_fields(run) for run in runs[:count]]
@@ -100,16 +101,16 @@ def job_list(call: Call, args: list[bytes]) -> Reply:
     -3,
     "readonly exclusive @scripting",
     about="Name the jobs that run next, that are failing, or that have had the longest runs.",
+    uses=(Scheduler,),
 )
-def job_top(call: Call, args: list[bytes]) -> Reply:
+def job_top(scheduler: Scheduler, call: Call, args: list[bytes]) -> Reply:
     rank = _RANKINGS.get(args[2].upper())
     if rank is None:
         raise CommandError(SYNTAX_ERROR)
     count = min(_count(_options(args, b"COUNT"), 10), SLOWEST_KEPT)
-    call.lock_everything()
-    registry = call.service(Scheduler).registry
-    homes = [registry.home_of(table) for table in call.engine.keyspace.tables_of(call.db)]
-    ranked = rank(call, [home for home in homes if home is not None], count)
+    registry = scheduler.registry
+    homes = [registry.home_of(table) for table in call.keyspace.tables_of(call.db)]
+    ranked = rank(scheduler, call, [home for home in homes if home is not None], count)
     return [[name, figure] for figure, name in ranked if call.find(name) is not None]
 
 
@@ -171,8 +172,10 @@ def _listed(
     return names
 
 
-def _soonest(call: Call, homes: list[Home], count: int) -> list[tuple[int, bytes]]:
-    hints = call.service(Scheduler).alarm.soonest(
+def _soonest(
+    scheduler: Scheduler, call: Call, homes: list[Home], count: int
+) -> list[tuple[int, bytes]]:
+    hints = scheduler.alarm.soonest(
         count, lambda timer: isinstance(timer, Hint) and timer.home in homes, _SOONEST_EFFORT
     )
     jobs = {hint.name: call.find(hint.name) for hint in hints if isinstance(hint, Hint)}
@@ -180,12 +183,16 @@ def _soonest(call: Call, homes: list[Home], count: int) -> list[tuple[int, bytes
     return sorted([entry for entry in times if entry[0] != NO_DEADLINE])
 
 
-def _failing(call: Call, homes: list[Home], count: int) -> list[tuple[int, bytes]]:
+def _failing(
+    scheduler: Scheduler, call: Call, homes: list[Home], count: int
+) -> list[tuple[int, bytes]]:
     sampled = [entry for home in homes for entry in islice(home.failing.items(), SLOWEST_KEPT)]
     return nlargest(count, [(job.failures, name) for name, job in sampled])
 
 
-def _slowest(call: Call, homes: list[Home], count: int) -> list[tuple[int, bytes]]:
+def _slowest(
+    scheduler: Scheduler, call: Call, homes: list[Home], count: int
+) -> list[tuple[int, bytes]]:
     return nlargest(count, [(time, name) for home in homes for name, time in home.slowest.items()])
 
 

@@ -76,7 +76,7 @@ class Trimming:
             return 0
         limit = self.limit
         if limit == _NOT_GIVEN and self.approximate:
-            per_block = call.engine.config[STREAM_NODE_MAX_ENTRIES]
+            per_block = call.config[STREAM_NODE_MAX_ENTRIES]
             limit = min(_DEFAULT_BLOCKS * per_block or _DEFAULT_ENTRIES, _MAX_DEFAULT_ENTRIES)
         if limit <= 0:
             limit = stream.length()
@@ -123,7 +123,7 @@ def xadd(call: Call, args: list[bytes]) -> Reply:
         stream = Stream()
         call.put(key, stream)
     entry_id = _next_id(stream, lowest, highest)
-    config = call.engine.config
+    config = call.config
     stream.append(entry_id, fields, config[STREAM_NODE_MAX_ENTRIES], config[STREAM_NODE_MAX_BYTES])
     call.changed(key, events.STREAM, b"xadd")
     id_text = format_id(entry_id)

@@ -70,7 +70,7 @@ def destroy(call: Call, args: list[bytes]) -> Reply:
     if _existing_stream(call, args[2]).groups.pop(args[3], None) is None:
         return 0
     _changed(call, args[2], b"xgroup-destroy")
-    call.engine.blocking.signal(call.db, args[2])
+    call.wake_waiters(args[2])
     return 1
 
 

@@ -108,7 +108,7 @@ def xread(call: Call, args: list[bytes]) -> Reply:
         return _by_stream(found)
     # `$` means the last id now, not when the client wakes.
     fixed = args[: len(args) - len(ids)] + ids
-    return call.block_on(request.keys, Stream, request.timeout_ms, NULL_ARRAY, fixed)
+    return call.block_on(request.keys, Stream, request.timeout_ms, NULL_ARRAY, fixed, ids)
 
 
 @command(
@@ -136,8 +136,9 @@ def xreadgroup(call: Call, args: list[bytes]) -> Reply:
             found += [source.key, _read_new(source, consumer, request)]
     if found or request.timeout_ms == _NO_WAIT:
         return _by_stream(found)
+    groups = [request.group] * len(request.keys)
     return call.block_on(
-        request.keys, Stream, request.timeout_ms, NULL_ARRAY, args, wake_on_removal=True
+        request.keys, Stream, request.timeout_ms, NULL_ARRAY, args, groups, wake_on_removal=True
     )
 
 

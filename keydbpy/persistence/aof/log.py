@@ -26,7 +26,7 @@ class Generation:
 class AppendLog:
     """The manifest always names one whole history, whatever fails and whenever.
 
-    `_mutex` comes after any shard lock and before the journal's locks. It guards the manifest,
+    `_mutex` comes after any stripe's lock and before the journal's locks. It guards the manifest,
     the lists of files, and which appenders the store uses.
     """
 

@@ -2,19 +2,21 @@
 
 from typing import Final
 
+from keydbpy.datatypes.job_format import RECORD, STEP
 from keydbpy.engine import flags as flag
 from keydbpy.engine.command import Command
 from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.engine.position import Position, position_in_mark
 from keydbpy.log import Throttle, log, shown
 from keydbpy.persistence.aof.records import DamageError, RecordReader
-from keydbpy.protocol.replies import ErrorReply
+from keydbpy.protocol.replies import NO_SUCH_KEY, WRONG_TYPE, ErrorReply
 
 # These fail for want of a database, or of a newer server, and going on would lose data. Other
 # failures are only logged: older servers record a script even if it failed after a write.
 _MUST_WORK: Final = ("select", "swapdb", "move", "copy", "restore", "function|load", "keydbpy.job")
 # With these it is this server that has failed, and not the record.
 _OUR_FAULT: Final = (b"ERR syntax error", b"ERR internal error", b"OOM ")
+_ABSENT: Final = (NO_SUCH_KEY.encode(), WRONG_TYPE.encode())
 
 
 class RecordError(Exception):
@@ -33,7 +35,7 @@ class Replay:
         self.sound_to = 0
         self.unchecked_from = 0
         self._dispatcher: Final = dispatcher
-        self._client: Final = dispatcher.engine.new_client()
+        self._client: Final = dispatcher.engine.clients.new()
         self._client.replaying = True
         self._catalog: Final = dispatcher.engine.unrenamed_catalog
         self._failure_lines: Final = Throttle(10, 60.0)
@@ -78,9 +80,16 @@ class Replay:
     def _failed(
         self, offset: int, command: Command | None, args: list[bytes], error: ErrorReply
     ) -> None:
-        if command is None or not command.accepts(len(args)) or command.name in _MUST_WORK:
+        if command is None or not command.accepts(len(args)):
+            raise RecordError(offset, error.text)
+        if command.name in _MUST_WORK and not _is_step_of_absent_job(args, error):
             raise RecordError(offset, error.text)
         if error.text.startswith(_OUR_FAULT):
             raise RecordError(offset, error.text)
         if self._failure_lines.allows(self._dispatcher.engine.clock.monotonic()):
             log.warning("The AOF's record at offset %d failed: %s", offset, shown(error.text))
+
+
+def _is_step_of_absent_job(args: list[bytes], error: ErrorReply) -> bool:
+    """A script can move a job with the journal turned off, and its runs are still recorded."""
+    return args[0].upper() == RECORD and args[2] == STEP and error.text in _ABSENT

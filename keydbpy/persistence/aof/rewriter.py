@@ -24,11 +24,12 @@ class Rewriter:
     One thread calls `step`; any may call `request`.
     """
 
-    def __init__(self, engine: Engine, dataset: Dataset, aof: AppendLog) -> None:
+    def __init__(
+        self, engine: Engine, dataset: Dataset, aof: AppendLog, wake: Callable[[], None]
+    ) -> None:
         self.attempts = Attempts(engine, "rewrite", "rewriting the AOF")
         self.snapshot: Snapshot | None = None
-        # Called when there is work for `step`.
-        self.wake: Callable[[], None] = lambda: None
+        self._wake = wake
         self._engine = engine
         self._dataset = dataset
         self._aof = aof
@@ -46,7 +47,7 @@ class Rewriter:
 
     def request(self) -> None:
         self._requested = True
-        self.wake()
+        self._wake()
 
     def step(self, dispatcher: Dispatcher) -> bool:
         """Returns whether there is more to do."""
@@ -111,7 +112,6 @@ class Rewriter:
         generation = self._generation = self._aof.draft()
 
         def mark(call: Call) -> None:
-            call.lock_everything()
             self._staged = self._engine.config[APPENDONLY]
             if self._staged:
                 self._aof.stage(generation)

@@ -221,7 +221,7 @@ def test_an_endless_job_on_the_only_worker_can_be_held_killed_and_removed(start_
     assert (r.get("n"), r.info("cron")["cron_status"]) == (None, "disabled")
     r.config_set("cron-enabled", "yes")
     with pytest.raises(redis.ResponseError, match="BUSY"):
-        wait_for(lambda: r.get("nothing"))
+        wait_for(lambda: not r.exists("endless"))
     assert r.script_kill()
     wait_for(lambda: "Script killed" in server.log())
     reaches(r, "n", 1)

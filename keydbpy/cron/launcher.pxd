@@ -1,0 +1,21 @@
+cimport cython
+from keydbpy.cron.settings cimport CronSettings
+from keydbpy.datatypes.job cimport Job
+from keydbpy.datatypes.job_plan cimport Plan
+from keydbpy.engine.call cimport Call
+from keydbpy.engine.client cimport Client, User
+from keydbpy.scripting.programs cimport Program
+from keydbpy.scripting.run cimport JobContext
+from keydbpy.scripting.runner cimport ScriptRunner
+from shards.native cimport i64
+
+@cython.final
+cdef class Launcher:
+    cdef readonly Client client
+    cdef readonly bint refused
+    cdef ScriptRunner _scripts
+    cdef CronSettings _settings
+    cpdef i64 locks_for(self, Plan plan) except -1
+    @cython.locals(timeout=i64)
+    cpdef launch(self, Call call, bytes name, Job job, User owner, User user, i64 due, i64 attempt)
+    cdef Program _program(self, Plan plan)

@@ -1,0 +1,18 @@
+cimport cython
+from keydbpy.cron.registry cimport Hint, Registry
+from keydbpy.cron.slots cimport is_over
+from keydbpy.datatypes.job cimport Job
+from keydbpy.datatypes.job_format cimport pack_step
+from keydbpy.engine.call cimport Call
+from keydbpy.engine.journal cimport Journal
+from shards.native cimport i64
+
+@cython.final
+cdef class Ledger:
+    cdef Journal _journal
+    cdef Registry _registry
+    cdef object _finished
+    cpdef list open_step(self, Call call, bytes name)
+    cpdef close_step(
+        self, Call call, list effect, Hint hint, Job job, bytes outcome, i64 microseconds
+    )

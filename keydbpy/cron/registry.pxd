@@ -1,0 +1,29 @@
+cimport cython
+from keydbpy.datatypes.job cimport Job
+from keydbpy.keyspace.table cimport Table
+from shards.alarm cimport Alarm, Reminder
+from shards.native cimport i64
+
+@cython.final
+cdef class Home:
+    cdef public Table table
+    cdef public i64 paused, slow_enough
+    cdef readonly dict failing, obstacles
+    cdef public dict slowest
+
+@cython.final
+cdef class Hint(Reminder):
+    cdef readonly Home home
+    cdef readonly bytes name
+    cdef readonly i64 stripes
+    cdef public int state
+
+cpdef Hint hint_of(Job job)
+
+@cython.final
+cdef class Registry:
+    cdef Alarm _alarm
+    cdef int _workers
+    cdef list _homes
+    @cython.locals(state=int)
+    cpdef arm(self, Hint hint, Job job, i64 when)

@@ -1,0 +1,42 @@
+cimport cython
+from keydbpy.cron.launcher cimport Launcher
+from keydbpy.cron.ledger cimport Ledger
+from keydbpy.cron.owners cimport Owners
+from keydbpy.cron.registry cimport Hint, Registry, hint_of
+from keydbpy.cron.slots cimport is_over, take_slot
+from keydbpy.cron.totals cimport Totals
+from keydbpy.datatypes.job cimport Job, pack_run
+from keydbpy.engine.call cimport Call
+from keydbpy.engine.client cimport User
+from keydbpy.engine.hooks cimport Hooks
+from keydbpy.protocol.replies cimport ErrorReply
+from shards.clock cimport Clock
+from shards.native cimport i64
+
+@cython.final
+cdef class Runner:
+    cdef readonly Totals totals
+    cdef readonly Launcher launcher
+    cdef Ledger _ledger
+    cdef Clock _clock
+    cdef Hooks _hooks
+    cdef Registry _registry
+    cdef Owners _owners
+    cdef object _finished, _first_failures, _later_failures
+    @cython.locals(
+        now=i64, slot=i64, wake=i64, missed=i64, attempts=i64, slots_run=i64, attempt=i64, due=i64,
+        pauses_after_run=bint, effect=list,
+    )
+    cpdef run_due(self, Call call, Hint hint, Job job, i64 started)
+    @cython.locals(now=i64, microseconds=i64)
+    cdef _attempt(
+        self, Call call, list effect, Hint hint, Job job, User owner, i64 due, i64 attempt,
+        i64 started,
+    )
+    cdef bytes _note(
+        self, Call call, bytes name, Job job, i64 due, i64 now, i64 attempt, i64 microseconds,
+        bytes error,
+    )
+    cdef _conclude(
+        self, Call call, bytes name, Job job, list effect, bytes outcome, i64 microseconds
+    )

@@ -1,0 +1,12 @@
+"""The scheduler's settings, kept where each run can read them cheaply."""
+
+from keydbpy.config.config import Config
+from keydbpy.config.settings.cron import CRON_ENABLED, CRON_JOB_TIMEOUT
+
+
+class CronSettings:
+    def __init__(self, config: Config) -> None:
+        self.enabled = True
+        self.job_timeout = 0
+        config.watch(CRON_ENABLED, lambda enabled: setattr(self, "enabled", enabled))
+        config.watch(CRON_JOB_TIMEOUT, lambda timeout: setattr(self, "job_timeout", timeout))

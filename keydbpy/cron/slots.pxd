@@ -1,0 +1,15 @@
+cimport cython
+from keydbpy.datatypes.job cimport Job
+from keydbpy.datatypes.job_plan cimport Plan
+from shards.native cimport i64
+
+cdef i64 MAX_TIME, NEVER, SKIP
+
+cpdef settle(Job job, bytes name)
+cpdef bint is_over(Job job, i64 now) except -1
+@cython.locals(slot=i64)
+cpdef i64 take_slot(Job job, bytes name, i64 now) except? -2
+cdef _count_served(Job job, i64 slots)
+cdef bint _is_too_late(Job job, bytes name, i64 slot, i64 now) except -1
+cdef i64 _time_of(Plan plan, bytes name, i64 slot) except? -2
+cdef i64 _following(Plan plan, i64 slot) except? -2

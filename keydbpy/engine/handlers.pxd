@@ -1,0 +1,19 @@
+cimport cython
+from keydbpy.engine.call cimport Call
+from keydbpy.engine.client cimport Transaction
+from keydbpy.engine.command cimport Command
+from shards.native cimport bit, i64, item
+from shards.routing cimport locks_of
+
+cdef i64 _EVERYTHING
+
+@cython.final
+cdef class Handlers:
+    cdef object _wiring, _dispatcher
+    cdef list _handlers, _flag_surveys, _lock_surveys
+    cpdef of(self, Command command)
+    @cython.locals(needs=i64)
+    cpdef i64 locks_of(self, Call call, Command command, list args) except -1
+    @cython.locals(needs=i64, transaction=Transaction)
+    cdef i64 _locks_of_transaction(self, Call call) except -1
+    cdef _bound(self, list known, Command command, function)
