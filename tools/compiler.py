@@ -18,7 +18,8 @@ CACHE = ROOT / ".deps" / "build" / sysconfig.get_config_var("SOABI")
 HOT_MODULES = Path(__file__).with_name("hot-modules.toml")
 PACKAGES = ("keydbpy", "shards")
 # A library exports one symbol, so calls inside it need not go through the dynamic linker.
-C_FLAGS = ["-O2", "-g0", "-w", "-fvisibility=hidden", "-fno-plt"]
+# Python's own flags may ask for link-time optimization, which would redo every cached object.
+C_FLAGS = ["-O2", "-g0", "-w", "-fvisibility=hidden", "-fno-plt", "-fno-lto"]
 CYTHON_DIRECTIVES = {"language_level": 3, "freethreading_compatible": True, "auto_pickle": False}
 
 
