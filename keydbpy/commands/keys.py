@@ -3,7 +3,6 @@
 from typing import Final
 
 from keydbpy.commands.databases import database_number
-from keydbpy.datatypes.disposal import free_in_background, large_parts
 from keydbpy.datatypes.job import Job
 from keydbpy.datatypes.job_format import put_record
 from keydbpy.datatypes.value import NO_DEADLINE, Stored, copy_of, type_name
@@ -37,11 +36,7 @@ def delete(call: Call, args: list[bytes]) -> Reply:
     about="Delete keys, and free large collections in the background.",
 )  # fmt: skip
 def unlink(call: Call, args: list[bytes]) -> Reply:
-    parts = [part for key in args[1:] for part in large_parts(call.find(key))]
-    count = _delete(call, args[1:])
-    if parts:
-        call.after_commit(lambda: free_in_background(parts))
-    return count
+    return _delete(call, args[1:])
 
 
 @command(

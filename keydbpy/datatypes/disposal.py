@@ -1,38 +1,49 @@
-"""Frees large collections on another thread, a little at a time."""
+"""Frees the blocks of large values on another thread, a little at a time."""
 
+import sys
 import threading
 import time
-from typing import Any, Final
+from queue import SimpleQueue
+from typing import Final, Protocol
 
-from keydbpy.datatypes.lists import List
-from keydbpy.datatypes.roster import Roster
-from keydbpy.datatypes.value import Stored
-
-# Freeing more elements than this at once would be felt by other clients.
-FREE_INLINE: Final = 10_000
+# Freeing more allocations than this at once would be felt by other clients.
+FREE_INLINE: Final = 2_000
 _STEP: Final = 256
 
 
-def large_parts(value: Stored) -> list[Any]:
-    """The lists, deques and dicts of a collection, if they are worth freeing elsewhere."""
-    if isinstance(value, List) and value.length() > FREE_INLINE:
-        return [value.items]
-    if isinstance(value, Roster) and value.length() > FREE_INLINE:
-        return value.parts()
-    return []
+class Blocks(Protocol):
+    """A list, a deque or the like, each of whose items is quick to free."""
+
+    def __len__(self) -> int: ...
+
+    def pop(self) -> object: ...
 
 
-def free_in_background(parts: list[Any]) -> None:
-    """Nothing may use them again."""
-    threading.Thread(target=_empty, args=(parts,), name="free", daemon=True).start()
+# It holds only memory that was in use, and is emptied faster than values can be built.
+_waiting: Final[SimpleQueue[Blocks | dict[bytes, object]]] = SimpleQueue()
+# Taken for good by whoever starts the thread.
+_started: Final = threading.Lock()
 
 
-def _empty(parts: list[Any]) -> None:
-    # Just dropping a part would not do: it would be freed in one step, with the GIL held or,
-    # where there is none, by the worker that made it.
-    for part in parts:
-        pop = part.popitem if isinstance(part, dict) else part.pop
-        while part:
-            for _ in range(min(len(part), _STEP)):
-                pop()
-            time.sleep(0)
+def free_in_background(blocks: Blocks | dict[bytes, object]) -> None:
+    """Nothing may use `blocks` again. It never waits, so a destructor may call it."""
+    if sys.is_finalizing():
+        return
+    _waiting.put(blocks)
+    if _started.acquire(blocking=False):
+        threading.Thread(target=_free_forever, name="free", daemon=True).start()
+
+
+def _free_forever() -> None:
+    while True:
+        _empty(_waiting.get())
+
+
+def _empty(blocks: Blocks | dict[bytes, object]) -> None:
+    # Just dropping them would not do: they would be freed in one step, with the GIL held or,
+    # where there is none, by the worker that made them.
+    pop = blocks.popitem if isinstance(blocks, dict) else blocks.pop
+    while len(blocks):
+        for _ in range(min(len(blocks), _STEP)):
+            pop()
+        time.sleep(0)

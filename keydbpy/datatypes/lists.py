@@ -10,6 +10,7 @@ from itertools import islice
 from typing import Final
 
 from keydbpy.datatypes import packing
+from keydbpy.datatypes.disposal import FREE_INLINE, free_in_background
 from keydbpy.datatypes.value import Value
 
 # A deque finds an index 64 elements at a step, and iterates one at a step.
@@ -23,6 +24,10 @@ class List(Value):
     def __init__(self, elements: Iterable[bytes] = ()) -> None:
         super().__init__()
         self.items: deque[bytes] = deque(elements)
+
+    def __del__(self) -> None:
+        if len(self.items) > FREE_INLINE:
+            free_in_background(self.items)
 
     def type_name(self) -> bytes:
         return b"list"

@@ -7,6 +7,7 @@ from random import choices, random, sample
 from typing import Any, Final
 
 from keydbpy.datatypes import packing
+from keydbpy.datatypes.disposal import FREE_INLINE, free_in_background
 from keydbpy.datatypes.member_deadlines import MemberDeadlines
 from keydbpy.datatypes.value import NO_DEADLINE, Value
 
@@ -27,6 +28,8 @@ class Roster(Value):
     last place down misses none that stays.
     """
 
+    member_deadline = NO_DEADLINE
+
     def __init__(self, distinct: list[bytes]) -> None:
         super().__init__()
         self.names: Final = distinct
@@ -34,6 +37,11 @@ class Roster(Value):
             dict(zip(distinct, range(len(distinct)), strict=True)) if distinct else {}
         )
         self.deadlines: MemberDeadlines | None = None
+
+    def __del__(self) -> None:
+        if len(self.names) > FREE_INLINE:
+            for part in self.parts():
+                free_in_background(part)
 
     def length(self) -> int:
         return len(self.names)

@@ -15,9 +15,17 @@ NO_DEADLINE: Final = -1
 
 
 class Value:
-    def __init__(self) -> None:
-        # No later than the earliest deadline of a member (Unix ms), if any member has one.
-        self.member_deadline = NO_DEADLINE
+    """A data type is a subclass, and one declaration in `keydbpy.persistence.rdb.registry`.
+
+    A value is freed when the last reference to it goes, whether it was deleted, overwritten,
+    expired, evicted or saved. So the destructor of a large one must hand its blocks to
+    `disposal.free_in_background`.
+    """
+
+    @property
+    def member_deadline(self) -> int:
+        """No later than the earliest deadline of a member (Unix ms), if any member has one."""
+        return NO_DEADLINE
 
     def type_name(self) -> bytes:
         """As `TYPE` gives it."""
@@ -28,7 +36,11 @@ class Value:
         raise NotImplementedError
 
     def copy(self) -> Value:
-        """An equal value that shares nothing mutable with this one."""
+        """An equal value. No change to either shows in the other, and they need no common lock.
+
+        A snapshot takes one under the stripe's lock and saves it on another thread. So a large
+        value must share its blocks with the copy, and replace a shared block to change it.
+        """
         raise NotImplementedError
 
     def memory_usage(self) -> int:

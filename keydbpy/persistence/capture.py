@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from typing import Final
 
-from keydbpy.datatypes.value import NO_DEADLINE, Stored, Value
+from keydbpy.datatypes.value import NO_DEADLINE, Stored, Value, copy_of
 from keydbpy.keyspace.buckets import BUCKETS
 from keydbpy.keyspace.table import Table
-from keydbpy.persistence.rdb.encoding import Frozen, freeze
 
 # How much one `take` does under the shard's lock, in units of about one pointer copied.
 _BUDGET: Final = 20_000
@@ -18,7 +17,7 @@ _VALUE_COST: Final = 100
 class Bucket:
     """Keys as they were at the mark. None stands for a key that did not exist."""
 
-    def __init__(self, entries: dict[bytes, Frozen | None], deadlines: dict[bytes, int]) -> None:
+    def __init__(self, entries: dict[bytes, Stored | None], deadlines: dict[bytes, int]) -> None:
         self.entries: Final = entries
         self.deadlines: Final = deadlines
 
@@ -47,7 +46,7 @@ class Capture:
         elif key in kept.entries:
             return
         value = table.get(bucket, key)
-        kept.entries[key] = value if value is None or isinstance(value, bytes) else freeze(value)
+        kept.entries[key] = copy_of(value)
         deadline = table.deadlines.get(bucket, key)
         if deadline != NO_DEADLINE:
             kept.deadlines[key] = deadline

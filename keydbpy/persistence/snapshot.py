@@ -1,6 +1,7 @@
 """An RDB of the whole data set as it was at one point in the journal, made piece by piece."""
 
 from collections import deque
+from collections.abc import Iterator
 from typing import Final
 
 from keydbpy import __version__
@@ -22,12 +23,14 @@ class Snapshot:
         self.offset: Final = engine.journal.appended
         self.keys_total = 0
         self.keys_done = 0
-        self._out = bytearray()
+        self._out: Final = bytearray()
         self._checksum = 0
         self._ended = False
         # A flush replaces tables and SWAPDB renumbers them, so each part has its own header.
         self._parts: Final[deque[tuple[bytes, Table, Capture]]] = deque()
         self._started_part = False
+        # What was taken from a table and is not yet written, each with the keys that it holds.
+        self._unwritten: Final[deque[tuple[Iterator[None], int]]] = deque()
         self._write_header(engine, functions, aux)
         for db in range(engine.keyspace.databases):
             tables = [table for table in engine.keyspace.tables_of(db) if table.size]
@@ -40,19 +43,23 @@ class Snapshot:
         """The next piece, or nothing at the end. Call it with no lock held."""
         if self._ended:
             return b""
-        while self._parts and len(self._out) < _CHUNK:
-            self._advance(dispatcher)
-        self._ended = not self._parts
+        while (self._unwritten or self._parts) and len(self._out) < _CHUNK:
+            if self._unwritten:
+                self._write_some()
+            else:
+                self._advance(dispatcher)
+        self._ended = not (self._unwritten or self._parts)
         if self._ended:
             self._out.append(rdb.END)
         chunk = bytes(self._out)
-        self._out = bytearray()
+        self._out.clear()
         self._checksum = rdb.crc64(chunk, self._checksum)
         return chunk + self._checksum.to_bytes(8, "little") if self._ended else chunk
 
     def close(self) -> None:
         """Stop keeping keys for a snapshot that will not be read to its end."""
         self._ended = True
+        self._unwritten.clear()
         while self._parts:
             self._parts.pop()[2].abandon()
 
@@ -70,13 +77,21 @@ class Snapshot:
         for code in functions:
             write_aux(out, rdb.AUX_FUNCTION, code)
 
+    def _write_some(self) -> None:
+        pieces, keys = self._unwritten[0]
+        for _ in pieces:
+            if len(self._out) >= _CHUNK:
+                return
+        self._unwritten.popleft()
+        self.keys_done = min(self.keys_done + keys, self.keys_total)
+
     def _advance(self, dispatcher: Dispatcher) -> None:
         header, table, capture = self._parts[0]
         if not self._started_part:
             self._out.extend(header)
         for bucket in _take(dispatcher, table, capture):
-            write_bucket(self._out, bucket.entries, bucket.deadlines)
-            self.keys_done = min(self.keys_done + len(bucket.entries), self.keys_total)
+            pieces = write_bucket(self._out, bucket.entries, bucket.deadlines)
+            self._unwritten.append((pieces, len(bucket.entries)))
         self._started_part = not capture.done
         if capture.done:
             self._parts.popleft()

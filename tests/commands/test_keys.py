@@ -2,7 +2,6 @@ import time
 
 import pytest
 
-from keydbpy.datatypes.disposal import FREE_INLINE, large_parts
 from tests.support.manual_engine import ManualEngine
 from tests.support.servers import wait_for
 from tests.support.transcripts import check
@@ -75,17 +74,14 @@ def test_randomkey_reaches_every_key(r):
 
 
 @pytest.mark.parametrize("add", ["RPUSH", "SADD", "HSET", "ZADD"])
-def test_unlink_frees_a_large_collection_and_leaves_its_copy_whole(add):
+def test_a_large_collection_outlives_its_old_name_and_its_original(add):
     run = ManualEngine()
-    run(f"{add} k {' '.join(map(str, range(2 * FREE_INLINE + 2)))}")
+    run(f"{add} old {' '.join(map(str, range(20_000)))}")
+    contents = run("DUMP old")
+    run("RENAME old k")
     run("COPY k copy")
-    original, copy = run.dispatcher.exclusively(lambda call: [call.get(b"k"), call.get(b"copy")])
-    parts, size = large_parts(original), original.length()
-    assert parts
     assert (run("UNLINK k k missing"), run("EXISTS k")) == (1, 0)
-    wait_for(lambda: not any(parts), "the collection to be freed")
-    assert copy.length() == size
-    assert all(large_parts(copy))
+    assert run("DUMP copy") == contents
 
 
 def test_a_job_follows_its_key_until_a_string_replaces_it(server, r):

@@ -5,9 +5,9 @@ from typing import Final
 from keydbpy.datatypes.value import Stored
 from keydbpy.persistence.rdb import format as rdb
 from keydbpy.persistence.rdb.decoding import Decoder
-from keydbpy.persistence.rdb.encoding import freeze, kind_of, write_value
 from keydbpy.persistence.rdb.format import RdbError, crc64
 from keydbpy.persistence.rdb.output import aux_prefix, write_string
+from keydbpy.persistence.rdb.registry import BY_CLASS
 from keydbpy.persistence.rdb.source import Source
 from keydbpy.protocol.replies import CommandError
 
@@ -21,13 +21,11 @@ _BAD_BODY: Final = "ERR Bad data format"
 
 
 def dump_value(value: Stored) -> bytes:
-    frozen = freeze(value)
-    kind = kind_of(frozen)
-    if kind == rdb.STREAM:
-        kind = rdb.STREAM_3
-    out = bytearray()
-    out.append(kind)
-    write_value(out, frozen, kind)
+    data_type = BY_CLASS[type(value)]
+    kind = data_type.dump_kind
+    out = bytearray([kind])
+    for _ in data_type.save(out, value, kind):
+        pass
     return _seal(out, rdb.STREAM_VERSION if kind == rdb.STREAM_3 else rdb.VERSION)
 
 

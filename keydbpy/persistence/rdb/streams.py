@@ -1,12 +1,20 @@
 """Streams in RDB: nodes of entries, then counters, then consumer groups."""
 
+from collections.abc import Iterator
 from typing import Final
 
 from keydbpy.datatypes.streams import MAX_PART, UNKNOWN, Block, Group, Stream, make_id, split_id
 from keydbpy.persistence.rdb import format as rdb
 from keydbpy.persistence.rdb.compact import ListpackWriter, read_listpack
+from keydbpy.persistence.rdb.data_type import Origin
 from keydbpy.persistence.rdb.format import RdbError
-from keydbpy.persistence.rdb.output import write_length, write_string, write_time
+from keydbpy.persistence.rdb.output import (
+    aux_prefix,
+    write_aux,
+    write_length,
+    write_string,
+    write_time,
+)
 from keydbpy.persistence.rdb.source import Source
 from keydbpy.protocol.numbers import try_integer
 
@@ -15,6 +23,21 @@ _SAME_NAMES: Final = 2
 _ID_BYTES: Final = 16
 _SIGN_BIT: Final = 1 << 63
 _DAMAGED_NODE: Final = "a stream's node is damaged"
+_NEWER_FIELDS: Final = aux_prefix(rdb.AUX_STREAM)
+
+
+def save_stream(out: bytearray, stream: Stream, kind: int) -> Iterator[None]:
+    write_stream(out, stream, kind)
+    if kind == rdb.STREAM:
+        write_aux(out, rdb.AUX_STREAM, newer_fields(stream))
+    yield
+
+
+def load_stream(source: Source, kind: int, origin: Origin) -> Stream:
+    stream = read_stream(source, kind)
+    if source.accept(_NEWER_FIELDS):
+        read_newer_fields(source.string(), stream)
+    return stream
 
 
 def write_stream(out: bytearray, stream: Stream, kind: int) -> None:

@@ -1,0 +1,38 @@
+"""Jobs in RDB: ours, and KeyDB's."""
+
+from collections.abc import Iterator
+
+from keydbpy.datatypes import job_format
+from keydbpy.datatypes.job import Job, imported_job
+from keydbpy.persistence.rdb import format as rdb
+from keydbpy.persistence.rdb.data_type import Origin
+from keydbpy.persistence.rdb.format import RdbError
+from keydbpy.persistence.rdb.members import read_member_deadline
+from keydbpy.persistence.rdb.output import write_string
+from keydbpy.persistence.rdb.source import Source
+
+
+def save_job(out: bytearray, job: Job, kind: int) -> Iterator[None]:
+    write_string(out, job_format.serialize(job))
+    yield
+
+
+def load_job(source: Source, kind: int, origin: Origin) -> Job:
+    try:
+        if kind == rdb.JOB:
+            return job_format.deserialize(source.string())
+        return _keydb_job(source, origin)
+    except ValueError as error:
+        raise RdbError(str(error)) from None
+
+
+def _keydb_job(source: Source, origin: Origin) -> Job:
+    script = source.string()
+    start = source.signed(8)
+    delay = source.signed(8)
+    keys = source.strings(source.length())
+    args = source.strings(source.length())
+    next_run: int | None = None
+    while found := read_member_deadline(source):
+        next_run = found[1]
+    return imported_job(script, start, delay, keys, args, next_run, origin.now, origin.import_mode)

@@ -1,0 +1,43 @@
+"""Lists in RDB."""
+
+from collections.abc import Iterator
+from typing import Final
+
+from keydbpy.datatypes.lists import List
+from keydbpy.persistence.rdb import format as rdb
+from keydbpy.persistence.rdb.compact import read_listpack, read_ziplist
+from keydbpy.persistence.rdb.data_type import Origin
+from keydbpy.persistence.rdb.format import RdbError
+from keydbpy.persistence.rdb.output import write_length, write_string
+from keydbpy.persistence.rdb.source import Source
+
+_PLAIN_NODE: Final = 1
+_PACKED_NODE: Final = 2
+
+
+def save_list(out: bytearray, value: List, kind: int) -> Iterator[None]:
+    write_length(out, value.length())
+    for element in value.items:
+        write_string(out, element)
+        yield
+
+
+def load_list(source: Source, kind: int, origin: Origin) -> List | None:
+    if kind == rdb.LIST:
+        elements = source.strings(source.length())
+    elif kind == rdb.LIST_ZIPLIST:
+        elements = read_ziplist(source.string())
+    else:
+        elements = [item for _ in range(source.length()) for item in _node(source, kind)]
+    return List(elements) if elements else None
+
+
+def _node(source: Source, kind: int) -> list[bytes]:
+    if kind == rdb.LIST_QUICKLIST:
+        return read_ziplist(source.string())
+    container = source.length()
+    if container == _PACKED_NODE:
+        return read_listpack(source.string())
+    if container == _PLAIN_NODE:
+        return [source.string()]
+    raise RdbError("a list's node is damaged")

@@ -1,0 +1,50 @@
+"""Every data type, each in one declaration."""
+
+from dataclasses import replace
+from typing import Final
+
+from keydbpy.datatypes.hashes import Hash
+from keydbpy.datatypes.job import Job
+from keydbpy.datatypes.lists import List
+from keydbpy.datatypes.sets import Set
+from keydbpy.datatypes.sorted_sets import SortedSet
+from keydbpy.datatypes.streams import Stream
+from keydbpy.persistence.rdb import format as rdb
+from keydbpy.persistence.rdb.data_type import DataType
+from keydbpy.persistence.rdb.jobs import load_job, save_job
+from keydbpy.persistence.rdb.lists import load_list, save_list
+from keydbpy.persistence.rdb.members import load_hash, load_set, load_sorted_set, save_members
+from keydbpy.persistence.rdb.streams import load_stream, save_stream
+from keydbpy.persistence.rdb.strings import load_string, save_string
+
+_STRING: Final = DataType(bytes, save_string, rdb.STRING, rdb.STRING, load_string, (rdb.STRING,))
+
+DATA_TYPES: Final = (
+    _STRING,
+    replace(_STRING, stored_as=bytearray),
+    DataType(
+        List, save_list, rdb.LIST, rdb.LIST,
+        load_list, (rdb.LIST, rdb.LIST_ZIPLIST, rdb.LIST_QUICKLIST, rdb.LIST_QUICKLIST_2),
+    ),
+    DataType(
+        Set, save_members, rdb.SET, rdb.SET,
+        load_set, (rdb.SET, rdb.SET_INTSET, rdb.SET_LISTPACK),
+    ),
+    DataType(
+        Hash, save_members, rdb.HASH, rdb.HASH,
+        load_hash,
+        (rdb.HASH, rdb.HASH_ZIPMAP, rdb.HASH_ZIPLIST, rdb.HASH_LISTPACK, rdb.VALKEY_HASH),
+    ),
+    DataType(
+        SortedSet, save_members, rdb.ZSET, rdb.ZSET,
+        load_sorted_set, (rdb.ZSET, rdb.ZSET_TEXT, rdb.ZSET_ZIPLIST, rdb.ZSET_LISTPACK),
+    ),
+    DataType(
+        Stream, save_stream, rdb.STREAM, rdb.STREAM_3,
+        load_stream, (rdb.STREAM, rdb.STREAM_2, rdb.STREAM_3),
+    ),
+    DataType(Job, save_job, rdb.JOB, rdb.JOB, load_job, (rdb.JOB, rdb.KEYDB_JOB)),
+)  # fmt: skip
+
+BY_CLASS: Final = {declared.stored_as: declared for declared in DATA_TYPES}
+BY_KIND: Final = {kind: declared for declared in DATA_TYPES for kind in declared.loads_kinds}
