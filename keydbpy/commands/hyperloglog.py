@@ -5,7 +5,8 @@ from typing import Final
 
 from keydbpy.config.settings.hyperloglog import HLL_SPARSE_MAX_BYTES
 from keydbpy.datatypes.hyperloglog import counter
-from keydbpy.datatypes.hyperloglog.estimate import cardinality, place_of
+from keydbpy.datatypes.hyperloglog.dense import place_of, raised_places
+from keydbpy.datatypes.hyperloglog.estimate import cardinality
 from keydbpy.datatypes.hyperloglog.sparse import CorruptError
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
@@ -73,8 +74,7 @@ def pfmerge(call: Call, args: list[bytes]) -> Reply:
     if union.has_dense:
         merged = counter.with_dense_registers(target, union.registers)
     else:
-        places = [(index, value) for index, value in enumerate(union.registers) if value]
-        merged = _raised(call, target, places) or target
+        merged = _raised(call, target, raised_places(union.registers)) or target
     _store(call, args[1], merged)
     return OK
 

@@ -1,1 +1,5 @@
+from keydbpy.commands.lists cimport push
+from keydbpy.datatypes.lists cimport List
 from keydbpy.engine.call cimport Call
+
+cdef bytes _pop(Call call, bytes key, bint left)

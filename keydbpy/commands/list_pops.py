@@ -101,16 +101,16 @@ def _is_left(word: bytes) -> bool:
 
 
 def _pop(call: Call, key: bytes, left: bool) -> bytes | None:
-    value = call.typed(key, List)
+    value: List | None = call.typed(key, List)
     if value is None:
         return None
-    element = value.items.popleft() if left else value.items.pop()
+    element = value.pop(left)
     call.shrunk(key, value, events.LIST, b"lpop" if left else b"rpop")
     return element
 
 
 def _pop_many(call: Call, key: bytes, left: bool, count: int) -> list[bytes] | None:
-    value = call.typed(key, List)
+    value: List | None = call.typed(key, List)
     if value is None:
         return None
     elements = value.pop_many(count, left)
@@ -149,12 +149,16 @@ def _pop_first(call: Call, request: MultiPop) -> list[Reply] | None:
 
 
 def _move(call: Call, source: bytes, target: bytes, from_left: bool, to_left: bool) -> bytes | None:
-    giver = call.typed(source, List)
+    giver: List | None = call.typed(source, List)
     if giver is None:
         return None
     taker = call.typed(target, List)
-    element = giver.items.popleft() if from_left else giver.items.pop()
-    push(call, taker, [b"LPUSH" if to_left else b"RPUSH", target, element], to_left)
+    element = giver.pop(from_left)
+    try:
+        push(call, taker, [b"LPUSH" if to_left else b"RPUSH", target, element], to_left)
+    except MemoryError:
+        giver.push([element], 0, from_left)
+        raise
     call.shrunk(source, giver, events.LIST, b"lpop" if from_left else b"rpop")
     # It touches two keys, but counts as one change.
     call.count_change(-1)

@@ -1,1 +1,5 @@
+cimport cython
+from keydbpy.datatypes.lists cimport List
 from keydbpy.engine.call cimport Call
+
+cpdef cython.py_int push(Call call, List value, list[bytes] args, bint left)

@@ -29,19 +29,19 @@ def rpush(call: Call, args: list[bytes]) -> Reply:
 
 @command("lpushx", _ELEMENTS, -3, _PUSH, Keys(INSERT), about="LPUSH, if the list exists.")
 def lpushx(call: Call, args: list[bytes]) -> Reply:
-    value = call.typed(args[1], List)
+    value: List | None = call.typed(args[1], List)
     return 0 if value is None else push(call, value, args, True)
 
 
 @command("rpushx", _ELEMENTS, -3, _PUSH, Keys(INSERT), about="RPUSH, if the list exists.")
 def rpushx(call: Call, args: list[bytes]) -> Reply:
-    value = call.typed(args[1], List)
+    value: List | None = call.typed(args[1], List)
     return 0 if value is None else push(call, value, args, False)
 
 
 @command("llen", "key", 2, "readonly fast @list", Keys(INSPECT), about="Return a list's length.")
 def llen(call: Call, args: list[bytes]) -> Reply:
-    value = call.typed(args[1], List)
+    value: List | None = call.typed(args[1], List)
     return 0 if value is None else value.length()
 
 
@@ -49,7 +49,7 @@ def llen(call: Call, args: list[bytes]) -> Reply:
 def lrange(call: Call, args: list[bytes]) -> Reply:
     first = integer(args[2])
     last = integer(args[3])
-    value = call.typed(args[1], List)
+    value: List | None = call.typed(args[1], List)
     if value is None:
         return []
     start, stop = span(first, last, value.length())
@@ -58,11 +58,12 @@ def lrange(call: Call, args: list[bytes]) -> Reply:
 
 @command("lindex", "key index", 3, _READ, Keys(READ), about="Return the element at an index.")
 def lindex(call: Call, args: list[bytes]) -> Reply:
-    value = call.typed(args[1], List)
+    value: List | None = call.typed(args[1], List)
     if value is None:
         return None
     index = integer(args[2])
-    return value.items[index] if -value.length() <= index < value.length() else None
+    size = value.length()
+    return value.at(index % size) if -size <= index < size else None
 
 
 @command(
@@ -71,13 +72,12 @@ def lindex(call: Call, args: list[bytes]) -> Reply:
 )  # fmt: skip
 def lpos(call: Call, args: list[bytes]) -> Reply:
     rank, count, reach = _search_options(args)
-    value = call.typed(args[1], List)
+    value: List | None = call.typed(args[1], List)
     found: list[int] = []
     if value is not None:
         skipped = abs(rank) - 1
         wanted = 1 if count < 0 else count or INT64_MAX
-        found = value.positions_of(args[2], rank > 0, skipped + wanted, reach or INT64_MAX)
-        found = found[min(skipped, len(found)) :]
+        found = value.positions_of(args[2], rank > 0, skipped, wanted, reach or INT64_MAX)
     if count >= 0:
         return found
     return found[0] if found else None
@@ -88,13 +88,13 @@ def lpos(call: Call, args: list[bytes]) -> Reply:
     about="Replace the element at an index.",
 )  # fmt: skip
 def lset(call: Call, args: list[bytes]) -> Reply:
-    value = call.typed(args[1], List)
+    value: List | None = call.typed(args[1], List)
     if value is None:
         raise CommandError(NO_SUCH_KEY)
     index = integer(args[2])
     if not -value.length() <= index < value.length():
         raise CommandError("ERR index out of range")
-    value.items[index] = args[3]
+    value.replace(index % value.length(), args[3])
     call.changed(args[1], events.LIST, b"lset")
     return OK
 
@@ -105,14 +105,13 @@ def lset(call: Call, args: list[bytes]) -> Reply:
 )  # fmt: skip
 def linsert(call: Call, args: list[bytes]) -> Reply:
     before = switch(args[2], b"BEFORE", b"AFTER")
-    value = call.typed(args[1], List)
+    value: List | None = call.typed(args[1], List)
     if value is None:
         return 0
-    try:
-        index = value.items.index(args[3])
-    except ValueError:
+    found = value.positions_of(args[3], True, 0, 1, INT64_MAX)
+    if not found:
         return -1
-    value.items.insert(index if before else index + 1, args[4])
+    value.insert(found[0] if before else found[0] + 1, args[4])
     call.changed(args[1], events.LIST, b"linsert")
     return value.length()
 
@@ -123,10 +122,10 @@ def linsert(call: Call, args: list[bytes]) -> Reply:
 )  # fmt: skip
 def lrem(call: Call, args: list[bytes]) -> Reply:
     count = integer(args[2])
-    value = call.typed(args[1], List)
+    value: List | None = call.typed(args[1], List)
     if value is None:
         return 0
-    removed = value.remove(args[3], count >= 0, abs(count) or INT64_MAX)
+    removed = value.remove(args[3], count >= 0, min(abs(count) or INT64_MAX, value.length()))
     if removed:
         call.shrunk(args[1], value, events.LIST, b"lrem")
         call.count_change(removed - 1)
@@ -139,7 +138,7 @@ def lrem(call: Call, args: list[bytes]) -> Reply:
 def ltrim(call: Call, args: list[bytes]) -> Reply:
     first = integer(args[2])
     last = integer(args[3])
-    value = call.typed(args[1], List)
+    value: List | None = call.typed(args[1], List)
     if value is not None:
         size = value.length()
         start, stop = span(first, last, size)
@@ -154,17 +153,13 @@ def push(call: Call, value: List | None, args: list[bytes], left: bool) -> int:
     key = args[1]
     if value is None:
         value = List()
+        value.push(args, 2, left)
         call.put(key, value)
-    items = value.items
-    if len(args) > 3:
-        (items.extendleft if left else items.extend)(args[2:])
-        call.count_change(len(args) - 3)
-    elif left:
-        items.appendleft(args[2])
     else:
-        items.append(args[2])
+        value.push(args, 2, left)
+    call.count_change(len(args) - 3)
     call.changed(key, events.LIST, b"lpush" if left else b"rpush")
-    return len(items)
+    return value.length()
 
 
 def _search_options(args: list[bytes]) -> tuple[int, int, int]:

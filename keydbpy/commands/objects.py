@@ -96,4 +96,5 @@ def _encoding(value: Stored) -> bytes:
 
 def _fits_listpack(value: List) -> bool:
     overhead = value.length() * _LISTPACK_ENTRY_BYTES
-    return overhead <= _LISTPACK_BYTES and overhead + sum(map(len, value.items)) <= _LISTPACK_BYTES
+    room = _LISTPACK_BYTES - overhead
+    return room >= 0 and sum(map(len, value.elements())) <= room

@@ -1,15 +1,10 @@
 """A string as an array of bits. Bit 0 is the highest bit of the first byte."""
 
-import re
-from typing import Final, TypeAlias
+from typing import TypeAlias
+
+from keydbpy.datatypes.bytewise import first_other_than, ones_in
 
 Bits: TypeAlias = bytes | bytearray
-
-# A long string is counted this many bytes at a time, so that it is never copied whole.
-_CHUNK: Final = 1 << 16
-_HAS_ONE: Final = re.compile(rb"[^\x00]")
-_HAS_ZERO: Final = re.compile(rb"[^\xff]")
-_INVERTED: Final = bytes(range(255, -1, -1))
 
 
 def read_field(data: Bits, offset: int, width: int) -> int:
@@ -32,38 +27,21 @@ def write_field(data: bytearray, offset: int, width: int, value: int) -> None:
 
 def count_ones(data: Bits, first: int, last: int) -> int:
     """From bit `first` to bit `last`, both inside the string."""
-    count = 0
-    for offset in range(first, last + 1, _CHUNK * 8):
-        count += read_field(data, offset, min(_CHUNK * 8, last + 1 - offset)).bit_count()
-    return count
+    if first > last:
+        return 0
+    before = data[first >> 3] >> 8 - (first & 7)
+    after = data[last >> 3] & 0x7F >> (last & 7)
+    return ones_in(data, first >> 3, (last >> 3) + 1) - before.bit_count() - after.bit_count()
 
 
 def find_bit(data: Bits, bit: int, first: int, last: int) -> int:
     """The position of the first `bit` from `first` to `last`, both inside the string, or -1."""
     position = _find_in_byte(data, bit, first)
     if position < 0:
-        match = (_HAS_ONE if bit else _HAS_ZERO).search(data, (first >> 3) + 1, (last >> 3) + 1)
-        if match is not None:
-            position = _find_in_byte(data, bit, match.start() * 8)
+        index = first_other_than(data, 0 if bit else 0xFF, (first >> 3) + 1, (last >> 3) + 1)
+        if index >= 0:
+            position = _find_in_byte(data, bit, index * 8)
     return position if position <= last else -1
-
-
-def invert(data: Bits) -> bytes:
-    return bytes(data.translate(_INVERTED))
-
-
-def combine(operation: bytes, sources: list[Bits]) -> bytes:
-    """AND, OR or XOR. Shorter strings are taken to end in zeros."""
-    result = int.from_bytes(sources[0], "little")
-    for source in sources[1:]:
-        number = int.from_bytes(source, "little")
-        if operation == b"AND":
-            result &= number
-        elif operation == b"OR":
-            result |= number
-        else:
-            result ^= number
-    return result.to_bytes(max([len(source) for source in sources]), "little")
 
 
 def shifted_length(length: int, left: int) -> int:

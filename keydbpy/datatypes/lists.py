@@ -1,108 +1,97 @@
-"""Lists."""
+"""Lists. Compiled, `lists.pyx` takes this module's place and holds the elements in packed blocks.
+
+An index counts from the left. One that is outside the list raises `IndexError`. An operation that
+runs out of memory leaves the elements as they were.
+"""
 
 from __future__ import annotations
 
-import marshal
 import sys
 from collections import deque
 from collections.abc import Iterable
 from itertools import islice
 from typing import Final
 
-from keydbpy.datatypes import packing
-from keydbpy.datatypes.disposal import FREE_INLINE, free_in_background
 from keydbpy.datatypes.value import Value
 
-# A deque finds an index 64 elements at a step, and iterates one at a step.
-_DEQUE_BLOCK: Final = 64
-_OBJECT_BYTES: Final = 64
+_SAMPLES: Final = 5
 
 
 class List(Value):
-    """`items` runs from the left to the right, and commands use it directly."""
-
     def __init__(self, elements: Iterable[bytes] = ()) -> None:
-        super().__init__()
-        self.items: deque[bytes] = deque(elements)
-
-    def __del__(self) -> None:
-        if len(self.items) > FREE_INLINE:
-            free_in_background(self.items)
+        self._items: deque[bytes] = deque(elements)
 
     def type_name(self) -> bytes:
         return b"list"
 
     def length(self) -> int:
-        return len(self.items)
+        return len(self._items)
 
     def copy(self) -> List:
-        return List(self.items)
+        """Compiled, the two share each block until one of them changes it."""
+        return List(self._items)
 
     def memory_usage(self) -> int:
-        sample = list(islice(self.items, packing.MEMORY_SAMPLES))
-        return _OBJECT_BYTES + sys.getsizeof(self.items) + packing.estimate(sample, self.length())
+        sample = [sys.getsizeof(element) for element in islice(self._items, _SAMPLES)]
+        return sys.getsizeof(self._items) + sum(sample) * self.length() // max(len(sample), 1)
 
     def elements(self) -> list[bytes]:
-        return list(self.items)
+        return list(self._items)
 
-    def packed(self) -> bytes | None:
-        if len(self.items) > packing.MAX_PACKED_ELEMENTS:
-            return None
-        elements = self.elements()
-        return packing.pack(elements) if packing.all_short(elements) else None
+    def at(self, index: int) -> bytes:
+        self._check(index, index + 1)
+        return self._items[index]
 
     def between(self, start: int, stop: int) -> list[bytes]:
-        """From `start` up to `stop`, both within the list. It walks from the nearer end."""
-        items = self.items
-        after = len(items) - stop
-        if stop - start < _DEQUE_BLOCK < min(start, after):
-            return [items[index] for index in range(start, stop)]
-        if start <= after:
-            return list(islice(items, start, stop))
-        found = list(islice(reversed(items), after, after + stop - start))
-        found.reverse()
-        return found
+        self._check(start, stop)
+        return list(islice(self._items, start, stop))
+
+    def push(self, elements: list[bytes], first: int, left: bool) -> None:
+        """Add each of `elements[first:]` in turn to one end."""
+        (self._items.extendleft if left else self._items.extend)(elements[first:])
+
+    def pop(self, left: bool) -> bytes:
+        return self._items.popleft() if left else self._items.pop()
 
     def pop_many(self, count: int, left: bool) -> list[bytes]:
-        pop = self.items.popleft if left else self.items.pop
-        return [pop() for _ in range(min(count, len(self.items)))]
+        """Up to `count`, the outermost first."""
+        return [self.pop(left) for _ in range(min(count, self.length()))]
+
+    def insert(self, index: int, element: bytes) -> None:
+        """Before the element at `index`, which may also be the length."""
+        self._check(index, index)
+        self._items.insert(index, element)
+
+    def replace(self, index: int, element: bytes) -> None:
+        self._check(index, index + 1)
+        self._items[index] = element
 
     def keep(self, start: int, stop: int) -> None:
-        """Drop all but `between(start, stop)`, at the cost of the smaller part."""
-        size = len(self.items)
-        if (stop - start) * 2 < size:
-            self.items = deque(self.between(start, stop))
-        else:
-            self.pop_many(start, True)
-            self.pop_many(size - stop, False)
+        """Drop all but `between(start, stop)`."""
+        self._check(start, stop)
+        self.pop_many(self.length() - stop, False)
+        self.pop_many(start, True)
 
-    def positions_of(self, element: bytes, from_left: bool, count: int, reach: int) -> list[int]:
-        """The first `count` matches among the `reach` elements nearest to one end."""
-        size = len(self.items)
-        found: list[int] = []
-        walk = iter(self.items) if from_left else reversed(self.items)
-        for distance, candidate in enumerate(islice(walk, min(reach, size))):
-            if candidate == element:
-                found.append(distance if from_left else size - 1 - distance)
-                if len(found) == count:
-                    break
-        return found
+    def positions_of(
+        self, element: bytes, from_left: bool, skipped: int, count: int, reach: int
+    ) -> list[int]:
+        """`count` matches after the first `skipped`, among the `reach` elements at one end."""
+        size = self.length()
+        walk = (
+            zip(range(size), self._items, strict=True)
+            if from_left
+            else zip(reversed(range(size)), reversed(self._items), strict=True)
+        )
+        matches = (index for index, candidate in islice(walk, reach) if candidate == element)
+        return list(islice(islice(matches, skipped, None), count))
 
     def remove(self, element: bytes, from_left: bool, count: int) -> int:
         """Remove the `count` matches nearest to one end. Returns how many there were."""
-        size = len(self.items)
-        found = self.positions_of(element, from_left, count, size)
-        if len(found) == 1:
-            del self.items[found[0]]
-        elif found:
-            walked = self.pop_many(found[-1] + 1 if from_left else size - found[-1], from_left)
-            kept = [other for other in reversed(walked) if other != element]
-            if from_left:
-                self.items.extendleft(kept)
-            else:
-                self.items.extend(kept)
+        found = set(self.positions_of(element, from_left, 0, count, self.length()))
+        if found:
+            self._items = deque(e for index, e in enumerate(self._items) if index not in found)
         return len(found)
 
-
-def unpack(data: bytes) -> List:
-    return List(marshal.loads(data))
+    def _check(self, start: int, stop: int) -> None:
+        if not 0 <= start <= stop <= self.length():
+            raise IndexError(start)

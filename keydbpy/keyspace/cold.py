@@ -6,11 +6,11 @@ a value when it is asked for it, so no command meets a packed one.
 
 from typing import Final
 
-from keydbpy.datatypes import hashes, lists, sets, sorted_sets
+from keydbpy.datatypes import hashes, sets, sorted_sets
 from keydbpy.datatypes.value import Stored, Value
 
-PACKABLE: Final = (hashes.Hash, lists.List, sets.Set, sorted_sets.SortedSet)
-_UNPACKERS: Final = (hashes.unpack, lists.unpack, sets.unpack, sorted_sets.unpack)
+PACKABLE: Final = (hashes.Hash, sets.Set, sorted_sets.SortedSet)
+_UNPACKERS: Final = (hashes.unpack, sets.unpack, sorted_sets.unpack)
 
 
 class Packed(bytes):

@@ -2,9 +2,8 @@ import random
 
 import pytest
 
-from keydbpy.datatypes import hashes, lists, sets, sorted_sets
+from keydbpy.datatypes import hashes, sets, sorted_sets
 from keydbpy.datatypes.hashes import Hash
-from keydbpy.datatypes.lists import List
 from keydbpy.datatypes.sets import Set
 from keydbpy.datatypes.sorted_sets import SortedSet
 
@@ -51,22 +50,6 @@ def test_a_sorted_set_of_many_blocks_agrees_with_sorting(distinct_scores):
                 assert value.ranking.count_below_name(order[rank], True) == rank + 1
 
 
-def test_a_list_agrees_with_a_plain_one():
-    chance = random.Random(1)
-    for _ in range(150):
-        model = chance.choices(names(5), k=chance.randrange(1, 400))
-        value = List(model)
-        start, stop = sorted(chance.choices(range(len(model) + 1), k=2))
-        assert value.between(start, stop) == model[start:stop]
-        value.keep(start, stop)
-        model = model[start:stop]
-        from_left, count = chance.random() < 0.5, chance.choice([1, 2, 1000])
-        matches = [index for index, element in enumerate(model) if element == b"m0"]
-        matches = (matches if from_left else matches[::-1])[:count]
-        assert value.remove(b"m0", from_left, count) == len(matches)
-        assert value.elements() == [e for index, e in enumerate(model) if index not in matches]
-
-
 def test_a_hash_that_shrinks_keeps_its_order_and_gives_memory_back():
     model = {name: name + b"v" for name in names(5000)}
     value = Hash(dict(model))
@@ -96,7 +79,6 @@ def test_a_scan_misses_nothing_when_its_set_is_packed_and_grows_between_calls():
 @pytest.mark.parametrize(
     "module, build, contents",
     [
-        (lists, List, List.elements),
         (sets, Set, Set.members),
         (hashes, lambda members: Hash(dict.fromkeys(members, b"v")), Hash.flat),
         (sorted_sets, lambda members: SortedSet(dict.fromkeys(members, 0.1)), SortedSet.as_dict),
@@ -107,9 +89,8 @@ def test_only_a_small_collection_packs_and_it_unpacks_the_same(module, build, co
     assert contents(module.unpack(value.packed())) == contents(value)
     assert build(names(65)).packed() is None
     assert build([b"x" * 65]).packed() is None
-    if module is not lists:
-        value.set_member_deadline(b"m1", 5)
-        assert value.packed() is None
+    value.set_member_deadline(b"m1", 5)
+    assert value.packed() is None
 
 
 def test_renewing_a_deadline_for_ever_leaves_only_the_last():

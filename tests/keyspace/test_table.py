@@ -1,7 +1,6 @@
 import pytest
 
 from keydbpy.datatypes.hashes import Hash
-from keydbpy.datatypes.lists import List
 from keydbpy.datatypes.sets import Set
 from keydbpy.datatypes.sorted_sets import SortedSet
 from keydbpy.keyspace.buckets import bucket_of
@@ -16,7 +15,6 @@ BUCKET = bucket_of(KEY)
     ("value", "contents"),
     [
         (Hash({b"z": b"1", b"a": b"2"}), lambda value: value.flat()),
-        (List([b"z", b"a", b"z"]), lambda value: value.elements()),
         (Set([b"z", b"a"]), lambda value: value.members()),
         (SortedSet({b"z": -1.5, b"a": float("inf")}), lambda value: value.as_dict()),
     ],

@@ -2,7 +2,7 @@
 
 from keydbpy.commands.bitmaps.offsets import bit_offset
 from keydbpy.commands.in_place import editable, fits, stored_string
-from keydbpy.datatypes import bitmaps
+from keydbpy.datatypes import bitmaps, bytewise
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
@@ -119,11 +119,11 @@ class _Sources(Keys):
 def bitop(call: Call, args: list[bytes]) -> Reply:
     operation = args[1].upper()
     if operation in (b"AND", b"OR", b"XOR"):
-        result = bitmaps.combine(operation, [stored_string(call, key) or b"" for key in args[3:]])
+        result = bytewise.combine(operation, [stored_string(call, key) or b"" for key in args[3:]])
     elif operation == b"NOT":
         if len(args) != 4:
             raise CommandError("ERR BITOP NOT must be called with a single source key.")
-        result = bitmaps.invert(stored_string(call, args[3]) or b"")
+        result = bytewise.invert(stored_string(call, args[3]) or b"")
     elif _is_shift(operation):
         result = _shift(call, args, 1 if operation == b"LSHIFT" else -1)
     else:

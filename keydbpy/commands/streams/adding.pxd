@@ -1,1 +1,20 @@
+cimport cython
+from keydbpy.datatypes.streams.ids cimport format_id, make_id
+from keydbpy.datatypes.streams.stream cimport Stream
 from keydbpy.engine.call cimport Call
+
+cdef object MAX_ID
+cdef long long _NOT_GIVEN
+
+@cython.final
+cdef class Trimming:
+    cdef bytes strategy
+    cdef object threshold
+    cdef bint approximate
+    cdef long long limit
+    cdef cython.py_int take(self, list[bytes] args, cython.py_int position)
+    cdef check(self, Call call, bint required)
+    cdef cython.py_int apply(self, Call call, Stream stream)
+
+cdef tuple _wanted_ids(Call call, bytes text)
+cdef cython.py_int _next_id(Stream stream, cython.py_int lowest, cython.py_int highest)

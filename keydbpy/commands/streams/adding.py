@@ -4,7 +4,8 @@ from typing import Final
 
 from keydbpy.commands.streams.ids import INVALID_ID, parse_id
 from keydbpy.config.settings.streams import STREAM_NODE_MAX_BYTES, STREAM_NODE_MAX_ENTRIES
-from keydbpy.datatypes.streams import MAX_ID, MAX_PART, Stream, format_id, make_id
+from keydbpy.datatypes.streams.ids import MAX_ID, MAX_PART, format_id, make_id
+from keydbpy.datatypes.streams.stream import Stream
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
 from keydbpy.engine.catalog import wrong_arity
@@ -108,7 +109,7 @@ def xadd(call: Call, args: list[bytes]) -> Reply:
             after += 1
         position = after
     lowest, highest = _wanted_ids(call, args[position] if position < len(args) else b"*")
-    trimming.check(call, required=False)
+    trimming.check(call, False)
     fields = args[position + 1 :]
     if not fields or len(fields) % 2:
         raise CommandError(wrong_arity("xadd"))
@@ -116,15 +117,15 @@ def xadd(call: Call, args: list[bytes]) -> Reply:
         raise CommandError("ERR The ID specified in XADD must be greater than 0-0")
 
     key = args[1]
-    stream = call.typed(key, Stream)
-    if stream is None:
-        if not creates:
-            return None
-        stream = Stream()
-        call.put(key, stream)
+    found = call.typed(key, Stream)
+    if found is None and not creates:
+        return None
+    stream: Stream = Stream() if found is None else found
     entry_id = _next_id(stream, lowest, highest)
     config = call.engine.config
     stream.append(entry_id, fields, config[STREAM_NODE_MAX_ENTRIES], config[STREAM_NODE_MAX_BYTES])
+    if found is None:
+        call.put(key, stream)
     call.changed(key, events.STREAM, b"xadd")
     id_text = format_id(entry_id)
     if trimming.apply(call, stream):
@@ -151,7 +152,7 @@ def xtrim(call: Call, args: list[bytes]) -> Reply:
         if after == position:
             raise CommandError(SYNTAX_ERROR)
         position = after
-    trimming.check(call, required=True)
+    trimming.check(call, True)
     stream = call.typed(args[1], Stream)
     if stream is None:
         return 0
@@ -184,7 +185,7 @@ def _next_id(stream: Stream, lowest: int, highest: int) -> int:
         raise CommandError(
             "ERR The ID specified in XADD is equal or smaller than the target stream top item"
         )
-    return max(lowest, stream.last_id + 1)
+    return lowest if lowest > stream.last_id else stream.last_id + 1
 
 
 def _exact_trim(stream: Stream) -> list[bytes]:

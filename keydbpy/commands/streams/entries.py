@@ -1,7 +1,7 @@
 """Commands that read ranges of a stream, delete entries and set its counters."""
 
 from keydbpy.commands.streams.ids import entries_reply, parse_end, parse_id, parse_start
-from keydbpy.datatypes.streams import Stream
+from keydbpy.datatypes.streams.stream import Stream
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command

@@ -3,7 +3,8 @@
 from keydbpy.commands.arguments import misused
 from keydbpy.commands.streams.ids import parse_bound, parse_id
 from keydbpy.commands.streams.open_group import group_of
-from keydbpy.datatypes.streams import UNKNOWN, Group, Stream
+from keydbpy.datatypes.streams.groups import UNKNOWN, Group
+from keydbpy.datatypes.streams.stream import Stream
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
@@ -106,7 +107,7 @@ def delconsumer(call: Call, args: list[bytes]) -> Reply:
         return 0
     group.remove_consumer(consumer)
     _changed(call, args[2], b"xgroup-delconsumer")
-    return len(consumer.pending_ids)
+    return consumer.pending.size
 
 
 def _options(args: list[bytes], may_make_stream: bool) -> tuple[int, bool]:

@@ -3,7 +3,8 @@
 import re
 from typing import Final
 
-from keydbpy.datatypes.streams import MAX_ID, MAX_PART, Entry, format_id, make_id
+from keydbpy.datatypes.streams.ids import MAX_ID, MAX_PART, format_id, make_id, plain_id
+from keydbpy.datatypes.streams.nodes import Entry
 from keydbpy.protocol.replies import CommandError, Reply
 
 INVALID_ID: Final = "ERR Invalid stream ID specified as stream command argument"
@@ -14,8 +15,9 @@ _LOOSE_NUMBER: Final = re.compile(rb"\s*\+?[0-9]+")
 
 def try_id(text: bytes, missing_sequence: int = 0) -> int | None:
     """`ms-sequence`, or `ms` alone."""
-    if len(text) > _MAX_LENGTH:
-        return None
+    plain = plain_id(text)
+    if plain is not None or len(text) > _MAX_LENGTH:
+        return plain
     ms_text, dash, sequence_text = text.partition(b"-")
     ms = _try_part(ms_text)
     sequence = _try_part(sequence_text) if dash else missing_sequence
@@ -58,7 +60,7 @@ def parse_end(text: bytes) -> int:
 
 
 def entries_reply(entries: list[Entry]) -> list[Reply]:
-    return [[format_id(entry_id), list(fields)] for entry_id, fields in entries]
+    return [[format_id(entry_id), fields] for entry_id, fields in entries]
 
 
 def _try_part(text: bytes) -> int | None:

@@ -1,11 +1,15 @@
 """XINFO: describes a stream, its groups and their consumers."""
 
+from itertools import islice
 from typing import Final
 
 from keydbpy.commands.arguments import misused
 from keydbpy.commands.streams.ids import entries_reply
 from keydbpy.commands.streams.open_group import group_of
-from keydbpy.datatypes.streams import MAX_ID, UNKNOWN, Consumer, Entry, Group, Stream, format_id
+from keydbpy.datatypes.streams.groups import UNKNOWN, Consumer, Group
+from keydbpy.datatypes.streams.ids import MAX_ID, format_id
+from keydbpy.datatypes.streams.nodes import Entry
+from keydbpy.datatypes.streams.stream import Stream
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
 from keydbpy.engine.keyspec import READ, Keys
@@ -27,9 +31,9 @@ def describe_stream(call: Call, args: list[bytes]) -> Reply:
     stream = _stream(call, args[2])
     facts: dict[str, Reply] = {
         "length": stream.length(),
-        # There is no radix tree. These describe the flat index of blocks that does its job.
-        "radix-tree-keys": len(stream.blocks),
-        "radix-tree-nodes": len(stream.blocks) + 1,
+        # There is no radix tree. These describe the map of nodes that does its job.
+        "radix-tree-keys": stream.node_count(),
+        "radix-tree-nodes": stream.node_count() + 1,
         "last-generated-id": format_id(stream.last_id),
         "max-deleted-entry-id": format_id(stream.max_deleted_id),
         "entries-added": stream.entries_added,
@@ -59,7 +63,7 @@ def describe_groups(call: Call, args: list[bytes]) -> Reply:
     rows: list[Reply] = []
     for name in sorted(stream.groups):
         group = stream.groups[name]
-        sizes = {"name": name, "consumers": len(group.consumers), "pending": len(group.pending)}
+        sizes = {"name": name, "consumers": len(group.consumers), "pending": group.pending.size}
         rows.append({**sizes, **_progress(stream, group)})
     return rows
 
@@ -78,7 +82,7 @@ def describe_consumers(call: Call, args: list[bytes]) -> Reply:
     return [
         {
             "name": consumer.name,
-            "pending": len(consumer.pending_ids),
+            "pending": consumer.pending.size,
             "idle": max(now - consumer.seen_time, 0),
             "inactive": -1 if consumer.active_time == UNKNOWN else now - consumer.active_time,
         }
@@ -120,26 +124,25 @@ def _progress(stream: Stream, group: Group) -> dict[str, Reply]:
 def _full_group(stream: Stream, name: bytes, count: int) -> Reply:
     group = stream.groups[name]
     pending: list[Reply] = []
-    for entry_id in group.pending_ids.islice(0, count):
-        delivery = group.pending[entry_id]
-        pending.append([format_id(entry_id), delivery.consumer.name, delivery.time, delivery.count])
+    for entry_id, delivery in islice(group.pending.items_from(0), count):
+        pending.append([format_id(entry_id), delivery.consumer, delivery.time, delivery.count])
     return {
         "name": name,
         **_progress(stream, group),
-        "pel-count": len(group.pending),
+        "pel-count": group.pending.size,
         "pending": pending,
-        "consumers": [_full_consumer(group, consumer, count) for consumer in _consumers(group)],
+        "consumers": [_full_consumer(consumer, count) for consumer in _consumers(group)],
     }
 
 
-def _full_consumer(group: Group, consumer: Consumer, count: int) -> Reply:
+def _full_consumer(consumer: Consumer, count: int) -> Reply:
     return {
         "name": consumer.name,
         "seen-time": consumer.seen_time,
         "active-time": consumer.active_time,
-        "pel-count": len(consumer.pending_ids),
+        "pel-count": consumer.pending.size,
         "pending": [
-            [format_id(entry_id), group.pending[entry_id].time, group.pending[entry_id].count]
-            for entry_id in consumer.pending_ids.islice(0, count)
+            [format_id(entry_id), delivery.time, delivery.count]
+            for entry_id, delivery in islice(consumer.pending.items_from(0), count)
         ],
     }

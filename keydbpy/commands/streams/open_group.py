@@ -5,7 +5,9 @@ A change to a group is not a change to its key: as in Redis, it breaks no `WATCH
 
 from typing import Final
 
-from keydbpy.datatypes.streams import Consumer, Group, Stream, format_id
+from keydbpy.datatypes.streams.groups import Consumer, Group
+from keydbpy.datatypes.streams.ids import format_id
+from keydbpy.datatypes.streams.stream import Stream
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
 from keydbpy.protocol.numbers import format_integer
@@ -33,8 +35,7 @@ class OpenGroup:
         return consumer
 
     def deliver(self, consumer: Consumer, ids: list[int], time: int, count: int) -> None:
-        for entry_id in ids:
-            self.group.deliver(entry_id, consumer, time, count)
+        self.group.deliver(ids, consumer, time, count)
         self._record(
             [b"XCLAIM", self.key, self.name, consumer.name, b"0"]
             + [format_id(entry_id) for entry_id in ids]

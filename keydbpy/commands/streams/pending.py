@@ -4,7 +4,9 @@ from typing import Final
 
 from keydbpy.commands.streams.ids import parse_end, parse_id, parse_start, try_id
 from keydbpy.commands.streams.open_group import OpenGroup, open_group
-from keydbpy.datatypes.streams import Consumer, Fields, Group, Stream, format_id
+from keydbpy.datatypes.streams.groups import Consumer, Group
+from keydbpy.datatypes.streams.ids import format_id
+from keydbpy.datatypes.streams.stream import Stream
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
 from keydbpy.engine.keyspec import DELETE, READ, UPDATE, Keys
@@ -49,7 +51,9 @@ class Claim:
             self.time = number if word == b"TIME" else self.now - number
         return position + 2
 
-    def attempt(self, source: OpenGroup, consumer: Consumer, entry_id: int, fields: Fields) -> None:
+    def attempt(
+        self, source: OpenGroup, consumer: Consumer, entry_id: int, fields: list[bytes]
+    ) -> None:
         delivery = source.group.pending.get(entry_id)
         if delivery is None:
             if not self.forced:
@@ -63,7 +67,7 @@ class Claim:
         source.deliver(consumer, [entry_id], self.time, deliveries)
         consumer.active_time = self.now
         id_text = format_id(entry_id)
-        self.taken.append(id_text if self.just_ids else [id_text, list(fields)])
+        self.taken.append(id_text if self.just_ids else [id_text, fields])
 
 
 @command(
@@ -108,19 +112,18 @@ def xpending(call: Call, args: list[bytes]) -> Reply:
     count = integer(rest[2])
     low, high = parse_start(rest[0]), parse_end(rest[1])
     group = open_group(call, args[1], args[2]).group
-    ids = group.pending_ids
+    pending = group.pending
     if len(rest) > 3:
         if rest[3] not in group.consumers:
             return []
-        ids = group.consumers[rest[3]].pending_ids
+        pending = group.consumers[rest[3]].pending
     rows: list[Reply] = []
-    for entry_id in ids.irange(low, high):
-        if len(rows) >= count:
+    for entry_id, delivery in pending.items_from(low):
+        if len(rows) >= count or entry_id > high:
             break
-        delivery = group.pending[entry_id]
         idle = max(call.now() - delivery.time, 0)
         if idle >= min_idle:
-            rows.append([format_id(entry_id), delivery.consumer.name, idle, delivery.count])
+            rows.append([format_id(entry_id), delivery.consumer, idle, delivery.count])
     return rows
 
 
@@ -173,21 +176,19 @@ def xautoclaim(call: Call, args: list[bytes]) -> Reply:
     count = _autoclaim_options(args, claim)
     source = open_group(call, args[1], args[2])
     consumer = source.consumer(args[3])
-    ids = source.group.pending_ids
-    index = ids.bisect_left(start)
+    entry_id = source.group.pending.id_from(start)
     looks = count * _LOOKS_PER_CLAIM
     deleted: list[bytes] = []
-    while index < len(ids) and looks > 0 and len(claim.taken) + len(deleted) < count:
+    while entry_id is not None and looks > 0 and len(claim.taken) + len(deleted) < count:
         looks -= 1
-        entry_id = ids[index]
         fields = source.stream.get(entry_id)
         if fields is None:
             source.forget(entry_id)
             deleted.append(format_id(entry_id))
         else:
             claim.attempt(source, consumer, entry_id, fields)
-            index += 1
-    return [format_id(ids[index] if index < len(ids) else 0), claim.taken, deleted]
+        entry_id = source.group.pending.id_from(entry_id + 1)
+    return [format_id(entry_id or 0), claim.taken, deleted]
 
 
 def _autoclaim_options(args: list[bytes], claim: Claim) -> int:
@@ -209,9 +210,10 @@ def _autoclaim_options(args: list[bytes], claim: Claim) -> int:
 
 
 def _summary(group: Group) -> Reply:
-    ids = group.pending_ids
-    if not ids:
+    pending = group.pending
+    first = pending.id_from(0)
+    if first is None:
         return [0, None, None, NULL_ARRAY]
-    counts = [(name, len(group.consumers[name].pending_ids)) for name in sorted(group.consumers)]
+    counts = [(name, group.consumers[name].pending.size) for name in sorted(group.consumers)]
     holders = [[name, format_integer(count)] for name, count in counts if count]
-    return [len(ids), format_id(ids[0]), format_id(ids[-1]), holders]
+    return [pending.size, format_id(first), format_id(pending.last_id()), holders]

@@ -1,12 +1,14 @@
 """XREAD and XREADGROUP, which wait for entries if asked to."""
 
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Final
 
 from keydbpy.commands.arguments import whole_timeout
 from keydbpy.commands.streams.ids import entries_reply, parse_id
 from keydbpy.commands.streams.open_group import OpenGroup, open_group
-from keydbpy.datatypes.streams import MAX_ID, UNKNOWN, Consumer, Stream, format_id
+from keydbpy.datatypes.streams.groups import UNKNOWN, Consumer, Group
+from keydbpy.datatypes.streams.ids import MAX_ID, format_id
+from keydbpy.datatypes.streams.stream import Stream
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
 from keydbpy.engine.keyspec import READ, FoundKeys
@@ -145,12 +147,7 @@ def _read_new(source: OpenGroup, consumer: Consumer, request: Request) -> Reply:
     stream = source.stream
     entries = stream.between(source.group.last_id + 1, MAX_ID, request.count)
     ids = [entry_id for entry_id, _ in entries]
-    entries_read = source.group.entries_read
-    for previous, entry_id in pairwise([source.group.last_id] + ids):
-        if entries_read == UNKNOWN or not stream.is_whole_from(previous):
-            entries_read = stream.added_up_to(entry_id)
-        else:
-            entries_read = min(entries_read + 1, INT64_MAX)
+    entries_read = _count_as_read(stream, source.group, ids)
     if request.acknowledges:
         consumer.active_time = source.call.now()
         source.deliver(consumer, ids, consumer.active_time, 1)
@@ -158,16 +155,24 @@ def _read_new(source: OpenGroup, consumer: Consumer, request: Request) -> Reply:
     return entries_reply(entries)
 
 
+def _count_as_read(stream: Stream, group: Group, ids: list[int]) -> int:
+    """What the group's `entries_read` becomes once it has read these."""
+    entries_read = group.entries_read
+    for done, (previous, entry_id) in enumerate(pairwise([group.last_id] + ids)):
+        if entries_read != UNKNOWN and stream.is_whole_from(previous):
+            return min(entries_read + len(ids) - done, INT64_MAX)
+        entries_read = stream.added_up_to(entry_id)
+    return entries_read
+
+
 def _read_again(source: OpenGroup, consumer: Consumer, after: int, count: int) -> Reply:
-    start = consumer.pending_ids.bisect_right(after)
-    stop = min(start + count, len(consumer.pending_ids))
     found: list[Reply] = []
-    for entry_id in consumer.pending_ids[start:stop]:
+    for entry_id, delivery in list(islice(consumer.pending.items_from(after + 1), count)):
         fields = source.stream.get(entry_id)
         if fields is not None:
-            deliveries = min(source.group.pending[entry_id].count + 1, INT64_MAX)
+            deliveries = min(delivery.count + 1, INT64_MAX)
             source.deliver(consumer, [entry_id], source.call.now(), deliveries)
-        found.append([format_id(entry_id), NULL_ARRAY if fields is None else list(fields)])
+        found.append([format_id(entry_id), NULL_ARRAY if fields is None else fields])
     return found
 
 

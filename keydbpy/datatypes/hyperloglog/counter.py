@@ -7,7 +7,7 @@ bytes, whose top bit is set once it is out of date. Nothing here changes the str
 from typing import Final
 
 from keydbpy.datatypes.hyperloglog import dense, sparse
-from keydbpy.datatypes.hyperloglog.estimate import REGISTERS
+from keydbpy.datatypes.hyperloglog.dense import REGISTERS
 
 _MAGIC: Final = b"HYLL"
 _FORM: Final = 4
@@ -16,8 +16,6 @@ _SPARSE: Final = 1
 _ESTIMATE: Final = 8
 _HEADER: Final = 16
 _STALE: Final = 0x80
-_NOTHING: Final = bytes(REGISTERS)
-_TOP_BITS: Final = int.from_bytes(b"\x80" * REGISTERS, "little")
 
 EMPTY: Final = _MAGIC + bytes([_SPARSE]) + bytes(11) + sparse.spell(0, REGISTERS)
 
@@ -32,31 +30,19 @@ def is_dense(data: bytes) -> bool:
     return data[_FORM] == _DENSE
 
 
-def registers_of(data: bytes) -> bytes:
-    """One byte for each register."""
-    return dense.unpack(data[_HEADER:]) if is_dense(data) else sparse.unpack(data[_HEADER:])
-
-
 class Union:
-    """The highest value of each register among some counters."""
+    """The highest value of each register among some counters, in one byte each."""
 
     def __init__(self) -> None:
-        self.registers = _NOTHING
+        self.registers: Final = bytearray(REGISTERS)
         self.has_dense = False
 
     def add(self, data: bytes) -> None:
-        other = registers_of(data)
-        if self.registers is not _NOTHING:
-            other = _higher_of_each(self.registers, other)
-        self.registers = other
-        self.has_dense = self.has_dense or is_dense(data)
-
-
-def _higher_of_each(first: bytes, second: bytes) -> bytes:
-    """All registers at once: a byte's top bit survives the subtraction where `first` wins."""
-    a, b = int.from_bytes(first, "little"), int.from_bytes(second, "little")
-    wins = ((a | _TOP_BITS) - b) & _TOP_BITS
-    return (b ^ (a ^ b) & (wins - (wins >> 7))).to_bytes(REGISTERS, "little")
+        if is_dense(data):
+            dense.merge_into(self.registers, data, _HEADER)
+            self.has_dense = True
+        else:
+            sparse.merge_into(self.registers, data[_HEADER:])
 
 
 def saved_estimate(data: bytes) -> int | None:
@@ -70,31 +56,26 @@ def with_estimate(data: bytes, estimate: int) -> bytes:
 
 
 def without_estimate(data: bytes) -> bytes:
+    if data[_HEADER - 1] & _STALE:
+        return data
     return data[: _HEADER - 1] + bytes([data[_HEADER - 1] | _STALE]) + data[_HEADER:]
 
 
-def with_dense_registers(data: bytes, registers: bytes) -> bytes:
-    return _MAGIC + bytes([_DENSE]) + data[_FORM + 1 : _HEADER] + dense.pack(registers)
+def with_dense_registers(data: bytes, registers: bytearray) -> bytes:
+    return dense.pack(_MAGIC + bytes([_DENSE]) + data[_FORM + 1 : _HEADER], registers)
 
 
 def raised(data: bytes, places: list[tuple[int, int]], max_sparse_size: int) -> bytes | None:
     """With each (register, value) applied, or None if no register was lower."""
     if is_dense(data):
-        return _raised_dense(data, places)
+        return dense.raised(data, _HEADER, places)
     editor = sparse.Editor(data[_HEADER:], max_sparse_size - _HEADER)
     changed = False
     for done, (index, value) in enumerate(places):
         outcome = editor.raise_to(index, value)
         if outcome == sparse.NO_ROOM:
-            promoted = with_dense_registers(data, sparse.unpack(editor.runs))
-            return _raised_dense(promoted, places[done:])
+            registers = bytearray(REGISTERS)
+            sparse.merge_into(registers, editor.runs)
+            return dense.raised(with_dense_registers(data, registers), _HEADER, places[done:])
         changed |= outcome == sparse.RAISED
     return data[:_HEADER] + editor.runs if changed else None
-
-
-def _raised_dense(data: bytes, places: list[tuple[int, int]]) -> bytes | None:
-    edited = bytearray(data)
-    changed = False
-    for index, value in places:
-        changed |= dense.raise_to(edited, _HEADER, index, value)
-    return bytes(edited) if changed else None

@@ -12,7 +12,7 @@ which one Redis has depends on the order of the changes, so an edit here is as l
 
 from typing import Final
 
-from keydbpy.datatypes.hyperloglog.estimate import REGISTERS
+from keydbpy.datatypes.hyperloglog.dense import REGISTERS
 
 MAX_VALUE: Final = 32
 UNCHANGED: Final = 0
@@ -43,21 +43,22 @@ def spell(value: int, length: int) -> bytes:
     return (_LONG_RUN << 8 | length - 1).to_bytes(2, "big")
 
 
-def unpack(runs: bytes) -> bytes:
-    """One byte for each register."""
-    registers = bytearray(REGISTERS)
+def merge_into(registers: bytearray, runs: bytes) -> None:
+    """`registers` has one byte for each. Raise those that are lower than in the runs."""
     first = 0
     position = 0
-    while position < len(runs) and first < REGISTERS:
+    while position < len(runs):
         code = runs[position]
         length = _length_at(runs, position)
+        if first + length > len(registers):
+            raise CorruptError
         if code & _VALUE_RUN:
-            registers[first : first + length] = bytes([_value(code)]) * length
+            for index in range(first, first + length):
+                registers[index] = max(registers[index], _value(code))
         first += length
         position += _size(code)
-    if first != REGISTERS or position < len(runs):
+    if first != REGISTERS:
         raise CorruptError
-    return bytes(registers)
 
 
 class Editor:

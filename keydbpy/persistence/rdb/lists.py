@@ -13,23 +13,32 @@ from keydbpy.persistence.rdb.source import Source
 
 _PLAIN_NODE: Final = 1
 _PACKED_NODE: Final = 2
+# Elements become objects this many at a time.
+_BATCH: Final = 128
 
 
 def save_list(out: bytearray, value: List, kind: int) -> Iterator[None]:
     write_length(out, value.length())
-    for element in value.items:
-        write_string(out, element)
+    # Taking from the left needs no search.
+    rest = value.copy()
+    while rest.length():
+        for element in rest.pop_many(_BATCH, True):
+            write_string(out, element)
         yield
 
 
 def load_list(source: Source, kind: int, origin: Origin) -> List | None:
+    value = List()
     if kind == rdb.LIST:
-        elements = source.strings(source.length())
+        size = source.length()
+        while value.length() < size:
+            value.push(source.strings(min(size - value.length(), _BATCH)), 0, False)
     elif kind == rdb.LIST_ZIPLIST:
-        elements = read_ziplist(source.string())
+        value.push(read_ziplist(source.string()), 0, False)
     else:
-        elements = [item for _ in range(source.length()) for item in _node(source, kind)]
-    return List(elements) if elements else None
+        for _ in range(source.length()):
+            value.push(_node(source, kind), 0, False)
+    return value if value.length() else None
 
 
 def _node(source: Source, kind: int) -> list[bytes]:

@@ -8,7 +8,7 @@ from keydbpy.datatypes.job import Job
 from keydbpy.datatypes.lists import List
 from keydbpy.datatypes.sets import Set
 from keydbpy.datatypes.sorted_sets import SortedSet
-from keydbpy.datatypes.streams import Stream
+from keydbpy.datatypes.streams.stream import Stream
 from keydbpy.persistence.rdb import format as rdb
 from keydbpy.persistence.rdb.data_type import DataType
 from keydbpy.persistence.rdb.jobs import load_job, save_job

@@ -1,0 +1,2 @@
+from keydbpy.datatypes.hyperloglog.dense cimport place_of
+from keydbpy.engine.call cimport Call

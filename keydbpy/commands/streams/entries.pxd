@@ -1,0 +1,1 @@
+from keydbpy.engine.call cimport Call

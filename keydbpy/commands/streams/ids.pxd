@@ -1,0 +1,1 @@
+from keydbpy.datatypes.streams.ids cimport format_id, plain_id

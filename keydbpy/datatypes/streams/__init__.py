@@ -1,0 +1,1 @@
+"""Streams: entries in order of id, and the groups that consume them."""
