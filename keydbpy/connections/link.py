@@ -1,21 +1,44 @@
 """How other threads reach a connection."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Final
+from typing import Final, Protocol
 
-from keydbpy.engine.client import Link
+from keydbpy.connections.outbox import Outbox
+from keydbpy.connections.transport import Transport
+from keydbpy.engine.client import Client, Link
+from keydbpy.protocol.parser import RequestParser
 from keydbpy.protocol.replies import Reply
+from keydbpy.runtime.worker import Worker
 
-if TYPE_CHECKING:
-    from keydbpy.connections.connection import Connection
+
+class Reachable(Protocol):
+    """What a link needs of its connection."""
+
+    hanging_up: bool
+    dropped: bool
+
+    @property
+    def worker(self) -> Worker: ...
+    @property
+    def client(self) -> Client: ...
+    @property
+    def outbox(self) -> Outbox: ...
+    @property
+    def parser(self) -> RequestParser: ...
+    @property
+    def transport(self) -> Transport: ...
+    def go_on(self) -> None: ...
+    def resume(self, reply: Reply) -> None: ...
+    def deliver_mail(self) -> None: ...
+    def hang_up(self) -> None: ...
+    def when_drained(self, task: Callable[[], None]) -> None: ...
+    def close_if_idle(self, since: float) -> None: ...
 
 
 class ConnectionLink(Link):
     """Passes what other threads want of a connection to its worker."""
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Reachable) -> None:
         self._connection: Final = connection
 
     def push(self, data: bytes) -> None:

@@ -227,12 +227,24 @@ class Run:
         return self.wrote
 
     def _step_aside(self, serve_others: Callable[[], None]) -> None:
-        clock, holder = self._call.clock, self._call.unit.holder
+        clock = self._call.clock
         before = clock.monotonic()
+        if before - self.started >= min(_LONG_SECONDS, self._watchdog.busy_after_seconds):
+            self._make_known(before - self.started)
+        serve_others()
+        after = clock.monotonic()
+        self._deadline += after - before
+        # The script keeps half of the thread at least.
+        self._attention_at = max(
+            self._attention_at, after + max(after - before, _SERVE_EVERY_SECONDS)
+        )
+
+    def _make_known(self, seconds: float) -> None:
+        holder = self._call.unit.holder
         if not self._is_long:
             self._is_long = True
             self._watchdog.note_long(self)
-        turns_busy = not self.busy and before - self.started >= self._watchdog.busy_after_seconds
+        turns_busy = not self.busy and seconds >= self._watchdog.busy_after_seconds
         if turns_busy:
             self.busy = True
             name = shown(self.program.name)
@@ -241,8 +253,3 @@ class Run:
         if turns_busy or holder.held != self._slow_locks:
             holder.locks.set_slow(self._slow_locks, holder.held, self.busy)
             self._slow_locks = holder.held
-        serve_others()
-        after = clock.monotonic()
-        self._deadline += after - before
-        # The script keeps half of the thread at least.
-        self._attention_at = after + max(after - before, _SERVE_EVERY_SECONDS)

@@ -15,6 +15,9 @@ class LongRun(Protocol):
     @property
     def names_no_key(self) -> bool: ...
 
+    @property
+    def started(self) -> float: ...
+
     def busy_error(self) -> str: ...
 
     def kill(self, as_function: bool) -> None: ...
@@ -40,7 +43,7 @@ class Watchdog:
 
     def note_long(self, run: LongRun) -> None:
         with self.mutex:
-            self.long = [*self.long, run]
+            self.long = sorted([*self.long, run], key=lambda other: other.started)
 
     def note_busy(self, run: LongRun) -> None:
         with self.mutex:

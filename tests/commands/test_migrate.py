@@ -1,10 +1,12 @@
 import socket
 
+import hiredis
 import pytest
 import redis
 
 from tests.persistence.samples import YEAR_2100, contents, fill
 from tests.support.servers import lasting_server, wait_for
+from tests.support.wire import Wire
 
 COUNT = "redis.call('INCR', 'runs')"
 
@@ -78,3 +80,106 @@ def test_migrate_keeps_its_keys_when_the_target_is_silent_or_absent(r):
         with pytest.raises(redis.ResponseError, match=r"IOERR .* reading"):
             migrate(r, silent.getsockname()[1], "KEYS", "k", timeout=200)
     assert r.get("k") == b"v"
+
+
+class SlowTarget:
+    """Takes a `MIGRATE`'s requests, and answers its `RESTORE` only when told to."""
+
+    def __init__(self, source, *request):
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            listener.settimeout(60)
+            self.port = listener.getsockname()[1]
+            self.sender = Wire(source)
+            self.sender.send("MIGRATE", "127.0.0.1", self.port, "", 0, 60_000, *request)
+            self.socket, _ = listener.accept()
+        self._reader = hiredis.Reader()
+        assert self._request()[0] == b"SELECT"
+        self.socket.sendall(b"+OK\r\n")
+        self.restore = self._request()
+
+    def end(self, reply):
+        """Returns what the sender gets."""
+        self.socket.sendall(reply)
+        self.socket.close()
+        return self.sender.read()
+
+    def _request(self):
+        while (request := self._reader.gets()) is False:
+            self._reader.feed(self.socket.recv(65536))
+        return request
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_waiting_migrate_holds_up_only_those_who_need_its_keys(start_server, workers):
+    server = start_server("--server-threads", workers)
+    r = server.client()
+    r.set("{t}moving", 1)
+    r.execute_command("KEYDB.CRON", "{t}job", "REPEAT", 5, "redis.call('INCR', KEYS[1])", 1, "{t}n")
+    target = SlowTarget(server, "KEYS", "{t}moving")
+    writer, script = Wire(server), Wire(server)
+    writer.send("INCRBY {t}moving 10")
+    wait_for(lambda: r.info("clients")["blocked_clients"] == 2)
+    runs = int(r.get("{t}n") or 0)
+    wait_for(lambda: int(r.get("{t}n") or 0) > runs + 5, "a job in the same stripe to go on")
+    assert r.dbsize() == 3
+    source = "redis.log(redis.LOG_WARNING, 'reaching') return redis.call('INCR', '{t}moving')"
+    script.send("EVAL", source, 0)
+    wait_for(lambda: "reaching" in server.log())
+    assert Wire(server)("INCR elsewhere") == ":1"
+    assert target.end(b"+OK\r\n") == "+OK"
+    assert {writer.read(), script.read()} in ({":10", ":11"}, {":1", ":11"})
+
+
+def job_is_held(r):
+    info = r.execute_command("JOB", "INFO", "job")
+    return info[b"next-run"] is None and b"MIGRATE may have delivered" in info[b"last-error"]
+
+
+def test_a_job_whose_reply_is_lost_runs_on_one_server_at_most(start_server, target):
+    server = start_server("--appendonly", "yes")
+    r, there = server.client(), target.client()
+    r.execute_command("KEYDB.CRON", "job", "REPEAT", 5, COUNT, 0)
+    wait_for(lambda: r.get("runs"))
+    lost = SlowTarget(server, "KEYS", "job")
+    there.execute_command(*lost.restore)
+    assert lost.end(b"").startswith("-IOERR")
+    runs = r.get("runs")
+    # Neither a restart nor a refusal of the retry shows that the first attempt failed.
+    server.kill()
+    r = server.start().client()
+    with pytest.raises(redis.ResponseError, match="BUSYKEY"):
+        migrate(r, target.port, "KEYS", "job")
+    seen = int(there.get("runs") or 0)
+    wait_for(lambda: int(there.get("runs") or 0) > seen + 20)
+    assert job_is_held(r) and r.get("runs") == runs
+    r.execute_command("JOB", "RESUME", "job")
+    wait_for(lambda: r.get("runs") != runs)
+
+
+def test_a_job_stays_held_after_a_crash_while_it_was_on_its_way(start_server):
+    server = start_server("--appendonly", "yes")
+    server.client().execute_command("KEYDB.CRON", "job", "REPEAT", 5, COUNT, 0)
+    target = SlowTarget(server, "KEYS", "job")
+    server.kill()
+    target.socket.close()
+    assert job_is_held(server.start().client())
+
+
+def test_a_job_that_the_target_clearly_refuses_goes_on_here(server, r):
+    r.execute_command("KEYDB.CRON", "job", "REPEAT", 5, COUNT, 0)
+    assert "no room" in SlowTarget(server, "KEYS", "job").end(b"-OOM no room\r\n")
+    runs = r.get("runs")
+    wait_for(lambda: r.get("runs") != runs)
+
+
+def test_inside_a_transaction_a_job_is_marked_before_it_is_sent(start_server):
+    server = start_server("--appendonly", "yes")
+    server.client().execute_command("KEYDB.CRON", "job", "REPEAT", 5, COUNT, 0)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        sender = Wire(server)
+        sender.send("MULTI")
+        sender.send("MIGRATE", "127.0.0.1", silent.getsockname()[1], "job", 0, 60_000)
+        sender.send("EXEC")
+        with silent.accept()[0]:
+            server.kill()
+    assert job_is_held(server.start().client())

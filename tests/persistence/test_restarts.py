@@ -179,3 +179,25 @@ def test_a_shutdown_waits_for_an_aof_that_was_just_turned_on(start_server, boot,
     server.socket().sendall(b"SET k v\r\nCONFIG SET appendonly yes\r\nSHUTDOWN\r\n")
     assert server.process.wait(60) == 0
     assert boot().run("GET k") == b"v"
+
+
+@pytest.mark.parametrize(
+    ("unjournaled", "survivor"),
+    [
+        ("'KEYDB.CRON', 'new', 'REPEAT', 10, 'return 1'", "new"),
+        ("'RENAME', 'old', 'new'", "old"),
+        ("'COPY', 'old', 'text', 'REPLACE'", "old"),
+        ("'SWAPDB', 0, 1", "old"),
+    ],
+)
+def test_no_job_that_a_script_hides_from_the_journal_stops_the_next_start(
+    boot, unjournaled, survivor
+):
+    machine = boot(appendonly="yes")
+    machine.run("KEYDB.CRON old REPEAT 10 'return 1'", "SET text v")
+    source = f"redis.set_repl(redis.REPL_NONE) redis.call({unjournaled})"
+    machine.run([b"EVAL", source.encode(), b"0"])
+    machine.clock.advance(10)
+    machine.scheduler.run_due(machine.dispatcher)
+    machine.run("PING")
+    assert boot(appendonly="yes").run(f"TYPE {survivor}").text == b"cron"

@@ -1,4 +1,5 @@
 import ast
+from graphlib import TopologicalSorter
 
 from tests.support.servers import ROOT
 
@@ -38,3 +39,14 @@ def test_shards_knows_nothing_of_the_server():
     names = [name for path in ROOT.glob("shards/*.py") for name in imports_of(path)]
     assert names
     assert [name for name in names if name.startswith("keydbpy")] == []
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    paths = [*ROOT.glob("keydbpy/**/*.py"), *ROOT.glob("shards/*.py")]
+    modules = {".".join(path.relative_to(ROOT).with_suffix("").parts): path for path in paths}
+
+    def module_of(name):
+        return name if name in modules else name.rpartition(".")[0]
+
+    graph = {name: set(map(module_of, imports_of(path))) for name, path in modules.items()}
+    assert set(TopologicalSorter(graph).static_order()) >= modules.keys()

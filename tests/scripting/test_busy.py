@@ -134,3 +134,49 @@ def test_the_script_lock_comes_back_from_scripts_that_straddle_the_threshold(sta
     with ThreadPoolExecutor(9) as clients:
         list(clients.map(send_scripts, range(9)))
     assert raw(server.socket(), "DBSIZE") == b":0\r\n"
+
+
+SPIN_ON_KEY = f"redis.call('get', KEYS[1]) redis.log(redis.LOG_WARNING, 'spinning') {SPIN}"
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_busy_goes_only_to_those_who_need_what_the_script_holds(start_server, workers):
+    server = start_server("--server-threads", workers, "--busy-reply-threshold", 20)
+    running, *others = [server.socket() for _ in range(3)]
+    running.sendall(hiredis.pack_command(("EVAL", SPIN_ON_KEY, 1, "{a}")))
+    wait_until_busy(others[0])
+    for connection in others:
+        assert raw_line(connection, "SET {b} 1") == b"+OK\r\n"
+        for line in ("GET {a}", "MGET {b} {a}", "DBSIZE", "SHUTDOWN"):
+            assert raw_line(connection, line).startswith(b"-BUSY"), line
+    assert raw_line(others[0], "SCRIPT KILL") == b"+OK\r\n"
+    assert b"killed" in running.recv(4096)
+
+
+@pytest.mark.parametrize("tag", ["{b}", "{c}"], ids=["another worker's", "the same worker's"])
+def test_a_long_job_does_not_hold_up_jobs_on_other_keys(start_server, tag):
+    server = start_server("--server-threads", 2, "--busy-reply-threshold", 0)
+    r = server.client()
+    r.execute_command(
+        "KEYDB.CRON", f"{tag}job", "REPEAT", 20, "redis.call('INCR', KEYS[1])", 1, tag
+    )
+    r.execute_command("KEYDB.CRON", "{a}job", "SINGLE", 1, SPIN_ON_KEY, 1, "{a}")
+    wait_for(lambda: "spinning" in server.log(), "the long job to start")
+    before = int(r.get(tag) or 0)
+    wait_for(lambda: int(r.get(tag) or 0) > before + 20, "the other job to go on")
+    assert r.script_kill()
+
+
+def test_a_script_that_waits_for_anothers_key_keeps_its_worker_serving(start_server):
+    server = start_server("--server-threads", 2, "--busy-reply-threshold", 0)
+    # Connections go to the workers in turn.
+    holding, waiting, killing, beside = [server.socket() for _ in range(4)]
+    holding.sendall(hiredis.pack_command(("EVAL", SPIN_ON_KEY, 1, "{a}")))
+    wait_for(lambda: "spinning" in server.log(), "the first script to start")
+    source = "redis.log(redis.LOG_WARNING, 'reaching') return redis.call('INCR', '{a}')"
+    waiting.sendall(hiredis.pack_command(("EVAL", source, 0)))
+    wait_for(lambda: "reaching" in server.log(), "the second script to start")
+    assert raw(beside, "INCR", "{b}") == b":1\r\n"
+    wait_for(lambda: raw_line(killing, "SCRIPT KILL") == b"+OK\r\n")
+    assert b"killed" in holding.recv(4096)
+    assert waiting.recv(4096).startswith((b":1", b"-ERR Script killed"))

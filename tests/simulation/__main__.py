@@ -4,16 +4,23 @@ import argparse
 import sys
 import traceback
 
+from tests.simulation.crowd import Crowd
 from tests.simulation.scenario import SeedFailed, run_seed
 
 parser = argparse.ArgumentParser("tools/simulate", description=__doc__)
 parser.add_argument("--seeds", type=int, default=10_000, help="how many (default 10000)")
 parser.add_argument("--first", type=int, default=0, help="the first seed (default 0)")
+parser.add_argument(
+    "--crowd", action="store_true", help="one server's workers and locks, not crashes and replicas"
+)
 options = parser.parse_args()
 
 for done, seed in enumerate(range(options.first, options.first + options.seeds), 1):
     try:
-        run_seed(seed)
+        Crowd(seed).run() if options.crowd else run_seed(seed)
+    except AssertionError:
+        traceback.print_exc()
+        sys.exit(f"seed {seed} failed")
     except SeedFailed as failure:
         traceback.print_exception(failure.__cause__)
         sys.exit(str(failure))
