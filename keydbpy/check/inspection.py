@@ -11,8 +11,8 @@ from keydbpy.config.settings.persistence import APPENDDIRNAME
 from keydbpy.connections.idling import IdlePatrol
 from keydbpy.cron.report import describe
 from keydbpy.datatypes.job import Job
-from keydbpy.keyspace.buckets import BUCKETS
 from keydbpy.keyspace.keyspace import Keyspace
+from keydbpy.keyspace.table import JOB_BUCKETS
 from keydbpy.log import shown
 from keydbpy.persistence import wiring
 from keydbpy.persistence.aof.manifest import Part
@@ -117,7 +117,7 @@ def _jobs_in(keyspace: Keyspace, db: int) -> dict[bytes, Job]:
     return {
         name: job
         for table in keyspace.tables_of(db)
-        for bucket in range(BUCKETS)
+        for bucket in range(JOB_BUCKETS)
         for name, job in table.jobs_in(bucket).items()
         if isinstance(job, Job)
     }

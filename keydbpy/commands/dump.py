@@ -6,7 +6,6 @@ from keydbpy.engine import events
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
 from keydbpy.engine.keyspec import OVERWRITE, READ, Keys
-from keydbpy.keyspace.buckets import bucket_of
 from keydbpy.memory.frequencies import Frequencies
 from keydbpy.persistence.rdb.payload import dump_value, restore_value
 from keydbpy.protocol.numbers import INT64_MAX, format_integer, integer
@@ -90,8 +89,8 @@ def _deadline(call: Call, text: bytes, options: _Options) -> int:
 
 
 def _set_usage(call: Call, key: bytes, options: _Options) -> None:
-    if options.idle_seconds >= 0:
+    if options.idle_seconds >= 0 and not call.service(Frequencies).active:
         last_used = max(call.now() // 1000 - options.idle_seconds, 1)
-        call.table(key).touch(bucket_of(key), key, last_used)
+        call.table(key).touch(key, last_used)
     elif options.frequency >= 0 and call.service(Frequencies).active:
         call.service(Frequencies).set(call, key, options.frequency)

@@ -11,7 +11,6 @@ from keydbpy.datatypes.value import Stored, type_name
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
 from keydbpy.engine.keyspec import INSPECT, Keys
-from keydbpy.keyspace.buckets import bucket_of
 from keydbpy.memory.frequencies import Frequencies
 from keydbpy.protocol.numbers import try_integer
 from keydbpy.protocol.replies import CommandError, Reply
@@ -54,7 +53,7 @@ def idletime(call: Call, args: list[bytes]) -> Reply:
         raise CommandError(
             f"ERR An LFU maxmemory policy is selected, idle time not tracked. {_SWITCHING}"
         )
-    last_used = call.table(key).last_used(bucket_of(key), key)
+    last_used = call.table(key).last_used(key)
     if last_used == 0:
         # It was loaded, so it has been idle for as long as the server has run.
         return int(call.engine.clock.monotonic() - call.dispatcher.own_client.created)

@@ -1,17 +1,20 @@
 """Commands that walk a database."""
 
-from collections.abc import Callable
-from random import randrange
+from random import choices, randrange, shuffle
+from typing import Final
 
 from keydbpy.commands.scan_options import SYNTAX, ScanOptions, key_matcher, matching, parse_cursor
 from keydbpy.datatypes.value import NO_DEADLINE, type_name
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
-from keydbpy.keyspace.buckets import BUCKETS
+from keydbpy.keyspace.entries import POSITIONS
 from keydbpy.keyspace.table import Table
 from keydbpy.protocol.numbers import format_integer
 from keydbpy.protocol.replies import Reply
 from shards.routing import STRIPES
+
+# RANDOMKEY draws from so many neighbours, which evens out the gaps between their positions.
+_NEIGHBOURS: Final = 32
 
 
 @command(
@@ -19,19 +22,22 @@ from shards.routing import STRIPES
     about="Return some of the database's keys, and the cursor for more.",
 )  # fmt: skip
 def scan(call: Call, args: list[bytes]) -> Reply:
-    """The cursor numbers the buckets of all stripes in turn. A bucket is returned whole."""
+    """The cursor is a stripe, and a position in it."""
     cursor = parse_cursor(args[1])
     options = ScanOptions(args, 2, True)
-    end = STRIPES * BUCKETS
+    end = STRIPES * POSITIONS
     found: list[bytes] = []
-    seen = 0
-    while cursor < end and seen < options.count:
-        table = call.table_in(cursor // BUCKETS)
-        bucket = cursor % BUCKETS
-        cursor += 1 if table.size else BUCKETS - bucket
-        if table.bucket_size(bucket):
-            seen += table.bucket_size(bucket)
-            found.extend(_live_keys(call, table, bucket, options.matches))
+    left = options.count
+    while cursor < end:
+        stripe, start = divmod(cursor, POSITIONS)
+        table = call.table_in(stripe)
+        if left <= 0 and table.size:
+            break
+        stop = table.stop_after(start, max(left, 1))
+        seen = table.keys_in(start, stop)
+        left -= len(seen)
+        found += _alive(call, table, matching(seen, options.matches))
+        cursor += stop - start
     if options.type is not None:
         found = [key for key in found if type_name(call.find(key)) == options.type]
     return [format_integer(cursor if cursor < end else 0), found]
@@ -45,27 +51,22 @@ def keys(call: Call, args: list[bytes]) -> Reply:
     matches = key_matcher(args[1])
     found: list[bytes] = []
     for table in _tables(call):
-        for bucket in range(BUCKETS):
-            if table.bucket_size(bucket):
-                found.extend(_live_keys(call, table, bucket, matches))
+        found += _alive(call, table, matching(table.keys_in(), matches))
     return found
 
 
 @command("randomkey", "", 1, "readonly exclusive @keyspace", about="Return any one key.")
 def randomkey(call: Call, args: list[bytes]) -> Reply:
     tables = _tables(call)
-    if not tables:
-        return None
-    first, offset = _place_of(tables, randrange(sum([table.size for table in tables])))
-    end = len(tables) * BUCKETS
-    # The key that was drawn may have expired, and so may all the others.
-    for step in range(end):
-        place = (first + step) % end
-        candidates = tables[place // BUCKETS].keys_in(place % BUCKETS)
-        for index in range(len(candidates)):
-            key = candidates[(offset + index) % len(candidates)]
-            if call.find(key) is not None:
-                return key
+    # The keys that are drawn may have expired, and so may all the others.
+    while tables:
+        (table,) = choices(tables, [table.size for table in tables])
+        start = randrange(POSITIONS) if table.size > _NEIGHBOURS else 0
+        key = _any_alive(call, table, start, POSITIONS)
+        key = _any_alive(call, table, 0, start) if key is None else key
+        if key is not None:
+            return key
+        tables.remove(table)
     return None
 
 
@@ -75,30 +76,25 @@ def _tables(call: Call) -> list[Table]:
     return [table for table in call.engine.keyspace.tables_of(call.db) if table.size]
 
 
-def _place_of(tables: list[Table], number: int) -> tuple[int, int]:
-    """For the key with this number among all of `tables`: its bucket among theirs, and offset."""
-    index = 0
-    while number >= tables[index].size:
-        number -= tables[index].size
-        index += 1
-    table = tables[index]
-    bucket = 0
-    while number >= table.bucket_size(bucket):
-        number -= table.bucket_size(bucket)
-        bucket += 1
-    return index * BUCKETS + bucket, number
+def _any_alive(call: Call, table: Table, start: int, end: int) -> bytes | None:
+    """One of the first few keys from a position on."""
+    while start < end:
+        stop = table.stop_after(start, _NEIGHBOURS)
+        neighbours = table.keys_in(start, stop)
+        shuffle(neighbours)
+        for key in neighbours:
+            if call.find(key) is not None:
+                return key
+        start = stop
+    return None
 
 
-def _live_keys(
-    call: Call, table: Table, bucket: int, matches: Callable[[bytes], object] | None
-) -> list[bytes]:
-    found = matching(table.keys_in(bucket), matches)
-    for deadlines in (table.deadlines, table.member_deadlines):
-        if deadlines.count and deadlines.soonest_in[bucket] <= call.now():
-            found = [
-                key
-                for key in found
-                if not NO_DEADLINE < deadlines.get(bucket, key) <= call.now()
-                or call.find(key) is not None
-            ]
-    return found
+def _alive(call: Call, table: Table, found: list[bytes]) -> list[bytes]:
+    now = call.now()
+    if table.soonest > now:
+        return found
+    return [key for key in found if not _is_due(table, key, now) or call.find(key) is not None]
+
+
+def _is_due(table: Table, key: bytes, now: int) -> bool:
+    return table.is_past(key, now) or NO_DEADLINE < table.member_deadline(key) <= now

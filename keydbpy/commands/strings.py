@@ -275,8 +275,7 @@ def _store_pairs(call: Call, args: list[bytes]) -> None:
 
 
 def _store_until(call: Call, key: bytes, value: bytes, when: int) -> None:
-    call.put(key, value, True)
-    call.set_deadline(key, when)
+    call.put_until(key, value, when)
     call.changed(key, STRING, b"set")
     call.notify(key, GENERIC, b"expire")
     call.record([b"SET", key, value, b"PXAT", format_integer(when)])

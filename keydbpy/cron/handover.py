@@ -5,8 +5,7 @@ from keydbpy.cron.registry import hint_of
 from keydbpy.cron.scheduler import Scheduler
 from keydbpy.datatypes.job import Job
 from keydbpy.engine.call import Call
-from keydbpy.keyspace.buckets import BUCKETS
-from keydbpy.keyspace.table import Table
+from keydbpy.keyspace.table import JOB_BUCKETS, Table
 
 
 def count_as_served(call: Call, until_ms: int) -> None:
@@ -16,7 +15,7 @@ def count_as_served(call: Call, until_ms: int) -> None:
     for stripe in call.engine.keyspace.stripes:
         for table in stripe.tables:
             call.db = table.db
-            for bucket in range(BUCKETS if table.job_count else 0):
+            for bucket in range(JOB_BUCKETS if table.job_count else 0):
                 _serve_bucket(call, table, bucket, until_ms)
     call.db = db
 
@@ -28,6 +27,6 @@ def _serve_bucket(call: Call, table: Table, bucket: int, until_ms: int) -> None:
             continue
         hint = hint_of(job)
         if hint is not None:
-            table.before_change(bucket, name)
+            table.before_change(name)
             slots.serve_through(job, name, until_ms)
             ledger.close_step(call, ledger.open_step(call, name), hint, job, b"", 0)

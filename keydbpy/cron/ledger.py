@@ -11,7 +11,6 @@ from keydbpy.datatypes.job_plan import NEVER
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
 from keydbpy.engine.journal import Journal
-from keydbpy.keyspace.buckets import bucket_of
 
 
 class Ledger:
@@ -45,7 +44,7 @@ class Ledger:
         if self._journal.active:
             effect[3] = pack_step(job, microseconds) + outcome
         if job.wake == slots.OVER:
-            call.table(name).remove(bucket_of(name), name)
+            call.table(name).remove(name)
             call.add_effect(call.db, [b"DEL", name])
             self._finished.add(call.db, name, job, call.now())
             call.notify(name, events.GENERIC, b"del")

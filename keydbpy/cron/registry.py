@@ -12,9 +12,8 @@ from typing import Final
 
 from keydbpy.datatypes.job import FAILED, REFUSED, Job
 from keydbpy.datatypes.value import Scheduled
-from keydbpy.keyspace.buckets import BUCKETS
 from keydbpy.keyspace.keyspace import Keyspace
-from keydbpy.keyspace.table import Table
+from keydbpy.keyspace.table import JOB_BUCKETS, Table
 from shards.alarm import OFF, Alarm, Reminder
 from shards.routing import owner_of
 
@@ -119,14 +118,14 @@ class Registry:
         home.table = None
         home.failing.clear()
         if old.job_count:
-            buckets = [old.jobs_in(bucket) for bucket in range(BUCKETS)]
+            buckets = [old.jobs_in(bucket) for bucket in range(JOB_BUCKETS)]
             self._alarm.discard(_hints_in(home, buckets))
         self._adopt(new)
 
     def _adopt(self, table: Table) -> None:
         home = Home(table)
         self._homes[table.stripe][table] = home
-        for bucket in range(BUCKETS if table.job_count else 0):
+        for bucket in range(JOB_BUCKETS if table.job_count else 0):
             for name, job in table.jobs_in(bucket).items():
                 if isinstance(job, Job):
                     self._add(home, table, name, job)
@@ -169,6 +168,6 @@ def _hints_in(home: Home, buckets: list[dict[bytes, Scheduled]]) -> Iterator[lis
             hint = job.timer if isinstance(job, Job) else None
             if isinstance(hint, Hint) and hint.home is home:
                 batch.append(hint)
-        if len(batch) >= BUCKETS or not buckets:
+        if len(batch) >= JOB_BUCKETS or not buckets:
             yield batch
             batch = []

@@ -6,7 +6,6 @@ from keydbpy.engine.hooks cimport Hooks
 from keydbpy.engine.journal cimport Journal
 from keydbpy.engine.stats cimport Stats
 from keydbpy.engine.watches cimport Watches
-from keydbpy.keyspace.buckets cimport bucket_of
 from keydbpy.keyspace.keyspace cimport Stripe
 from keydbpy.keyspace.table cimport Table
 from shards.clock cimport Clock
@@ -14,7 +13,8 @@ from shards.locks cimport Holder
 from shards.native cimport i64, item
 from shards.routing cimport stripe_of
 
-cdef object Value, NO_DEADLINE
+cdef object Value
+cdef i64 KEEP_DEADLINE, NO_DEADLINE
 
 @cython.final
 cdef class Call:
@@ -44,8 +44,9 @@ cdef class Call:
     cpdef typed(self, bytes key, kind)
     cpdef peek(self, bytes key)
     cpdef find(self, bytes key)
-    @cython.locals(table=Table)
     cpdef put(self, bytes key, value, bint keep_deadline=*)
+    @cython.locals(table=Table)
+    cpdef put_until(self, bytes key, value, i64 deadline)
     @cython.locals(table=Table)
     cpdef bint remove(self, bytes key) except -1
     cpdef set_deadline(self, bytes key, when)
@@ -61,8 +62,8 @@ cdef class Call:
     cpdef Table table_in(self, int shard_index)
     cpdef visit(self, Table table, bytes key, i64 now)
     cpdef changed_by_server(self, bytes key, i64 count=*)
-    cdef _look_up(self, Table table, int bucket, bytes key)
-    cdef bint _has_expired(self, Table table, int bucket, bytes key) except -1
-    cdef _touch(self, Table table, int bucket, bytes key)
+    cdef _look_up(self, Table table, bytes key)
+    cdef bint _has_expired(self, Table table, bytes key) except -1
+    cdef _touch(self, Table table, bytes key)
     cdef _count_read(self, bytes key, value)
     cdef _signal_gone_or_changed(self, bytes key)

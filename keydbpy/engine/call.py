@@ -10,7 +10,7 @@ from keydbpy.engine import events
 from keydbpy.engine.blocking import Waiter
 from keydbpy.engine.command import Command
 from keydbpy.engine.pending import Pending
-from keydbpy.keyspace.buckets import bucket_of
+from keydbpy.keyspace.entries import KEEP_DEADLINE
 from keydbpy.keyspace.keyspace import Stripe
 from keydbpy.keyspace.table import Table
 from keydbpy.protocol.replies import WRONG_TYPE, CommandError, Reply
@@ -91,10 +91,9 @@ class Call:
     def get(self, key: bytes) -> Stored | None:
         """In a write command the value may be changed in place, followed by `changed`."""
         table = self.table(key)
-        bucket = bucket_of(key)
-        value = self._look_up(table, bucket, key)
+        value = self._look_up(table, key)
         if value is not None:
-            self._touch(table, bucket, key)
+            self._touch(table, key)
         if not self.writing:
             self._count_read(key, value)
         return value
@@ -122,33 +121,34 @@ class Call:
 
     def find(self, key: bytes) -> Stored | None:
         """Like `peek`, but it counts neither a hit nor a miss."""
-        return self._look_up(self.table(key), bucket_of(key), key)
+        return self._look_up(self.table(key), key)
 
     def deadline(self, key: bytes) -> int:
         """Of a key that was just found: Unix ms, or NO_DEADLINE."""
-        return self.table(key).deadlines.get(bucket_of(key), key)
+        return self.table(key).deadline(key)
 
     # Writing.
 
     def put(self, key: bytes, value: Stored, keep_deadline: bool = False) -> None:
+        self.put_until(key, value, KEEP_DEADLINE if keep_deadline else NO_DEADLINE)
+
+    def put_until(self, key: bytes, value: Stored, deadline: int) -> None:
         table = self.table(key)
-        bucket = bucket_of(key)
-        if table.deadlines.count and not (self._has_expired(table, bucket, key) or keep_deadline):
-            table.clear_deadline(bucket, key)
-        if table.put(bucket, key, value) and self.hooks.key_event.active:
+        if table.deadline_count:
+            self._has_expired(table, key)
+        if table.put(key, value, deadline) and self.hooks.key_event.active:
             self.notify(key, events.NEW_KEY, b"new")
-        self._touch(table, bucket, key)
+        self._touch(table, key)
 
     def remove(self, key: bytes) -> bool:
         table = self.table(key)
-        bucket = bucket_of(key)
-        return self._look_up(table, bucket, key) is not None and table.remove(bucket, key)
+        return self._look_up(table, key) is not None and table.remove(key)
 
     def set_deadline(self, key: bytes, when: int) -> None:
-        self.table(key).set_deadline(bucket_of(key), key, max(when, 0))
+        self.table(key).set_deadline(key, max(when, 0))
 
     def clear_deadline(self, key: bytes) -> bool:
-        return self.table(key).clear_deadline(bucket_of(key), key)
+        return self.table(key).clear_deadline(key)
 
     def is_past(self, when: int) -> bool:
         """Whether a deadline that a command brings should delete the key at once."""
@@ -164,7 +164,7 @@ class Call:
         """`changed`, for a collection that is to be deleted if it is now empty."""
         empty = value.length() == 0
         if empty:
-            self.table(key).remove(bucket_of(key), key)
+            self.table(key).remove(key)
         self.changed(key, event_class, event)
         if empty:
             self.notify(key, events.GENERIC, b"del")
@@ -260,7 +260,7 @@ class Call:
         self.db = table.db
         self.writing = True
         self.frozen_now = now
-        return self._look_up(table, bucket_of(key), key)
+        return self._look_up(table, key)
 
     def changed_by_server(self, key: bytes, count: int = 1) -> None:
         """Like `changed`, for a caller that sees to the journal and the event itself."""
@@ -273,42 +273,44 @@ class Call:
 
     def discard(self, table: Table, key: bytes, event_class: int, event: bytes) -> None:
         """Delete a key on the server's own account: it expired or was evicted."""
-        table.remove(bucket_of(key), key)
+        table.remove(key)
         self.add_effect(table.db, [b"DEL", key])
         self.stats.changes += 1
         self._signal_gone_or_changed(key)
         self.notify(key, event_class, event)
 
-    def _look_up(self, table: Table, bucket: int, key: bytes) -> Stored | None:
-        value = table.get(bucket, key)
+    def _look_up(self, table: Table, key: bytes) -> Stored | None:
+        value = table.get(key)
         if value is None:
             return None
-        if table.deadlines.count and self._has_expired(table, bucket, key):
+        if table.deadline_count and self._has_expired(table, key):
             return None
         if isinstance(value, bytes):
             return value
         if self.writing:
-            table.before_change(bucket, key)
+            table.before_change(key)
         if isinstance(value, Value) and value.member_deadline != NO_DEADLINE:
             members_due = self.hooks.members_due
             if members_due is not None and self.is_past(value.member_deadline):
                 return members_due(self, key, value)
         return value
 
-    def _has_expired(self, table: Table, bucket: int, key: bytes) -> bool:
-        if not table.deadlines.is_past(bucket, key, self.now()) or self.client.replaying:
+    def _has_expired(self, table: Table, key: bytes) -> bool:
+        if not table.is_past(key, self.now()) or self.client.replaying:
             return False
         if self.writing or not self.engine.expiry_holds:
             self.expire(table, key)
         return True
 
-    def _touch(self, table: Table, bucket: int, key: bytes) -> None:
+    def _touch(self, table: Table, key: bytes) -> None:
         if self.origin.no_touch:
             return
-        table.touch(bucket, key, self.unix_second)
         if self.hooks.key_used.active:
+            # A key has room for how often it is used, or for when.
             for listener in self.hooks.key_used.listeners:
                 listener(self, key)
+        else:
+            table.touch(key, self.unix_second)
 
     def _count_read(self, key: bytes, value: Stored | None) -> None:
         if value is None:

@@ -4,7 +4,6 @@ import threading
 from typing import Final
 
 from keydbpy.engine.call import Call
-from keydbpy.keyspace.buckets import BUCKETS, bucket_of
 from keydbpy.keyspace.table import Table
 
 # Freeing more keys than this would be felt by other clients, so another thread does it.
@@ -53,12 +52,11 @@ def _signal_keys(call: Call, table: Table, db: int) -> None:
     """Tell those who watch or await a key of `db` that `table` holds."""
     engine = call.engine
     for key in engine.watches.keys_in(db):
-        bucket = bucket_of(key)
-        expired = table.deadlines.is_past(bucket, key, call.now())
-        if table.get(bucket, key) is not None and not expired:
+        expired = table.is_past(key, call.now())
+        if table.has(key) and not expired:
             engine.watches.touch(db, key)
     for awaited_db, key in engine.blocking.places():
-        if awaited_db == db and table.get(bucket_of(key), key) is not None:
+        if awaited_db == db and table.has(key):
             engine.blocking.signal(db, key)
 
 
@@ -66,5 +64,4 @@ def _free(tables: list[Table]) -> None:
     for table in tables:
         # A snapshot that still reads the table frees it when it is done.
         if table.guard is None:
-            for bucket in range(BUCKETS):
-                table.abandon(bucket)
+            table.abandon()

@@ -6,14 +6,11 @@ from typing import Final
 from keydbpy.config.settings.general import ACTIVE_EXPIRE
 from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.engine.engine import Engine
-from keydbpy.keyspace.buckets import BUCKETS, bucket_of
-from keydbpy.keyspace.deadlines import FAR_FUTURE, Deadlines
 from keydbpy.keyspace.keyspace import Stripe
+from keydbpy.keyspace.table import Table
 
 SLICE_SECONDS: Final = 0.001
 _KEYS_PER_VISIT: Final = 256
-# A sweep goes straight on while more than one in this many of the keys it sees have expired.
-_WORTHWHILE: Final = 50
 # A table leaves this many collections unpacked, which is the most that it takes for hot.
 _WARM_KEYS: Final = 128
 
@@ -24,12 +21,9 @@ def may_expire(engine: Engine) -> bool:
 
 def has_work(stripe: Stripe, now: int) -> bool:
     """Safe without the lock: a stale answer only moves a sweep by one tick."""
-    for table in stripe.tables:
-        if table.deadlines.soonest < now or table.member_deadlines.soonest < now:
-            return True
-        if len(table.warm) > _WARM_KEYS:
-            return True
-    return False
+    if any(len(table.warm) > _WARM_KEYS for table in stripe.tables):
+        return True
+    return stripe.soonest() < now
 
 
 class Sweeper:
@@ -41,13 +35,13 @@ class Sweeper:
         self.wanted = False
         self._db = 0
         self._cooling: Final[list[tuple[int, list[bytes]]]] = []
-        self._seen = 0
-        self._expired = 0
 
     def sweep(self, dispatcher: Dispatcher) -> bool:
         """Run one slice with the stripe held. Returns whether another should follow at once."""
         more_to_pack = self._pack()
-        return (may_expire(dispatcher.engine) and self._expire(dispatcher)) or more_to_pack
+        engine = dispatcher.engine
+        more_to_expire = may_expire(engine) and self._expire(dispatcher, engine.clock.now_ms())
+        return more_to_expire or more_to_pack
 
     def _pack(self) -> bool:
         if not self._cooling:
@@ -59,65 +53,36 @@ class Sweeper:
         while self._cooling and perf_counter() < stop_at:
             db, keys = self._cooling[-1]
             for key in keys[-_KEYS_PER_VISIT:]:
-                self.stripe.tables[db].cool(bucket_of(key), key)
+                self.stripe.tables[db].cool(key)
             del keys[-_KEYS_PER_VISIT:]
             if not keys:
                 self._cooling.pop()
         return len(self._cooling) > 0
 
-    def _expire(self, dispatcher: Dispatcher) -> bool:
-        self._seen = self._expired = 0
+    def _expire(self, dispatcher: Dispatcher, horizon: int) -> bool:
+        """Delete what was due before `horizon`. Returns whether to go on at once."""
         stop_at = perf_counter() + SLICE_SECONDS
         tables = self.stripe.tables
+        found = 0
         for _ in range(len(tables)):
             table = tables[self._db]
             self._db = (self._db + 1) % len(tables)
-            for deadlines in (table.deadlines, table.member_deadlines):
-                if not self._sweep_table(dispatcher, table.db, deadlines, stop_at):
-                    return self._expired * _WORTHWHILE > self._seen
+            while table.soonest < horizon:
+                found += _expire_some(dispatcher, table, horizon)
+                if perf_counter() > stop_at:
+                    return found > 0
         return False
 
-    def _sweep_table(
-        self, dispatcher: Dispatcher, db: int, deadlines: Deadlines, stop_at: float
-    ) -> bool:
-        """Returns whether it got all the way round."""
-        now = dispatcher.engine.clock.now_ms()
-        if deadlines.soonest >= now:
-            return True
-        for _ in range(BUCKETS):
-            bucket = deadlines.sweep_cursor
-            while deadlines.soonest_in[bucket] < now:
-                if perf_counter() > stop_at and self._seen:
-                    return False
-                self._visit(dispatcher, db, deadlines, bucket, now)
-            deadlines.sweep_cursor = (bucket + 1) % BUCKETS
-        deadlines.soonest = min(deadlines.soonest_in)
-        return True
 
-    def _visit(
-        self, dispatcher: Dispatcher, db: int, deadlines: Deadlines, bucket: int, now: int
-    ) -> None:
-        due: list[bytes] = []
-        soonest = FAR_FUTURE
-        for key, when in deadlines.buckets[bucket].items():
-            self._seen += 1
-            if when >= now:
-                soonest = min(soonest, when)
-            elif len(due) < _KEYS_PER_VISIT:
-                due.append(key)
-            else:
-                # The keys not yet seen may be earlier still.
-                soonest = deadlines.soonest_in[bucket]
-                break
-        deadlines.soonest_in[bucket] = soonest
-        self._expired += len(due)
-        call = dispatcher.begin(db)
-        table = self.stripe.tables[db]
-        for key in due:
-            call.frozen_now = now
-            if deadlines is table.deadlines:
-                call.expire(table, key)
-            else:
-                # Looking at a collection drops the members that are due.
-                call.find(key)
-            dispatcher.commit()
+def _expire_some(dispatcher: Dispatcher, table: Table, horizon: int) -> int:
+    call = dispatcher.begin(table.db)
+    due = table.due(horizon, _KEYS_PER_VISIT)
+    for key in due:
+        call.frozen_now = horizon
+        if table.is_past(key, horizon):
+            call.expire(table, key)
+        else:
+            # Looking at a collection drops the members that are due.
+            table.index_members(key, call.find(key))
+        dispatcher.commit()
+    return len(due)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Final
 
+from keydbpy.keyspace.entries import FAR_FUTURE, Account
 from keydbpy.keyspace.table import JobListener, Table
 from shards.routing import STRIPES
 
@@ -11,6 +12,24 @@ class Stripe:
     def __init__(self, index: int, databases: int) -> None:
         self.index: Final = index
         self.tables: Final = [Table(index, db) for db in range(databases)]
+        self.account: Final = Account()
+        for table in self.tables:
+            table.charge_to(self.account)
+
+    def soonest(self) -> int:
+        """No later than any deadline in the stripe. Without the lock it may be stale."""
+        soonest = FAR_FUTURE
+        for table in self.tables:
+            soonest = min(soonest, table.soonest)
+        return soonest
+
+
+def memory_of(stripes: tuple[Stripe, ...]) -> int:
+    """The bytes that their keys take, as far as they are measured. It needs no lock."""
+    total = 0
+    for stripe in stripes:
+        total += stripe.account.memory
+    return total
 
 
 class Keyspace:
@@ -46,6 +65,8 @@ class Keyspace:
         tables = self.stripes[table.stripe].tables
         old = tables[table.db]
         old.on_job = None
+        old.charge_to(None)
+        table.charge_to(self.stripes[table.stripe].account)
         table.on_job = self._on_job
         tables[table.db] = table
         if self._on_replace is not None:

@@ -1,28 +1,28 @@
 cimport cython
-from keydbpy.keyspace.buckets cimport Buckets
-from keydbpy.keyspace.deadlines cimport Deadlines
+from keydbpy.keyspace.entries cimport Entries, position_of
 from shards.native cimport i64
 
-cdef object Packed
+cdef object Packed, Scheduled, Value
+cdef i64 KEEP_DEADLINE, NO_DEADLINE
 
 @cython.final
-cdef class Table:
+cdef class Table(Entries):
     cdef readonly int stripe
     cdef public int db
-    cdef readonly i64 size, job_count
-    cdef readonly Deadlines deadlines, member_deadlines
-    cdef public object on_job, guard, on_repack
+    cdef readonly i64 job_count
+    cdef public object on_job, guard
     cdef public dict warm
-    cdef Buckets _buckets
     cdef dict _jobs
     cdef object __weakref__
-    cpdef get(self, int bucket, bytes key)
-    cpdef prefetch(self, list keys)
-    cpdef touch(self, int bucket, bytes key, i64 unix_seconds)
-    cpdef bint put(self, int bucket, bytes key, value) except -1
-    cpdef bint remove(self, int bucket, bytes key) except -1
-    cpdef set_deadline(self, int bucket, bytes key, when)
-    cpdef bint clear_deadline(self, int bucket, bytes key) except -1
-    cpdef index_members(self, int bucket, bytes key, value)
-    cpdef before_change(self, int bucket, bytes key)
-    cdef _reindex(self, int bucket, bytes key, old, new)
+    cpdef get(self, bytes key)
+    @cython.locals(is_string=bint)
+    cpdef bint put(self, bytes key, value, i64 deadline=*) except -1
+    cpdef bint remove(self, bytes key) except -1
+    cpdef set_deadline(self, bytes key, i64 when)
+    cpdef bint clear_deadline(self, bytes key) except -1
+    cpdef index_members(self, bytes key, value)
+    cpdef before_change(self, bytes key)
+    cpdef bint is_job(self, bytes key) except -1
+    cdef _reindex(self, bytes key, old, new)
+
+cdef i64 _soonest_in(value) except? -2

@@ -8,7 +8,6 @@ from keydbpy.datatypes.sets import Set
 from keydbpy.datatypes.value import Value
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
-from keydbpy.keyspace.buckets import bucket_of
 from keydbpy.protocol.numbers import format_integer
 
 # The most members in one effect, and the most that the sweep removes at one visit to a key.
@@ -40,7 +39,7 @@ def drop_due(call: Call, key: bytes, value: Value) -> Value | None:
     """The engine's `members_due`. A command sees no due member; the sweep may leave some."""
     assert isinstance(value, Roster)
     table = call.table(key)
-    table.before_change(bucket_of(key), key)
+    table.before_change(key)
     due: dict[bytes, int] = {}
     if value.deadlines is not None:
         due = value.deadlines.take_due(call.now(), value.length() if call.depth else BATCH)
@@ -59,7 +58,7 @@ def _expire(call: Call, key: bytes, value: Roster, due: list[bytes]) -> None:
         return
     empty = value.length() == 0
     if empty:
-        call.table(key).remove(bucket_of(key), key)
+        call.table(key).remove(key)
     event_class, removal = _removal(value)
     for start in range(0, len(due), BATCH):
         call.add_effect(call.db, [removal.upper(), key] + due[start : start + BATCH])
@@ -80,14 +79,14 @@ def _hide(call: Call, key: bytes, value: Roster, due: dict[bytes, int]) -> None:
     table = call.table(key)
 
     def put_back() -> None:
-        table.before_change(bucket_of(key), key)
+        table.before_change(key)
         for member, when in due.items():
             if not value.contains(member):
                 value.restore(member, held[member])
                 value.set_member_deadline(member, when)
         # After a flush in the same unit, another thread may be freeing the table.
         if call.engine.keyspace.is_live(table):
-            table.index_members(bucket_of(key), key, table.get(bucket_of(key), key))
+            table.index_members(key, table.get(key))
 
     if due:
         call.after_commit(put_back)
@@ -95,7 +94,7 @@ def _hide(call: Call, key: bytes, value: Roster, due: dict[bytes, int]) -> None:
 
 def _reindex(call: Call, key: bytes, value: Roster) -> None:
     value.settle_deadlines()
-    call.table(key).index_members(bucket_of(key), key, value)
+    call.table(key).index_members(key, value)
 
 
 def _removal(value: Roster) -> tuple[int, bytes]:

@@ -13,8 +13,7 @@ from keydbpy.engine.command import Command
 from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.engine.engine import Engine
 from keydbpy.engine.gates import PARKED
-from keydbpy.keyspace.buckets import bucket_of
-from keydbpy.memory.frequencies import NEW, Frequencies
+from keydbpy.memory.frequencies import Frequencies
 from keydbpy.memory.ledger import Ledger
 from keydbpy.memory.victims import Victims
 from keydbpy.protocol.replies import ErrorReply, Reply
@@ -36,7 +35,7 @@ class Governor:
 
     def __init__(self, engine: Engine, ask_for_slice: Callable[[], None]) -> None:
         self.ledger: Final = Ledger(engine.keyspace)
-        self.frequencies: Final = Frequencies(self.ledger, engine.config)
+        self.frequencies: Final = Frequencies(engine.config)
         self.limit = 0
         self.evicted = 0
         self._engine: Final = engine
@@ -53,7 +52,7 @@ class Governor:
 
     def tick(self) -> None:
         if self._measuring:
-            if self._must_evict() or self.ledger.looks_behind():
+            if self._must_evict() or self.ledger.is_behind():
                 self._ask_once()
             self._set_gate()
 
@@ -63,12 +62,12 @@ class Governor:
         if self._measuring:
             dispatcher.begin().lock_everything()
             known = self.ledger.used()
-            measured = self.ledger.catch_up(_SLICE_SECONDS)
+            self.ledger.catch_up(_SLICE_SECONDS)
             if self.ledger.used() > known:
                 self._level += self.ledger.used() - known
                 self._nothing_to_evict = False
             self._evict(dispatcher)
-            if not measured or self._must_evict():
+            if self.ledger.is_behind() or self._must_evict():
                 self._ask_once()
 
     def _configure(self) -> None:
@@ -77,8 +76,10 @@ class Governor:
         self._evicts = config[MAXMEMORY_POLICY] != "noeviction"
         self._nothing_to_evict = False
         counts_uses = config[MAXMEMORY_POLICY].endswith("lfu")
-        self.frequencies.active = self.ledger.keeps_notes = counts_uses
-        self._measuring = self.limit > 0 or counts_uses
+        self.frequencies.active = counts_uses
+        if self.limit and not self._measuring:
+            self.ledger.start_census(list(range(self._engine.keyspace.databases)))
+        self._measuring = self.limit > 0
         hooks.before_request.listen(self._before_request, self.limit > 0)
         hooks.key_changed.listen(self._key_changed, self._measuring)
         hooks.flushed.listen(self._flushed, self._measuring)
@@ -87,7 +88,7 @@ class Governor:
         if self._measuring:
             self.ledger.catch_up(_FIRST_CENSUS_SECONDS)
         else:
-            self.ledger.forget_everything()
+            self.ledger.stop_census()
         self._level = self.ledger.used()
         self._set_gate()
 
@@ -107,17 +108,16 @@ class Governor:
         return None
 
     def _key_changed(self, call: Call, key: bytes) -> None:
-        table, bucket = call.table(key), bucket_of(key)
-        if self.ledger.update(table, bucket, key) and self.frequencies.active:
-            self.frequencies.set(call, key, NEW)
-        if self._nothing_to_evict and key not in table.jobs_in(bucket):
+        table = call.table(key)
+        table.measure(key)
+        if self._nothing_to_evict and not table.is_job(key):
             self._nothing_to_evict = False
         # No request comes before a job's run, to evict or to close the gate.
         if call.origin.kind == "job" and self._is_over():
             self._ask_once()
 
     def _flushed(self, call: Call, databases: list[int]) -> None:
-        self.ledger.forget_replaced_tables()
+        self.ledger.start_census(databases)
         self._victims.start_over()
         self._nothing_to_evict = False
 
@@ -134,8 +134,8 @@ class Governor:
                 if victim is None:
                     self._nothing_to_evict = True
                     break
-                call = dispatcher.begin(victim.table.db)
-                call.discard(victim.table, victim.key, events.EVICTED, b"evicted")
+                table, key = victim
+                dispatcher.begin(table.db).discard(table, key, events.EVICTED, b"evicted")
                 dispatcher.commit()
                 self.evicted += 1
             self._level = self.ledger.used()

@@ -1,31 +1,25 @@
 """Chooses the keys to evict."""
 
-import math
-import random
-from typing import Final, NamedTuple
+from random import getrandbits
+from typing import Final
 
 from keydbpy.config.config import Config
 from keydbpy.config.settings.memory import MAXMEMORY_POLICY, MAXMEMORY_SAMPLES
 from keydbpy.datatypes.value import NO_DEADLINE
-from keydbpy.keyspace.buckets import BUCKETS
+from keydbpy.keyspace.entries import POSITIONS, position_of
 from keydbpy.keyspace.keyspace import Keyspace
 from keydbpy.keyspace.table import Table
 from keydbpy.memory.frequencies import Frequencies
 
-# Each look at the keyspace chooses this many, from `maxmemory-samples` times as many.
+# Each look at the keyspace chooses about this many, from `maxmemory-samples` times as many.
 _BATCH: Final = 16
 
-
-class Victim(NamedTuple):
-    # The lowest goes first.
-    worth: int
-    table: Table
-    bucket: int
-    key: bytes
+# Its worth, of which the lowest goes first; two numbers that settle ties; its table and its key.
+Candidate = tuple[int, int, int, Table, bytes]
 
 
 class Victims:
-    """Used with every lock held. A hand goes round the buckets, so every key gets looked at."""
+    """Used with every lock held. A hand goes round the positions, so every key gets looked at."""
 
     def __init__(self, keyspace: Keyspace, config: Config, frequencies: Frequencies) -> None:
         self._keyspace: Final = keyspace
@@ -34,7 +28,7 @@ class Victims:
         self._volatile = False
         self._order = ""
         self._hand = 0
-        self._chosen: list[Victim] = []
+        self._chosen: list[Candidate] = []
 
     def start_over(self) -> None:
         """After a change of policy, or of tables."""
@@ -42,68 +36,60 @@ class Victims:
         self._volatile = scope == "volatile"
         self._chosen = []
 
-    def next(self, now_ms: int) -> Victim | None:
+    def next(self, now_ms: int) -> tuple[Table, bytes] | None:
         """None when the policy leaves nothing to evict."""
-        while self._chosen:
-            victim = self._chosen.pop()
-            if self._still_stands(victim, now_ms):
-                return victim
-        if self._order:
-            self._choose(now_ms)
-        return self._chosen.pop() if self._chosen else None
+        while self._order and (self._chosen or self._choose(now_ms)):
+            worth, _, _, table, key = self._chosen.pop()
+            if self._still_stands(table, key, worth, now_ms):
+                return table, key
+        return None
 
-    def _choose(self, now_ms: int) -> None:
+    def _choose(self, now_ms: int) -> bool:
         samples = self._config[MAXMEMORY_SAMPLES]
-        seen = [
-            Victim(self._worth(table, bucket, key, now_ms), table, bucket, key)
-            for table, bucket, key in self._sample(_BATCH * samples)
-        ]
-        # Ties are common, and must not fall on the same shard or database each time.
-        random.shuffle(seen)
-        seen.sort(key=lambda victim: victim.worth)
-        self._chosen = seen[: math.ceil(len(seen) / samples)][::-1]
+        seen = self._sample(_BATCH * samples, now_ms)
+        seen.sort(reverse=True)
+        self._chosen = seen[-len(seen) // samples :]
+        return len(seen) > 0
 
-    def _sample(self, wanted: int) -> list[tuple[Table, int, bytes]]:
-        tables = [
-            t for stripe in self._keyspace.stripes for t in stripe.tables if self._population(t)
-        ]
-        if not tables:
-            return []
-        share = min(wanted * BUCKETS / sum([self._population(table) for table in tables]), 1.0)
-        found: list[tuple[Table, int, bytes]] = []
-        for _ in range(BUCKETS):
-            bucket = self._hand = (self._hand + 1) % BUCKETS
+    def _sample(self, wanted: int, now_ms: int) -> list[Candidate]:
+        tables: list[Table] = []
+        population = 0
+        for stripe in self._keyspace.stripes:
+            for table in stripe.tables:
+                count = table.deadline_count if self._volatile else table.size - table.job_count
+                if count:
+                    tables.append(table)
+                    population += count
+        seen: list[Candidate] = []
+        left = POSITIONS if tables else 0
+        # Ties are common, and must not fall on the same keys, stripe or database each time.
+        shuffle = getrandbits(30)
+        while left and len(seen) < wanted:
+            start = self._hand
+            width = min(POSITIONS * max(wanted - len(seen), _BATCH) // population + 1, left)
+            stop = min(start + width, POSITIONS)
+            self._hand = stop % POSITIONS
+            left -= stop - start
             for table in tables:
-                if table.bucket_size(bucket):
-                    keys = self._evictable_in(table, bucket)
-                    taken = random.sample(keys, math.ceil(len(keys) * share))
-                    found += [(table, bucket, key) for key in taken]
-            if len(found) >= wanted:
-                break
-        return found
+                for key in table.keys_in(start, stop, self._volatile):
+                    if not table.is_job(key):
+                        draw = (position_of(key) ^ shuffle) & 0xFF
+                        seen.append((self._worth(table, key, now_ms), draw, len(seen), table, key))
+        return seen
 
-    def _population(self, table: Table) -> int:
-        return table.deadlines.count if self._volatile else table.size - table.job_count
-
-    def _evictable_in(self, table: Table, bucket: int) -> list[bytes]:
-        keys = list(table.deadlines.buckets[bucket]) if self._volatile else table.keys_in(bucket)
-        jobs = table.jobs_in(bucket)
-        return [key for key in keys if key not in jobs] if jobs else keys
-
-    def _worth(self, table: Table, bucket: int, key: bytes, now_ms: int) -> int:
+    def _worth(self, table: Table, key: bytes, now_ms: int) -> int:
         if self._order == "lru":
-            return table.last_used(bucket, key)
+            return table.last_used(key)
         if self._order == "lfu":
-            return self._frequencies.count_in(table, bucket, key, now_ms)
-        return table.deadlines.get(bucket, key) if self._order == "ttl" else 0
+            return self._frequencies.count_in(table, key, now_ms)
+        return table.deadline(key) if self._order == "ttl" else 0
 
-    def _still_stands(self, victim: Victim, now_ms: int) -> bool:
-        """It was chosen in an earlier unit, and may have been used or replaced since."""
-        worth, table, bucket, key = victim
+    def _still_stands(self, table: Table, key: bytes, worth: int, now_ms: int) -> bool:
+        """It may have been chosen in an earlier unit, and used or replaced since."""
         return (
             self._keyspace.is_live(table)
-            and table.memory_of(bucket, key) > 0
-            and key not in table.jobs_in(bucket)
-            and not (self._volatile and table.deadlines.get(bucket, key) == NO_DEADLINE)
-            and self._worth(table, bucket, key, now_ms) <= worth
+            and table.has(key)
+            and not table.is_job(key)
+            and not (self._volatile and table.deadline(key) == NO_DEADLINE)
+            and self._worth(table, key, now_ms) <= worth
         )

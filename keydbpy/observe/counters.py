@@ -9,12 +9,10 @@ from keydbpy.engine.command import DECLARED, Command
 from keydbpy.engine.engine import Engine
 from keydbpy.engine.stats import CALLS, FAILED, HISTOGRAM, MICROSECONDS, REJECTED, Stats
 from keydbpy.keyspace.keyspace import Stripe
-from keydbpy.keyspace.table import Table
 from keydbpy.protocol.words import quote
 from shards.routing import owner_of
 
 _RATE_SAMPLES = 16
-_TTL_SAMPLES = 16
 
 
 class Rates:
@@ -130,23 +128,12 @@ def keyspace_sizes(engine: Engine) -> dict[str, object]:
     for db in range(engine.keyspace.databases):
         if size := engine.keyspace.size(db):
             tables = engine.keyspace.tables_of(db)
-            ttls = [when - now for table in tables for when in _some_deadlines(table) if when > now]
+            timed = [(table.deadline_count, table.mean_deadline) for table in tables]
+            expires = sum(count for count, _ in timed)
+            left = sum(count * max(mean - now, 0) for count, mean in timed)
             fields[f"db{db}"] = {
                 "keys": size,
-                "expires": sum(table.deadlines.count for table in tables),
-                "avg_ttl": sum(ttls) // (len(ttls) or 1),
+                "expires": expires,
+                "avg_ttl": left // (expires or 1),
             }
     return fields
-
-
-def _some_deadlines(table: Table) -> list[int]:
-    """One from each of a few buckets. Without the lock, a bucket that changes is passed over."""
-    found: list[int] = []
-    for bucket in filter(None, table.deadlines.buckets if table.deadlines.count else ()):
-        try:
-            found.append(next(iter(bucket.values())))
-        except (StopIteration, RuntimeError):
-            continue
-        if len(found) == _TTL_SAMPLES:
-            break
-    return found

@@ -114,5 +114,5 @@ def _database_header(db: int, tables: list[Table]) -> bytes:
     write_length(out, db)
     out.append(rdb.SIZES)
     write_length(out, sum([table.size - table.job_count for table in tables]))
-    write_length(out, sum([table.deadlines.count for table in tables]))
+    write_length(out, sum([table.deadline_count for table in tables]))
     return bytes(out)

@@ -24,7 +24,7 @@ def obstacle_at(engine: Engine) -> str | None:
     tables = [table for stripe in engine.keyspace.stripes for table in stripe.tables]
     if any(table.job_count for table in tables):
         return "this server holds scheduled jobs, which only keydbpy can replicate"
-    if any(table.member_deadlines.count for table in tables):
+    if any(table.member_deadline_count for table in tables):
         return "this server holds member deadlines, which only keydbpy can replicate"
     if engine.service(Scripting).libraries.by_name:
         return "this server holds functions, which its snapshots pass only to keydbpy"

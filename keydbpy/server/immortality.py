@@ -5,13 +5,8 @@ import gc
 from types import ModuleType
 
 from keydbpy.config.settings.general import gil_enabled
-from keydbpy.keyspace.buckets import Buckets
-from keydbpy.keyspace.deadlines import Deadlines
 from keydbpy.keyspace.keyspace import Stripe
 from keydbpy.keyspace.table import Table
-
-# A flush must be able to free these.
-_FLUSHED = (Table, Buckets, Deadlines)
 
 
 def make_shared_objects_immortal() -> None:
@@ -34,7 +29,8 @@ def long_lived_objects() -> list[object]:
         for candidate in (parent, *gc.get_referents(parent)):
             kind = type(candidate)
             module = str(getattr(kind, "__module__", ""))
-            if module.startswith(("keydbpy.", "shards.")) and kind not in _FLUSHED:
+            # A flush must be able to free a table.
+            if module.startswith(("keydbpy.", "shards.")) and kind is not Table:
                 found[id(candidate)] = candidate
                 found |= {id(part): part for part in _fixed_parts(candidate)}
             elif callable(candidate) or kind is ModuleType:

@@ -9,7 +9,6 @@ from keydbpy.engine import expiry
 from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.engine.engine import Engine
 from keydbpy.engine.expiry import Sweeper, has_work
-from keydbpy.keyspace.buckets import bucket_of
 from keydbpy.protocol.encoder import encode_command
 from shards.clock import ManualClock
 from shards.routing import stripe_of
@@ -76,15 +75,15 @@ def test_while_expiry_is_held_a_key_is_hidden_but_kept(node):
 def test_collections_that_go_cold_are_packed_and_can_still_be_changed(node):
     for number in range(3000):
         node.run("HSET", number, "first", number)
-    warm_size = node.table.memory_of(bucket_of(b"{a}7"), b"{a}7")
+    warm_size = node.table.measure(b"{a}7")
     node.sweep()
-    assert node.table.memory_of(bucket_of(b"{a}7"), b"{a}7") < warm_size / 2
+    assert node.table.measure(b"{a}7") < warm_size / 2
     assert node.run("HSET", 7, "second", 2) == 1
     assert node.run("HMGET", 7, "first", "second") == [b"7", b"2"]
 
 
-def test_a_sweep_that_stops_inside_a_bucket_hides_no_earlier_deadline(node, monkeypatch):
-    *later, earliest = [key for key in range(100_000) if bucket_of(b"{a}%d" % key) == 0]
+def test_a_sweep_that_stops_midway_hides_no_earlier_deadline(node, monkeypatch):
+    *later, earliest = range(400)
     start = node.clock.now_ms()
     for key in later:
         node.run("SET", key, "value", "PX", 1500)
@@ -96,3 +95,12 @@ def test_a_sweep_that_stops_inside_a_bucket_hides_no_earlier_deadline(node, monk
     node.clock.step(-1000)
     assert node.clock.now_ms() == start + 1000
     assert node.run("GET", earliest) is None
+
+
+def test_keys_past_their_deadline_are_found_among_many_that_are_not(node):
+    for number in range(5000):
+        node.run("SET", number, "value", "PX", 1 + number if number % 2 else 10**7)
+    for left in (4500, 4000, 3500):
+        node.clock.advance(1000 if left < 4500 else 1001)
+        node.sweep()
+        assert node.table.size == left

@@ -1,6 +1,5 @@
 import pytest
 
-from keydbpy.keyspace.buckets import bucket_of
 from keydbpy.members.deadlines import BATCH
 from tests.support.manual_engine import START, ManualEngine
 from tests.support.servers import wait_for
@@ -46,7 +45,7 @@ def test_a_member_that_is_removed_and_added_again_has_no_deadline(run, add, coun
     run.clock.advance(100)
     run.sweep()
     assert run(count) == 2
-    assert run.dispatcher.exclusively(lambda call: call.table(b"k").member_deadlines.count) == 0
+    assert run.dispatcher.exclusively(lambda call: call.table(b"k").member_deadline_count) == 0
 
 
 @pytest.mark.parametrize(
@@ -213,8 +212,8 @@ def test_hidden_members_are_put_back_without_a_look_at_a_table_that_was_flushed(
     run.clock.advance(1000)
     (table,) = [table for table in run.engine.keyspace.tables_of(0) if table.size]
     # As the thread that frees a large table would, before the unit has ended.
-    run.engine.hooks.flushed.listen(lambda call, databases: table.abandon(bucket_of(b"k")))
+    run.engine.hooks.flushed.listen(lambda call, databases: table.abandon())
     for line in ("MULTI", "SCARD k", "FLUSHALL"):
         run(line)
     assert run("EXEC")[0] == 1
-    assert table.member_deadlines.count == 1
+    assert table.member_deadline_count == 1

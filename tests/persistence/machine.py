@@ -10,7 +10,6 @@ from keydbpy.config.config import Config
 from keydbpy.cron.scheduler import Scheduler
 from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.engine.engine import Engine
-from keydbpy.keyspace.buckets import BUCKETS
 from keydbpy.keyspace.cold import Packed, unpacked
 from keydbpy.persistence.disk import SystemDisk
 from keydbpy.persistence.persistence import Persistence
@@ -156,13 +155,10 @@ class Machine:
     def data(self):
         """By (database, key): the value and the deadline."""
         return {
-            (table.db, key): (_comparable(value), table.deadlines.get(bucket, key))
+            (table.db, key): (_comparable(table.stored(key)), table.deadline(key))
             for stripe in self.engine.keyspace.stripes
             for table in stripe.tables
-            if table.size
-            for bucket in range(BUCKETS)
-            if table.bucket_size(bucket)
-            for key, value in table.stored_in(bucket).items()
+            for key in table.keys_in()
         }
 
     def increment(self):

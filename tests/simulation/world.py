@@ -11,7 +11,6 @@ from keydbpy.engine.client import Link
 from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.engine.engine import Engine
 from keydbpy.engine.expiry import has_work
-from keydbpy.keyspace.buckets import BUCKETS
 from keydbpy.keyspace.cold import Packed, unpacked
 from keydbpy.observe.pause import Pauses
 from keydbpy.persistence.persistence import Persistence
@@ -33,18 +32,6 @@ SETTINGS = {
 }
 
 commands.declare_all()
-
-
-# The same few keys come up in every seed, so their buckets are tried before all the others.
-_USUAL_BUCKETS = set()
-
-
-def _occupied_buckets(table):
-    found = list(filter(table.bucket_size, _USUAL_BUCKETS)) if table.size else []
-    if sum(map(table.bucket_size, found)) < table.size:
-        found = list(filter(table.bucket_size, range(BUCKETS)))
-        _USUAL_BUCKETS.update(found)
-    return found
 
 
 class Inbox(Link):
@@ -123,10 +110,10 @@ class Process:
         """(database, key, value, deadline) of all that is stored, expired or not."""
         for stripe in self.engine.keyspace.stripes:
             for table in stripe.tables:
-                for bucket in _occupied_buckets(table):
-                    for key, stored in table.stored_in(bucket).items():
-                        value = unpacked(stored) if isinstance(stored, Packed) else stored
-                        yield table.db, key, value, table.deadlines.get(bucket, key)
+                for key in table.keys_in() if table.size else ():
+                    stored = table.stored(key)
+                    value = unpacked(stored) if isinstance(stored, Packed) else stored
+                    yield table.db, key, value, table.deadline(key)
 
     def _expire(self):
         """In place of the sweeper, whose slices depend on real time and on the hash seed."""
@@ -137,9 +124,9 @@ class Process:
         due = [(db, key) for db, key, _, deadline in self.entries() if 0 <= deadline < now]
         for db, key in sorted(due):
             self.dispatcher.dispatch(self.new_client(db), [b"EXISTS", key])
-        for deadlines in (table.deadlines for stripe in stripes for table in stripe.tables):
-            if not deadlines.count:
-                deadlines.soonest = 2**61
+        for table in (table for stripe in stripes for table in stripe.tables):
+            if table.soonest < now:
+                table.due(now, 256)
 
 
 class Machine:

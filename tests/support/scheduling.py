@@ -13,7 +13,7 @@ from keydbpy.cron.scheduler import Scheduler
 from keydbpy.datatypes.job_format import serialize
 from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.engine.engine import Engine
-from keydbpy.keyspace.buckets import BUCKETS
+from keydbpy.keyspace.table import JOB_BUCKETS
 from keydbpy.protocol.encoder import encode_reply
 from keydbpy.pubsub.broker import Broker
 from keydbpy.scripting.service import Scripting
@@ -107,10 +107,10 @@ class ManualServer:
     def jobs(self):
         """All the state of every job, by database and name."""
         return {
-            (table.db, name): (serialize(job), table.deadlines.get(bucket, name))
+            (table.db, name): (serialize(job), table.deadline(name))
             for stripe in self.engine.keyspace.stripes
             for table in stripe.tables
-            for bucket in range(BUCKETS if table.job_count else 0)
+            for bucket in range(JOB_BUCKETS if table.job_count else 0)
             for name, job in table.jobs_in(bucket).items()
         }
 

@@ -3,12 +3,9 @@
 import ctypes
 import sys
 
-from keydbpy.datatypes.value import NO_DEADLINE
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
 from keydbpy.engine.keyspec import INSPECT, Keys
-from keydbpy.keyspace.buckets import bucket_of
-from keydbpy.keyspace.deadlines import deadline_size
 from keydbpy.observe.process import human_size
 from keydbpy.protocol.numbers import integer
 from keydbpy.protocol.replies import OK, SYNTAX_ERROR, CommandError, Reply, Verbatim
@@ -33,10 +30,7 @@ def memory_usage_(call: Call, args: list[bytes]) -> Reply:
         if not is_samples or integer(args[position + 1]) < 0:
             raise CommandError(SYNTAX_ERROR)
     key = args[2]
-    if call.find(key) is None:
-        return None
-    size = call.table(key).memory_of(bucket_of(key), key)
-    return size if call.deadline(key) == NO_DEADLINE else size + deadline_size(key)
+    return None if call.find(key) is None else call.table(key).measure(key)
 
 
 @command("memory|stats", "", 2, "", about="Say where the server's memory goes.")

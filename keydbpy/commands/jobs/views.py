@@ -17,8 +17,7 @@ from keydbpy.datatypes.value import NO_DEADLINE
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
 from keydbpy.engine.keyspec import READ, Keys
-from keydbpy.keyspace.buckets import BUCKETS
-from keydbpy.keyspace.table import Table
+from keydbpy.keyspace.table import JOB_BUCKETS, Table
 from keydbpy.protocol.glob import matcher
 from keydbpy.protocol.numbers import format_integer, integer, non_negative
 from keydbpy.protocol.replies import SYNTAX_ERROR, CommandError, Reply
@@ -77,15 +76,15 @@ def job_list(call: Call, args: list[bytes]) -> Reply:
     left = min(_count(options, 10), MAX_PAGE)
     matches = matcher(options[b"MATCH"][0]) if b"MATCH" in options else None
     state = _state(options[b"STATE"][0]) if b"STATE" in options else None
-    end = STRIPES * BUCKETS
+    end = STRIPES * JOB_BUCKETS
     names: list[bytes] = []
     while cursor < end and left > 0:
-        stripe, first = divmod(cursor, BUCKETS)
+        stripe, first = divmod(cursor, JOB_BUCKETS)
         table = call.table_in(stripe)
-        cursor = (stripe + 1) * BUCKETS
-        for bucket in range(first, BUCKETS if table.job_count else 0):
+        cursor = (stripe + 1) * JOB_BUCKETS
+        for bucket in range(first, JOB_BUCKETS if table.job_count else 0):
             if left <= 0:
-                cursor = stripe * BUCKETS + bucket
+                cursor = stripe * JOB_BUCKETS + bucket
                 break
             size = len(table.jobs_in(bucket))
             if size:
@@ -166,7 +165,7 @@ def _listed(
         in_state = hint is not None and state in (None, hint.state)
         if in_state and (matches is None or matches(name)):
             names.append(name)
-    if table.deadlines.count:
+    if table.deadline_count:
         return [name for name in names if call.find(name) is not None]
     return names
 

@@ -5,7 +5,6 @@ from typing import Final
 
 from keydbpy.datatypes.job import Job
 from keydbpy.datatypes.value import NO_DEADLINE, Stored
-from keydbpy.keyspace.buckets import bucket_of
 from keydbpy.keyspace.table import Table
 from keydbpy.log import shown
 from keydbpy.persistence.rdb import format as rdb
@@ -105,13 +104,10 @@ class _Reader:
 
     def _store(self, key: bytes, value: Stored, deadline: int) -> None:
         table = self._tables[stripe_of(key)]
-        bucket = bucket_of(key)
-        if not table.put(bucket, key, value):
+        if not table.put(key, value, deadline):
             raise RdbError("the key is there twice")
         if not isinstance(value, bytes):
-            table.cool(bucket, key)
-        if deadline != NO_DEADLINE:
-            table.set_deadline(bucket, key, deadline)
+            table.cool(key)
 
     def _read_opcode(self, opcode: int) -> None:
         source = self._source
