@@ -20,6 +20,7 @@ _CUT_NUMBER: Final = re.compile(rb"([0-9]{1,18}\r?)?")
 _HASH: Final = 35
 _DOLLAR: Final = 36
 _STAR: Final = 42
+_ZERO: Final = 48
 _RECORD_START: Final = re.compile(rb"\n(?=\*[0-9]{1,9}\r\n\$|#CRC:|#REPL:)")
 _INCOMPLETE: Final = -1
 # How many places in an unfinished record are tried as the start of a later one.
@@ -39,14 +40,16 @@ class Records:
         self.data = data
         self.start = start
         self.position = 0
+        # Compiled, this points into `data`, and nothing checks an index but this class.
+        self._bytes: Final = data
+        self._size: Final = len(data)
 
     def parse(self) -> list[bytes] | None:
         """The next record, or an annotation as one word. None if it is not all here."""
-        data = self.data
         first = self.position
-        if first == len(data):
+        if first >= self._size:
             return None
-        if data[first] == _HASH:
+        if self._bytes[first] == _HASH:
             return self._annotation()
         args: list[bytes] = []
         count = self._header(_STAR, first)
@@ -55,11 +58,11 @@ class Records:
         while len(args) < count:
             length = self._header(_DOLLAR, first)
             end = self.position + length
-            if length == _INCOMPLETE or end + 2 > len(data):
+            if length == _INCOMPLETE or end + 2 > self._size:
                 break
-            if data[end] != 13 or data[end + 1] != 10:
+            if not self._line_ends_at(end):
                 raise DamageError(self.start + first, "an argument is not as long as it claims")
-            args.append(data[self.position : end])
+            args.append(self._bytes[self.position : end])
             self.position = end + 2
         if len(args) == count:
             return args
@@ -67,16 +70,25 @@ class Records:
         return None
 
     def _header(self, marker: int, record: int) -> int:
-        data = self.data
         first = self.position
-        end = data.find(b"\r\n", first, first + _MAX_DIGITS + 3)
-        digits = data[first + 1 : end] if end > 0 else b""
-        if digits.isdigit() and data[first] == marker:
-            self.position = end + 2
-            return int(digits)
-        if first == len(data) or (data[first] == marker and _CUT_NUMBER.fullmatch(data, first + 1)):
+        if first == self._size:
             return _INCOMPLETE
+        if self._bytes[first] == marker:
+            number = 0
+            end = first + 1
+            last = min(end + _MAX_DIGITS, self._size)
+            while end < last and _ZERO <= self._bytes[end] <= _ZERO + 9:
+                number = number * 10 + self._bytes[end] - _ZERO
+                end += 1
+            if end > first + 1 and self._line_ends_at(end):
+                self.position = end + 2
+                return number
+            if _CUT_NUMBER.fullmatch(self.data, first + 1):
+                return _INCOMPLETE
         raise DamageError(self.start + record, f"expected '{chr(marker)}' and a number")
+
+    def _line_ends_at(self, place: int) -> bool:
+        return place + 2 <= self._size and self._bytes[place] == 13 and self._bytes[place + 1] == 10
 
     def _annotation(self) -> list[bytes] | None:
         first = self.position
@@ -102,9 +114,11 @@ class RecordReader:
         self._size: Final = _size_without_padding(file, start)
         self._records = Records(b"", start)
         self._checksum = 0
+        self._offset = start
 
     def offset(self) -> int:
-        return self._records.start + self._records.position
+        """Safe from any thread."""
+        return self._offset
 
     def next(self) -> list[bytes] | None:
         """None at the end, which `offset` may be short of if the tail is torn."""
@@ -114,6 +128,7 @@ class RecordReader:
                 self._check_tail()
                 return None
         records = self._records
+        self._offset = records.start + records.position
         self.is_annotation = records.data[self.record_start - records.start] == _HASH
         if self.is_annotation and args[0].startswith(_CHECKSUM_START):
             self._verify(args[0])

@@ -1,4 +1,7 @@
-"""Reads LZF, which other servers compress strings with. No library has free-threaded wheels."""
+"""Reads LZF, which other servers compress strings with. No library has free-threaded wheels.
+
+`lzf.pyx` replaces this file when compiled.
+"""
 
 from typing import Final
 
@@ -8,7 +11,7 @@ _DAMAGED: Final = "a compressed string is damaged"
 
 
 def decompress(data: bytes, size: int) -> bytes:
-    """Memory follows what the data really yields, and stops at the claimed `size`."""
+    """It takes no more memory than such data could yield, whatever `size` claims."""
     out = bytearray()
     end = len(data)
     position = 0

@@ -11,12 +11,16 @@ from keydbpy.persistence.rdb import format as rdb
 from keydbpy.persistence.rdb.decoding import Decoder
 from keydbpy.persistence.rdb.format import RdbError
 from keydbpy.persistence.rdb.source import Source
+from shards.native import item
 from shards.routing import STRIPES, stripe_of
 
 HEADER_SIZE: Final = 9
 _HEADER: Final = re.compile(rb"REDIS([0-9]{4})|VALKEY([0-9]{3})")
 _MAX_AUX_FIELDS: Final = 256
 _FIRST_OPCODE: Final = 243
+# Named here so that compiled code compares them natively.
+_STRING: Final = rdb.STRING
+_DEADLINE_MS: Final = rdb.DEADLINE_MS
 
 
 class Contents:
@@ -86,14 +90,12 @@ class _Reader:
             if kind < _FIRST_OPCODE:
                 key = source.string()
                 self.key = key
-                value = source.string() if kind == rdb.STRING else self._decoder.value(kind)
-                if kind == rdb.KEYDB_JOB and isinstance(value, Job):
-                    self._contents.imported.append((key, value))
+                value = source.string() if kind == _STRING else self._decoded(key, kind)
                 if value is not None:
                     self._store(key, value, deadline)
                 self.key = None
                 deadline = NO_DEADLINE
-            elif kind == rdb.DEADLINE_MS:
+            elif kind == _DEADLINE_MS:
                 deadline = max(source.signed(8), 0)
             elif kind == rdb.DEADLINE_SECONDS:
                 deadline = max(source.signed(4), 0) * 1000
@@ -102,8 +104,14 @@ class _Reader:
             else:
                 self._read_opcode(kind)
 
+    def _decoded(self, key: bytes, kind: int) -> Stored | None:
+        value = self._decoder.value(kind)
+        if kind == rdb.KEYDB_JOB and isinstance(value, Job):
+            self._contents.imported.append((key, value))
+        return value
+
     def _store(self, key: bytes, value: Stored, deadline: int) -> None:
-        table = self._tables[stripe_of(key)]
+        table = item(self._tables, stripe_of(key))
         if not table.put(key, value, deadline):
             raise RdbError("the key is there twice")
         if not isinstance(value, bytes):

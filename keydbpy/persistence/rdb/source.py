@@ -6,6 +6,7 @@ from typing import Final
 
 from keydbpy.persistence.rdb.format import RdbError, crc64
 from keydbpy.persistence.rdb.lzf import decompress
+from keydbpy.protocol.wire import digits_of
 
 # Given a count: up to that many bytes, and none at the end.
 Read = Callable[[int], bytes]
@@ -23,34 +24,36 @@ class Source:
         # How many more bytes compressed strings may expand to.
         self.inflatable = _UNLIMITED
         self._read: Final = read
+        # Compiled, `_bytes` points into `_data`, and nothing checks an index but this class.
         self._data = data
+        self._bytes = data
         self._size = len(data)
         self._position = 0
         self._dropped = 0
         self._dropped_checksum = 0
 
     def offset(self) -> int:
-        return self._dropped + int(self._position)
+        return self._dropped + self._position
 
     def checksum(self) -> int:
         """Of all that was taken so far."""
         return crc64(self._data[: self._position], self._dropped_checksum)
 
     def has(self, count: int) -> bool:
-        return count <= int(self._size - self._position) or self._fill(count)
+        return count <= self._size - self._position or self._fill(count)
 
     def byte(self) -> int:
         if self._position == self._size and not self._fill(1):
             raise RdbError(_ENDS_EARLY)
         self._position += 1
-        return self._data[self._position - 1]
+        return self._bytes[self._position - 1]
 
     def take(self, count: int) -> bytes:
-        if not self.has(count):
+        if count < 0 or (count > self._size - self._position and not self._fill(count)):
             raise RdbError(_ENDS_EARLY)
         start = self._position
         self._position += count
-        return self._data[start : self._position]
+        return self._bytes[start : self._position]
 
     def accept(self, expected: bytes) -> bool:
         """Take these bytes if they come next."""
@@ -69,11 +72,11 @@ class Source:
         start = self._position
         if first < 64 and start + first <= self._size:
             self._position = start + first
-            return self._data[start : start + first]
+            return self._bytes[start : start + first]
         if first < 0xC0:
             return self.take(self._length_from(first))
         if first < _COMPRESSED:
-            return b"%d" % self.signed(1 << (first & 3))
+            return digits_of(self._integer(1 << (first & 3)))
         if first == _COMPRESSED:
             return self._compressed_string()
         raise RdbError(f"a string has the unknown encoding {first}")
@@ -85,7 +88,19 @@ class Source:
         return found
 
     def signed(self, width: int) -> int:
-        return int.from_bytes(self.take(width), "little", signed=True)
+        """Little-endian, of 1 to 8 bytes."""
+        return self._integer(width)
+
+    def _integer(self, width: int) -> int:
+        if width > self._size - self._position and not self._fill(width):
+            raise RdbError(_ENDS_EARLY)
+        number = self._bytes[self._position + width - 1]
+        if number > 127:
+            number -= 256
+        for index in range(width - 2, -1, -1):
+            number = number * 256 + self._bytes[self._position + index]
+        self._position += width
+        return number
 
     def double(self) -> float:
         value: float = struct.unpack("<d", self.take(8))[0]
@@ -114,13 +129,14 @@ class Source:
         if read is None:
             return False
         self._dropped_checksum = self.checksum()
-        self._dropped += int(self._position)
+        self._dropped += self._position
         chunks = [self._data[self._position :]]
         held = len(chunks[0])
         while held < count and (chunk := read(_CHUNK)):
             chunks.append(chunk)
             held += len(chunk)
         self._data = b"".join(chunks)
+        self._bytes = self._data
         self._size = held
         self._position = 0
         return held >= count

@@ -1,0 +1,1 @@
+cpdef bytes decompress(bytes data, size)
