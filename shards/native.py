@@ -78,7 +78,7 @@ def read_some(fd: int, size: int) -> bytes | None:
         return None
 
 
-def write_some(fd: int, data: bytearray | memoryview) -> int:
+def write_some(fd: int, data: bytes | bytearray | memoryview) -> int:
     try:
         return os.write(fd, data)
     except BlockingIOError:

@@ -30,7 +30,7 @@ class TlsTransport(Transport):
         except _WOULD_BLOCK:
             return None
 
-    def write(self, data: bytearray | memoryview) -> int:
+    def write(self, data: bytes | bytearray | memoryview) -> int:
         """What is left must be offered again: OpenSSL may hold the start of it, encrypted."""
         view = memoryview(data)
         sent = 0
@@ -40,6 +40,15 @@ class TlsTransport(Transport):
         except _WOULD_BLOCK:
             pass
         return sent
+
+    def write_pieces(self, pieces: list[bytes | memoryview]) -> int:
+        total = 0
+        for piece in pieces:
+            sent = self.write(piece)
+            total += sent
+            if sent < len(piece):
+                break
+        return total
 
     def has_ended(self) -> bool:
         # The peer's closing alert is unread data, which hides the end from a peek.

@@ -1,5 +1,6 @@
 """A non-blocking byte stream."""
 
+import os
 import socket
 from typing import Final
 
@@ -18,8 +19,15 @@ class Transport:
         """None when there is nothing yet, and empty at the end of the stream."""
         return read_some(self.fd, size)
 
-    def write(self, data: bytearray | memoryview) -> int:
+    def write(self, data: bytes | bytearray | memoryview) -> int:
         return write_some(self.fd, data)
+
+    def write_pieces(self, pieces: list[bytes | memoryview]) -> int:
+        """As `write` of them all joined, but without a copy."""
+        try:
+            return os.writev(self.fd, pieces)
+        except BlockingIOError:
+            return 0
 
     def has_ended(self) -> bool:
         """Whether the next read would find the end. Safe from any thread."""

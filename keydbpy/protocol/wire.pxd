@@ -7,6 +7,17 @@ cdef enum:
 cdef class Buffer:
     cdef char* _bytes
     cdef Py_ssize_t _size, _capacity
+    cdef public Py_ssize_t limit
+    cdef bint _in_pieces
+    cdef list _pieces  # None while there are none
+    cdef Py_ssize_t _pieces_size
+    cdef int _grow(self, Py_ssize_t more) except -1
+    cdef bint _attaches(self, Py_ssize_t length) except -1
+    cdef _add_piece(self, bytes piece)
+    cdef _finish_piece(self)
+    cpdef attach(self, bytes data)
+    cpdef bint has_pieces(self) noexcept
+    cpdef list take_pieces(self)
     cdef char* _room(self, Py_ssize_t more) except NULL
     cpdef Py_ssize_t size(self) noexcept
     cpdef write(self, bytes data)

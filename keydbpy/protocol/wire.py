@@ -5,23 +5,74 @@ from typing import Final
 # Anything larger is left to the general parser, which checks it against the limits.
 MAX_PLAIN_COUNT: Final = 1024
 MAX_PLAIN_LENGTH: Final = 1024 * 1024
+# A buffer in pieces copies no more than this into one, and holds longer strings by reference.
+PIECE: Final = 128 * 1024
+_WORTH_ATTACHING: Final = 1024
+
+
+class OverLimitError(Exception):
+    """A buffer has reached its `limit`, and holds part of what was being written."""
 
 
 class Buffer(bytearray):
-    """Bytes on their way out, for one thread at a time. A socket can read them in place."""
+    """Bytes on their way out, for one thread at a time.
+
+    A socket can read them in place, unless it `has_pieces`. Only one made `in_pieces` ever does.
+    """
+
+    def __init__(self, in_pieces: bool = False) -> None:
+        super().__init__()
+        # The size at which it stops growing, or 0. It is looked at as each piece is finished.
+        self.limit = 0
+        self._in_pieces: Final = in_pieces
+        self._pieces: list[bytes] = []
+        self._pieces_size = 0
 
     def size(self) -> int:
-        return len(self)
+        return self._pieces_size + len(self)
 
     def write(self, data: bytes) -> None:
-        self.extend(data)
+        if not self._in_pieces or len(self) + len(data) <= PIECE:
+            self.extend(data)
+        elif 0 < self.limit <= self.size() + len(data):
+            raise OverLimitError
+        elif len(data) >= _WORTH_ATTACHING:
+            self.attach(data)
+        else:
+            self._finish_piece()
+            self.extend(data)
+
+    def attach(self, data: bytes) -> None:
+        """Add it as a piece of its own, whatever the limit."""
+        self._finish_piece()
+        self._pieces.append(data)
+        self._pieces_size += len(data)
+
+    def has_pieces(self) -> bool:
+        return len(self._pieces) > 0
+
+    def take_pieces(self) -> list[bytes]:
+        """All that it holds. The buffer is empty afterwards."""
+        self._finish_piece()
+        pieces, self._pieces, self._pieces_size = self._pieces, [], 0
+        return pieces
+
+    def _finish_piece(self) -> None:
+        if len(self):
+            self._pieces_size += len(self)
+            self._pieces.append(self.take())
 
     def header(self, kind: int, number: int) -> None:
         """A line such as `*3` or `:-1`. The number fits 64 bits."""
-        self.extend(b"%c%d\r\n" % (kind, number))
+        self.write(b"%c%d\r\n" % (kind, number))
 
     def bulk(self, data: bytes) -> None:
-        self.extend(b"$%d\r\n%b\r\n" % (len(data), data))
+        if len(data) < _WORTH_ATTACHING:
+            self.write(b"$%d\r\n%b\r\n" % (len(data), data))
+        else:
+            self.header(ord("$"), len(data))
+            self.write(data)
+            self.write(b"\r\n")
 
     def command(self, args: list[bytes]) -> None:
         self.header(ord("*"), len(args))
@@ -29,7 +80,7 @@ class Buffer(bytearray):
             self.bulk(arg)
 
     def take(self, start: int = 0) -> bytes:
-        """All from `start` on. The buffer is empty afterwards, and holds little memory."""
+        """All from `start` on, of one with no pieces. It is then empty, and holds little memory."""
         del self[:start]
         data = bytes(self)
         self.clear()

@@ -16,10 +16,19 @@ cdef enum:
     MAX_HEADER = 24
     MAX_NAME = 32
     KEPT_CAPACITY = 32 * 1024
+    PIECE = 128 * 1024
+    WORTH_ATTACHING = 1024
+
+
+class OverLimitError(Exception):
+    pass
 
 
 @cython.final
 cdef class Buffer:
+    def __init__(self, bint in_pieces=False):
+        self._in_pieces = in_pieces
+
     def __dealloc__(self):
         PyMem_Free(self._bytes)
 
@@ -30,22 +39,64 @@ cdef class Buffer:
         PyBuffer_FillInfo(view, self, self._bytes, self._size, True, flags)
 
     cdef char* _room(self, Py_ssize_t more) except NULL:
-        cdef Py_ssize_t capacity
-        cdef char* grown
         if self._size + more >= self._capacity:
-            capacity = max(self._size + more + 256, self._capacity + self._capacity // 2)
-            grown = <char*>PyMem_Realloc(self._bytes, capacity)
-            if grown == NULL:
-                raise MemoryError
-            self._bytes = grown
-            self._capacity = capacity
+            self._grow(more)
         return self._bytes + self._size
 
+    cdef int _grow(self, Py_ssize_t more) except -1:
+        cdef Py_ssize_t capacity = self._capacity + self._capacity // 2
+        cdef char* grown
+        if self._in_pieces and self._size + more > PIECE:
+            if 0 < self.limit <= self.size() + more:
+                raise OverLimitError
+            self._finish_piece()
+        if self._in_pieces:
+            capacity = min(capacity, PIECE)
+        capacity = max(capacity, self._size + more + 256)
+        grown = <char*>PyMem_Realloc(self._bytes, capacity)
+        if grown == NULL:
+            raise MemoryError
+        self._bytes = grown
+        self._capacity = capacity
+        return 0
+
+    cdef bint _attaches(self, Py_ssize_t length) except -1:
+        if length < WORTH_ATTACHING or not self._in_pieces or self._size + length <= PIECE:
+            return False
+        if 0 < self.limit <= self.size() + length:
+            raise OverLimitError
+        return True
+
+    cdef _add_piece(self, bytes piece):
+        if self._pieces is None:
+            self._pieces = []
+        self._pieces.append(piece)
+        self._pieces_size += len(piece)
+
+    cdef _finish_piece(self):
+        if self._size:
+            self._add_piece(self.take())
+
+    cpdef attach(self, bytes data):
+        self._finish_piece()
+        self._add_piece(data)
+
+    cpdef bint has_pieces(self) noexcept:
+        return self._pieces is not None
+
+    cpdef list take_pieces(self):
+        self._finish_piece()
+        pieces, self._pieces, self._pieces_size = self._pieces, None, 0
+        return pieces or []
+
     cpdef Py_ssize_t size(self) noexcept:
-        return self._size
+        return self._pieces_size + self._size
 
     cpdef write(self, bytes data):
         cdef Py_ssize_t length = len(data)
+        if self._attaches(length):
+            self.attach(data)
+            return
         memcpy(self._room(length), PyBytes_AS_STRING(data), length)
         self._size += length
 
@@ -55,7 +106,13 @@ cdef class Buffer:
 
     cpdef bulk(self, bytes data):
         cdef Py_ssize_t length = len(data)
-        cdef char* out = put_header(self._room(MAX_HEADER + length + 2), c"$", length)
+        cdef char* out
+        if self._attaches(length):
+            self.header(c"$", length)
+            self.attach(data)
+            self.write(b"\r\n")
+            return
+        out = put_header(self._room(MAX_HEADER + length + 2), c"$", length)
         memcpy(out, PyBytes_AS_STRING(data), length)
         out[length] = c"\r"
         out[length + 1] = c"\n"
