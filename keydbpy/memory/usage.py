@@ -3,6 +3,7 @@
 from keydbpy.memory.governor import Governor
 from keydbpy.memory.ledger import EMPTY_SERVER
 from keydbpy.observe.process import human_size, resident_bytes
+from shards import heap
 
 
 class Usage:
@@ -30,7 +31,14 @@ class Usage:
         }
         readable = {f"{name}_human": human_size(size) for name, size in sizes.items()}
         fixed = {"used_memory_startup": EMPTY_SERVER, "used_memory_interpreter": self._interpreter}
-        return {**sizes, **readable, **fixed}
+        growth = max(resident_bytes() - self._interpreter, 0) + EMPTY_SERVER
+        waste = {
+            "allocator_allocated": heap.allocated_bytes(),
+            "allocator_active": heap.held_bytes(),
+            "mem_fragmentation_ratio": f"{growth / sizes['used_memory']:.2f}",
+            "mem_fragmentation_bytes": growth - sizes["used_memory"],
+        }
+        return {**sizes, **readable, **fixed, **waste}
 
     def reset(self) -> None:
         self._peak = self._governor.evicted = 0

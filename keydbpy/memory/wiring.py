@@ -1,9 +1,15 @@
 """Connects the memory limit to a server."""
 
+from typing import Final
+
 from keydbpy.config.settings.memory import MAXMEMORY_POLICY
 from keydbpy.memory.governor import Governor
 from keydbpy.memory.usage import Usage
 from keydbpy.runtime.node import Node
+from shards import heap
+
+# Returning this much takes the control thread a few milliseconds.
+_GIVEN_BACK_EACH_TICK: Final = 64 * 2**20
 
 
 def install(node: Node) -> None:
@@ -15,6 +21,7 @@ def install(node: Node) -> None:
     def tick() -> None:
         governor.tick()
         usage.used()
+        heap.give_back(_GIVEN_BACK_EACH_TICK)
 
     governor = Governor(node.engine, ask_for_slice)
     usage = Usage(governor)

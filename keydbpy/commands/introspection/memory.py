@@ -10,6 +10,7 @@ from keydbpy.observe.process import human_size
 from keydbpy.protocol.numbers import integer
 from keydbpy.protocol.replies import OK, SYNTAX_ERROR, CommandError, Reply, Verbatim
 from keydbpy.runtime.info import Info
+from shards import heap
 
 # Opened once, because each handle is part of a reference cycle.
 _C_LIBRARY = ctypes.CDLL(None)
@@ -86,12 +87,12 @@ def memory_malloc_stats(call: Call, args: list[bytes]) -> Reply:
     return Verbatim(b"allocated_blocks:%d\n" % sys.getallocatedblocks())
 
 
-@command("memory|purge", "", 2, "", about="Have the C library give its free pages back.")
+@command("memory|purge", "", 2, "", about="Give free pages back to the system at once.")
 def memory_purge(call: Call, args: list[bytes]) -> Reply:
     trim = getattr(_C_LIBRARY, "malloc_trim", None)
-    if trim is None:
-        raise CommandError("ERR this system's allocator cannot be purged")
-    trim(0)
+    if trim is not None:
+        trim(0)
+    heap.give_back(heap.held_bytes())
     return OK
 
 
