@@ -11,22 +11,24 @@ from keydbpy.engine.catalog import wrong_arity
 from keydbpy.engine.command import command
 from keydbpy.engine.keyspec import READ, UPDATE, Keys
 from keydbpy.members import deadlines as members
-from keydbpy.protocol.numbers import INT64_MAX, INT64_MIN, format_integer, integer
+from keydbpy.protocol.numbers import INT64_MAX, INT64_MIN, integer
 from keydbpy.protocol.replies import CommandError, Reply, to_text
+from keydbpy.protocol.wire import digits_of, small_number
 
 _WRITE: Final = "write fast @keyspace"
 _READ: Final = "readonly fast @keyspace"
 _CONDITIONS: Final = "[NX|XX|GT|LT]"
-_USUAL_SPAN: Final = 2**60
+# Fewer than this cannot overflow 64 bits, in seconds and from now.
+_USUAL_STEPS: Final = 2**50
 _NO_KEY: Final = -2
 
 
 def parse_deadline(text: bytes, unit: int, base: int, name: str, positive: bool = False) -> int:
     """Unix ms: `text` counts steps of `unit` ms from `base`. `name` is the command's."""
+    steps = small_number(text)
+    if 0 < steps < _USUAL_STEPS:
+        return base + steps * unit
     span = integer(text) * unit
-    # Compiled code compares numbers of this size natively, and those near the limits slowly.
-    if 0 < span < _USUAL_SPAN and base < _USUAL_SPAN:
-        return base + span
     if not (1 if positive else INT64_MIN) <= span <= INT64_MAX - base:
         raise CommandError(f"ERR invalid expire time in '{name}' command")
     return base + span
@@ -41,7 +43,7 @@ def expire_at(call: Call, key: bytes, when: int) -> None:
     else:
         call.set_deadline(key, when)
         call.changed(key, events.GENERIC, b"expire")
-        call.record([b"PEXPIREAT", key, format_integer(when)])
+        call.record([b"PEXPIREAT", key, digits_of(when)])
 
 
 @command(
@@ -154,7 +156,7 @@ def pexpiretime(call: Call, args: list[bytes]) -> Reply:
 
 def _expire(call: Call, args: list[bytes], unit: int, base: int, name: str) -> int:
     key = args[1]
-    conditions = _conditions(args[3:])
+    conditions = _conditions(args[3:]) if len(args) > 3 else ()
     when = parse_deadline(args[2], unit, base, name)
     if call.get(key) is None:
         return 0

@@ -19,13 +19,15 @@ from keydbpy.engine.keyspec import (
     UPDATE,
     Keys,
 )
-from keydbpy.protocol.numbers import format_integer, integer
+from keydbpy.protocol.numbers import integer
 from keydbpy.protocol.replies import OK, SYNTAX_ERROR, CommandError, Reply
+from keydbpy.protocol.wire import digits_of
 
 _READ: Final = "readonly @string"
 _FAST_READ: Final = "readonly fast @string"
 _WRITE: Final = "write denyoom @string"
 _FAST_WRITE: Final = "write denyoom fast @string"
+_LONG: Final = 256
 # For each way to give a time: its unit in ms, and whether it counts from now.
 _TIMES: Final = {b"EX": (1000, True), b"PX": (1, True), b"EXAT": (1000, False), b"PXAT": (1, False)}
 _TIME_SYNTAX: Final = "EX seconds|PX milliseconds|EXAT unix-seconds|PXAT unix-milliseconds"
@@ -99,7 +101,7 @@ def setnx(call: Call, args: list[bytes]) -> Reply:
     about="Store a string for some seconds.",
 )  # fmt: skip
 def setex(call: Call, args: list[bytes]) -> Reply:
-    when = parse_deadline(args[2], 1000, call.now(), "setex", positive=True)
+    when = parse_deadline(args[2], 1000, call.now(), "setex", True)
     _store_until(call, args[1], args[3], when)
     return OK
 
@@ -109,7 +111,7 @@ def setex(call: Call, args: list[bytes]) -> Reply:
     about="Store a string for some milliseconds.",
 )  # fmt: skip
 def psetex(call: Call, args: list[bytes]) -> Reply:
-    when = parse_deadline(args[2], 1, call.now(), "psetex", positive=True)
+    when = parse_deadline(args[2], 1, call.now(), "psetex", True)
     _store_until(call, args[1], args[3], when)
     return OK
 
@@ -163,12 +165,19 @@ def getex(call: Call, args: list[bytes]) -> Reply:
 )
 def mget(call: Call, args: list[bytes]) -> Reply:
     values: list[Reply] = []
+    # A key may be named any number of times, and must not cost a copy for each.
+    long_strings: dict[bytes, bytes] = {}
     for position in range(1, len(args)):
-        value = call.get(args[position])
-        if isinstance(value, bytes):
+        key = args[position]
+        value = call.get(key)
+        if isinstance(value, bytes) and len(value) < _LONG:
             values.append(value)
+        elif isinstance(value, (bytes, bytearray)):
+            if key not in long_strings:
+                long_strings[key] = bytes(value)
+            values.append(long_strings[key])
         else:
-            values.append(bytes(value) if isinstance(value, bytearray) else None)
+            values.append(None)
     return values
 
 
@@ -278,7 +287,7 @@ def _store_until(call: Call, key: bytes, value: bytes, when: int) -> None:
     call.put_until(key, value, when)
     call.changed(key, STRING, b"set")
     call.notify(key, GENERIC, b"expire")
-    call.record([b"SET", key, value, b"PXAT", format_integer(when)])
+    call.record([b"SET", key, value, b"PXAT", digits_of(when)])
 
 
 def _overwrite(call: Call, key: bytes, value: bytes | bytearray, offset: int, part: bytes) -> int:
