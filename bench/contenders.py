@@ -68,13 +68,13 @@ def resident_bytes(server):
     return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(server.process.pid)])) * 1024
 
 
-def send_all(server, commands):
+def send_all(server, commands, sock=None, batch_size=_BATCH):
     """Pipeline the commands, and fail on any error reply."""
-    sock = server.socket()
+    sock = sock or server.socket()
     reader = hiredis.Reader()
     commands = iter(commands)
     while batch := [
-        hiredis.pack_command(args) for _, args in zip(range(_BATCH), commands, strict=False)
+        hiredis.pack_command(args) for _, args in zip(range(batch_size), commands, strict=False)
     ]:
         sock.sendall(b"".join(batch))
         for _ in batch:

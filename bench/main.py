@@ -5,7 +5,7 @@ import json
 import sys
 from pathlib import Path
 
-from bench import durability, memory, report, scaling, scheduler, stalls, throughput
+from bench import bounds, durability, memory, report, scaling, scheduler, stalls, starts, throughput
 from bench.contenders import contenders
 
 BENCHMARKS = {
@@ -13,6 +13,8 @@ BENCHMARKS = {
     "scheduler": scheduler,
     "stalls": stalls,
     "memory": memory,
+    "bounds": bounds,
+    "starts": starts,
     "durability": durability,
     "scaling": scaling,
 }

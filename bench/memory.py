@@ -18,6 +18,8 @@ def _interleaved(first, second):
 
 KINDS = {
     "string of 32 B": lambda number: ("SET", key(number), b"%032d" % number),
+    "string with a deadline": lambda number: ("SET", key(number), b"%032d" % number, "EX", 3600),
+    "string under maxmemory": lambda number: ("SET", key(number), b"%032d" % number),
     "hash of 5": lambda number: ("HSET", key(number), *_interleaved(_FIELDS, _values(number))),
     "set of 5": lambda number: ("SADD", key(number), *_values(number)),
     "list of 5": lambda number: ("RPUSH", key(number), *_values(number)),
@@ -29,18 +31,23 @@ KINDS = {
 }
 
 
+_FLAGS = {"string under maxmemory": ("--maxmemory", "8gb", "--maxmemory-policy", "allkeys-lfu")}
+
+
 def add_options(parser):
-    pass
+    parser.add_argument("--only", default="", help="just the kinds whose name starts with this")
 
 
 def run(contenders, options):
     count = int(1_000_000 * options.scale)
     rows = []
     for kind, command in KINDS.items():
+        if not kind.startswith(options.only):
+            continue
         sizes = []
         for contender in contenders:
             report.progress(f"{kind}: {contender.name}")
-            with contender.running() as server:
+            with contender.running(*_FLAGS.get(kind, ())) as server:
                 before = resident_bytes(server)
                 send_all(server, map(command, range(count)))
                 time.sleep(0.5)
