@@ -1,12 +1,2 @@
-cimport cython
+from keydbpy.commands.deadlines cimport expire_at, parse_deadline
 from keydbpy.engine.call cimport Call
-from keydbpy.protocol.wire cimport digits_of, small_number
-from shards.native cimport i64
-
-cdef i64 _USUAL_STEPS
-
-@cython.locals(steps=i64)
-cpdef i64 parse_deadline(bytes text, i64 unit, i64 base, str name, bint positive=*) except? -1
-cpdef expire_at(Call call, bytes key, i64 when)
-@cython.locals(when=i64)
-cdef _expire(Call call, list args, i64 unit, i64 base, str name)

@@ -2,6 +2,7 @@
 
 from typing import Final
 
+from keydbpy.commands.deadlines import expire_at, parse_deadline
 from keydbpy.datatypes.job import Job
 from keydbpy.datatypes.roster import Roster
 from keydbpy.datatypes.value import NO_DEADLINE
@@ -11,39 +12,13 @@ from keydbpy.engine.catalog import wrong_arity
 from keydbpy.engine.command import command
 from keydbpy.engine.keyspec import READ, UPDATE, Keys
 from keydbpy.members import deadlines as members
-from keydbpy.protocol.numbers import INT64_MAX, INT64_MIN, integer
+from keydbpy.protocol.numbers import integer
 from keydbpy.protocol.replies import CommandError, Reply, to_text
-from keydbpy.protocol.wire import digits_of, small_number
 
 _WRITE: Final = "write fast @keyspace"
 _READ: Final = "readonly fast @keyspace"
 _CONDITIONS: Final = "[NX|XX|GT|LT]"
-# Fewer than this cannot overflow 64 bits, in seconds and from now.
-_USUAL_STEPS: Final = 2**50
 _NO_KEY: Final = -2
-
-
-def parse_deadline(text: bytes, unit: int, base: int, name: str, positive: bool = False) -> int:
-    """Unix ms: `text` counts steps of `unit` ms from `base`. `name` is the command's."""
-    steps = small_number(text)
-    if 0 < steps < _USUAL_STEPS:
-        return base + steps * unit
-    span = integer(text) * unit
-    if not (1 if positive else INT64_MIN) <= span <= INT64_MAX - base:
-        raise CommandError(f"ERR invalid expire time in '{name}' command")
-    return base + span
-
-
-def expire_at(call: Call, key: bytes, when: int) -> None:
-    """Give a key that exists a deadline, or delete it if that has come."""
-    if call.is_past(when):
-        call.remove(key)
-        call.changed(key, events.GENERIC, b"del")
-        call.record([b"DEL", key])
-    else:
-        call.set_deadline(key, when)
-        call.changed(key, events.GENERIC, b"expire")
-        call.record([b"PEXPIREAT", key, digits_of(when)])
 
 
 @command(

@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from keydbpy.commands.expiry import expire_at, parse_deadline
+from keydbpy.commands.deadlines import expire_at, parse_deadline, store_until
 from keydbpy.commands.in_place import editable, fits, stored_string
 from keydbpy.datatypes.value import NO_DEADLINE
 from keydbpy.engine.call import Call
@@ -21,7 +21,6 @@ from keydbpy.engine.keyspec import (
 )
 from keydbpy.protocol.numbers import integer
 from keydbpy.protocol.replies import OK, SYNTAX_ERROR, CommandError, Reply
-from keydbpy.protocol.wire import digits_of
 
 _READ: Final = "readonly @string"
 _FAST_READ: Final = "readonly fast @string"
@@ -102,7 +101,7 @@ def setnx(call: Call, args: list[bytes]) -> Reply:
 )  # fmt: skip
 def setex(call: Call, args: list[bytes]) -> Reply:
     when = parse_deadline(args[2], 1000, call.now(), "setex", True)
-    _store_until(call, args[1], args[3], when)
+    store_until(call, args[1], args[3], when)
     return OK
 
 
@@ -112,7 +111,7 @@ def setex(call: Call, args: list[bytes]) -> Reply:
 )  # fmt: skip
 def psetex(call: Call, args: list[bytes]) -> Reply:
     when = parse_deadline(args[2], 1, call.now(), "psetex", True)
-    _store_until(call, args[1], args[3], when)
+    store_until(call, args[1], args[3], when)
     return OK
 
 
@@ -264,7 +263,7 @@ def _set_with_options(call: Call, args: list[bytes]) -> Reply:
     if options.condition and (call.get(key) is None) == (options.condition == b"XX"):
         return old
     if when != NO_DEADLINE:
-        _store_until(call, key, args[2], when)
+        store_until(call, key, args[2], when)
     else:
         keep = options.lifetime == b"KEEPTTL"
         call.put(key, args[2], keep)
@@ -281,13 +280,6 @@ def _store(call: Call, key: bytes, value: bytes) -> None:
 def _store_pairs(call: Call, args: list[bytes]) -> None:
     for position in range(1, len(args), 2):
         _store(call, args[position], args[position + 1])
-
-
-def _store_until(call: Call, key: bytes, value: bytes, when: int) -> None:
-    call.put_until(key, value, when)
-    call.changed(key, STRING, b"set")
-    call.notify(key, GENERIC, b"expire")
-    call.record([b"SET", key, value, b"PXAT", digits_of(when)])
 
 
 def _overwrite(call: Call, key: bytes, value: bytes | bytearray, offset: int, part: bytes) -> int:
