@@ -2,6 +2,7 @@
 
 from typing import Final
 
+from keydbpy.commands.deadlines import expire_at, parse_deadline
 from keydbpy.datatypes.job import Job
 from keydbpy.datatypes.roster import Roster
 from keydbpy.datatypes.value import NO_DEADLINE
@@ -11,37 +12,13 @@ from keydbpy.engine.catalog import wrong_arity
 from keydbpy.engine.command import command
 from keydbpy.engine.keyspec import READ, UPDATE, Keys
 from keydbpy.members import deadlines as members
-from keydbpy.protocol.numbers import INT64_MAX, INT64_MIN, format_integer, integer
+from keydbpy.protocol.numbers import integer
 from keydbpy.protocol.replies import CommandError, Reply, to_text
 
 _WRITE: Final = "write fast @keyspace"
 _READ: Final = "readonly fast @keyspace"
 _CONDITIONS: Final = "[NX|XX|GT|LT]"
-_USUAL_SPAN: Final = 2**60
 _NO_KEY: Final = -2
-
-
-def parse_deadline(text: bytes, unit: int, base: int, name: str, positive: bool = False) -> int:
-    """Unix ms: `text` counts steps of `unit` ms from `base`. `name` is the command's."""
-    span = integer(text) * unit
-    # Compiled code compares numbers of this size natively, and those near the limits slowly.
-    if 0 < span < _USUAL_SPAN and base < _USUAL_SPAN:
-        return base + span
-    if not (1 if positive else INT64_MIN) <= span <= INT64_MAX - base:
-        raise CommandError(f"ERR invalid expire time in '{name}' command")
-    return base + span
-
-
-def expire_at(call: Call, key: bytes, when: int) -> None:
-    """Give a key that exists a deadline, or delete it if that has come."""
-    if call.is_past(when):
-        call.remove(key)
-        call.changed(key, events.GENERIC, b"del")
-        call.record([b"DEL", key])
-    else:
-        call.set_deadline(key, when)
-        call.changed(key, events.GENERIC, b"expire")
-        call.record([b"PEXPIREAT", key, format_integer(when)])
 
 
 @command(
@@ -154,7 +131,7 @@ def pexpiretime(call: Call, args: list[bytes]) -> Reply:
 
 def _expire(call: Call, args: list[bytes], unit: int, base: int, name: str) -> int:
     key = args[1]
-    conditions = _conditions(args[3:])
+    conditions = _conditions(args[3:]) if len(args) > 3 else ()
     when = parse_deadline(args[2], unit, base, name)
     if call.get(key) is None:
         return 0

@@ -7,7 +7,6 @@ from keydbpy.datatypes.job_plan import UNSET, Plan
 from keydbpy.datatypes.value import NO_DEADLINE
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
-from keydbpy.keyspace.buckets import bucket_of
 from keydbpy.scripting.runner import ScriptRunner
 
 
@@ -46,10 +45,10 @@ def store(call: Call, name: bytes, job: Job, event: bytes) -> None:
 
 def set_in_transit(call: Call, name: bytes, job: Job, in_transit: bool) -> list[bytes]:
     """Hold a job that is being sent away, or let it go on. Returns the record that says so."""
-    call.table(name).before_change(bucket_of(name), name)
+    call.table(name).before_change(name)
     job.in_transit = in_transit
     # Storing it again has the scheduler look at it.
-    call.table(name).put(bucket_of(name), name, job)
+    call.table(name).put(name, job)
     return [RECORD, name, TRANSIT, b"1" if in_transit else b"0"]
 
 

@@ -9,7 +9,6 @@ from keydbpy.engine.dispatcher cimport Dispatcher
 from keydbpy.engine.entrance cimport Entrance
 from keydbpy.engine.gates cimport Gates
 from keydbpy.engine.unit cimport Unit
-from keydbpy.keyspace.buckets cimport bucket_of
 
 @cython.final
 cdef class Visitor:

@@ -9,7 +9,6 @@ from keydbpy.datatypes.job import Job
 from keydbpy.engine import flags as flag
 from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.engine.gates import PARKED, Cause
-from keydbpy.keyspace.buckets import bucket_of
 from keydbpy.protocol.replies import ErrorReply
 from shards.alarm import OFF
 
@@ -57,7 +56,7 @@ class Visitor:
             return DONE
         if call.status.is_held or not self._settings.enabled:
             return HELD
-        stored = table.get(bucket_of(hint.name), hint.name)
+        stored = table.get(hint.name)
         job = stored if isinstance(stored, Job) else None
         if job is None or job.timer is not hint or job.in_transit:
             return DONE

@@ -6,14 +6,14 @@ from keydbpy.engine.stats cimport Stats
 from keydbpy.engine.status cimport ServerStatus
 from keydbpy.engine.unit cimport Unit
 from keydbpy.engine.watches cimport Watches
-from keydbpy.keyspace.buckets cimport bucket_of
 from keydbpy.keyspace.keyspace cimport Stripe
 from keydbpy.keyspace.table cimport Table
 from shards.clock cimport Clock
 from shards.native cimport bit, i64, item
 from shards.routing cimport stripe_of
 
-cdef object Value, NO_DEADLINE
+cdef object Value
+cdef i64 KEEP_DEADLINE, NO_DEADLINE
 cdef Py_ssize_t _LONGEST_REMEMBERED
 
 cdef class KeyHooks:
@@ -46,8 +46,9 @@ cdef class Call:
     cpdef typed(self, bytes key, kind)
     cpdef peek(self, bytes key)
     cpdef find(self, bytes key)
-    @cython.locals(table=Table)
     cpdef put(self, bytes key, value, bint keep_deadline=*)
+    @cython.locals(table=Table)
+    cpdef put_until(self, bytes key, value, i64 deadline)
     @cython.locals(table=Table)
     cpdef bint remove(self, bytes key) except -1
     cpdef set_deadline(self, bytes key, when)
@@ -66,8 +67,8 @@ cdef class Call:
     cpdef as_server(self, int db=*, bint writing=*)
     cpdef commit(self)
     cpdef changed_by_server(self, bytes key, i64 count=*)
-    cdef _look_up(self, Table table, int bucket, bytes key)
-    cdef bint _has_expired(self, Table table, int bucket, bytes key) except -1
-    cdef _touch(self, Table table, int bucket, bytes key)
+    cdef _look_up(self, Table table, bytes key)
+    cdef bint _has_expired(self, Table table, bytes key) except -1
+    cdef _touch(self, Table table, bytes key)
     cdef _count_read(self, bytes key, value)
     cdef _signal_gone_or_changed(self, bytes key)

@@ -4,7 +4,6 @@ import threading
 from typing import Final
 
 from keydbpy.engine.call import Call
-from keydbpy.keyspace.buckets import BUCKETS, bucket_of
 from keydbpy.keyspace.table import Table
 
 # Freeing more keys than this would be felt by other clients, so another thread does it.
@@ -49,12 +48,10 @@ def swap(call: Call, first: int, second: int) -> None:
 def _signal_keys(call: Call, table: Table, db: int) -> None:
     """Tell those who watch or await a key of `db` that `table` holds."""
     for key in call.watches.keys_in(db):
-        bucket = bucket_of(key)
-        expired = table.deadlines.is_past(bucket, key, call.now())
-        if table.get(bucket, key) is not None and not expired:
+        if table.has(key) and not table.is_past(key, call.now()):
             call.watches.touch(db, key)
     for key in call.blocking.awaited_keys() if table.size else ():
-        if table.get(bucket_of(key), key) is not None:
+        if table.has(key):
             call.unit.note_ready(db, key)
 
 
@@ -62,5 +59,4 @@ def _free(tables: list[Table]) -> None:
     for table in tables:
         # A snapshot that still reads the table frees it when it is done.
         if table.guard is None:
-            for bucket in range(BUCKETS):
-                table.abandon(bucket)
+            table.abandon()

@@ -7,7 +7,6 @@ from keydbpy.datatypes.value import NO_DEADLINE
 from keydbpy.engine.call import Call
 from keydbpy.engine.gates import PARKED, POSTPONED, NotYet
 from keydbpy.engine.transits import Transits
-from keydbpy.keyspace.buckets import bucket_of
 from shards import locks
 
 _SCRIPT_LOCK: Final = locks.SCRIPT_LOCK
@@ -89,11 +88,10 @@ class Entrance:
         """Such a key is still alive for the script, so this unit must come after it."""
         since, now = self._status.script_time, self._unit.now
         for key in keys:
-            bucket = bucket_of(key)
             for table in self._call.stripe(self._call.route(key)).tables:
                 if table.size and (
-                    since <= table.deadlines.get(bucket, key) < now
-                    or NO_DEADLINE < table.member_deadlines.get(bucket, key) <= now
+                    since <= table.deadline(key) < now
+                    or NO_DEADLINE < table.member_deadline(key) <= now
                 ):
                     return True
         return False

@@ -8,7 +8,6 @@ from keydbpy.datatypes.job import Job
 from keydbpy.datatypes.value import NO_DEADLINE
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
-from keydbpy.keyspace.buckets import bucket_of
 from keydbpy.keyspace.table import Table
 from keydbpy.migration.channels import Channels, Target, raise_first
 from keydbpy.persistence.rdb.payload import dump_value
@@ -96,7 +95,7 @@ class Shipment:
             self.reply = _DEMOTED
             return
         # Meanwhile the key may have been flushed, evicted or expired, but not written.
-        value = table.get(bucket_of(key), key) if call.keyspace.is_live(table) else None
+        value = table.get(key) if call.keyspace.is_live(table) else None
         if value is None or self._order.copy:
             return
         is_answered = position < len(self._answers)

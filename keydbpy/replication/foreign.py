@@ -23,7 +23,7 @@ def obstacle_at(keyspace: Keyspace, functions: list[bytes]) -> str | None:
     tables = [table for stripe in keyspace.stripes for table in stripe.tables]
     if any(table.job_count for table in tables):
         return "this server holds scheduled jobs, which only keydbpy can replicate"
-    if any(table.member_deadlines.count for table in tables):
+    if any(table.member_deadline_count for table in tables):
         return "this server holds member deadlines, which only keydbpy can replicate"
     if functions:
         return "this server holds functions, which its snapshots pass only to keydbpy"

@@ -3,16 +3,14 @@
 import ctypes
 import sys
 
-from keydbpy.datatypes.value import NO_DEADLINE
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
 from keydbpy.engine.keyspec import INSPECT, Keys
-from keydbpy.keyspace.buckets import bucket_of
-from keydbpy.keyspace.deadlines import deadline_size
 from keydbpy.observe.process import human_size
 from keydbpy.protocol.numbers import integer
 from keydbpy.protocol.replies import OK, SYNTAX_ERROR, CommandError, Reply, Verbatim
 from keydbpy.runtime.info import Info
+from shards import heap
 
 # Opened once, because each handle is part of a reference cycle.
 _C_LIBRARY = ctypes.CDLL(None)
@@ -33,10 +31,7 @@ def memory_usage_(call: Call, args: list[bytes]) -> Reply:
         if not is_samples or integer(args[position + 1]) < 0:
             raise CommandError(SYNTAX_ERROR)
     key = args[2]
-    if call.find(key) is None:
-        return None
-    size = call.table(key).memory_of(bucket_of(key), key)
-    return size if call.deadline(key) == NO_DEADLINE else size + deadline_size(key)
+    return None if call.find(key) is None else call.table(key).measure(key)
 
 
 @command("memory|stats", "", 2, "", about="Say where the server's memory goes.", uses=(Info,))
@@ -99,12 +94,12 @@ def memory_malloc_stats(call: Call, args: list[bytes]) -> Reply:
     return Verbatim(b"allocated_blocks:%d\n" % sys.getallocatedblocks())
 
 
-@command("memory|purge", "", 2, "", about="Have the C library give its free pages back.")
+@command("memory|purge", "", 2, "", about="Give free pages back to the system at once.")
 def memory_purge(call: Call, args: list[bytes]) -> Reply:
     trim = getattr(_C_LIBRARY, "malloc_trim", None)
-    if trim is None:
-        raise CommandError("ERR this system's allocator cannot be purged")
-    trim(0)
+    if trim is not None:
+        trim(0)
+    heap.give_back(heap.held_bytes())
     return OK
 
 

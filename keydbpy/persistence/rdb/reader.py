@@ -5,19 +5,22 @@ from typing import Final
 
 from keydbpy.datatypes.job import Job
 from keydbpy.datatypes.value import NO_DEADLINE, Stored
-from keydbpy.keyspace.buckets import bucket_of
 from keydbpy.keyspace.table import Table
 from keydbpy.log import shown
 from keydbpy.persistence.rdb import format as rdb
 from keydbpy.persistence.rdb.decoding import Decoder
 from keydbpy.persistence.rdb.format import RdbError
 from keydbpy.persistence.rdb.source import Source
+from shards.native import item
 from shards.routing import STRIPES, stripe_of
 
 HEADER_SIZE: Final = 9
 _HEADER: Final = re.compile(rb"REDIS([0-9]{4})|VALKEY([0-9]{3})")
 _MAX_AUX_FIELDS: Final = 256
 _FIRST_OPCODE: Final = 243
+# Named here so that compiled code compares them natively.
+_STRING: Final = rdb.STRING
+_DEADLINE_MS: Final = rdb.DEADLINE_MS
 
 
 class Contents:
@@ -87,14 +90,12 @@ class _Reader:
             if kind < _FIRST_OPCODE:
                 key = source.string()
                 self.key = key
-                value = source.string() if kind == rdb.STRING else self._decoder.value(kind)
-                if kind == rdb.KEYDB_JOB and isinstance(value, Job):
-                    self._contents.imported.append((key, value))
+                value = source.string() if kind == _STRING else self._decoded(key, kind)
                 if value is not None:
                     self._store(key, value, deadline)
                 self.key = None
                 deadline = NO_DEADLINE
-            elif kind == rdb.DEADLINE_MS:
+            elif kind == _DEADLINE_MS:
                 deadline = max(source.signed(8), 0)
             elif kind == rdb.DEADLINE_SECONDS:
                 deadline = max(source.signed(4), 0) * 1000
@@ -103,15 +104,18 @@ class _Reader:
             else:
                 self._read_opcode(kind)
 
+    def _decoded(self, key: bytes, kind: int) -> Stored | None:
+        value = self._decoder.value(kind)
+        if kind == rdb.KEYDB_JOB and isinstance(value, Job):
+            self._contents.imported.append((key, value))
+        return value
+
     def _store(self, key: bytes, value: Stored, deadline: int) -> None:
-        table = self._tables[stripe_of(key)]
-        bucket = bucket_of(key)
-        if not table.put(bucket, key, value):
+        table = item(self._tables, stripe_of(key))
+        if not table.put(key, value, deadline):
             raise RdbError("the key is there twice")
         if not isinstance(value, bytes):
-            table.cool(bucket, key)
-        if deadline != NO_DEADLINE:
-            table.set_deadline(bucket, key, deadline)
+            table.cool(key)
 
     def _read_opcode(self, opcode: int) -> None:
         source = self._source
