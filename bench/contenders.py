@@ -1,5 +1,6 @@
 """The servers under test, started alike and measured alike."""
 
+import os
 import subprocess
 import tempfile
 from contextlib import contextmanager
@@ -46,7 +47,7 @@ class Contender:
 
 def contenders(peers, workers):
     """This server first, then the peers. KeyDB gets one thread, its best on a small machine."""
-    found = [Contender(OURS, tuple(KEYDBPY), ("--server-threads", str(workers)))]
+    found = [Contender(OURS, tuple(KEYDBPY), ("--server-threads", str(workers)) if workers else ())]
     for peer in peers:
         program = peer if "/" in peer else peer_program(peer)
         contender = Contender(Path(peer).name.removesuffix("-server"), (program,))
@@ -59,6 +60,12 @@ def contenders(peers, workers):
 def cpu_seconds(client):
     info = client.info("cpu")
     return info["used_cpu_sys"] + info["used_cpu_user"]
+
+
+def stolen_seconds():
+    """Of all cores: the time that a virtual machine's host has given to others. 0 off Linux."""
+    stat = Path("/proc/stat")
+    return int(stat.read_text().split()[8]) / os.sysconf("SC_CLK_TCK") if stat.exists() else 0
 
 
 def resident_bytes(server):

@@ -12,15 +12,15 @@ from tests.support.servers import peer_program
 CLIENTS = 50
 
 
-def command_line(server, arguments):
-    return [peer_program("redis-benchmark"), "-h", "127.0.0.1", "-p", str(server.port)] + [
+def command_line(server, arguments, program="redis-benchmark"):
+    return [peer_program(program), "-h", "127.0.0.1", "-p", str(server.port)] + [
         str(argument) for argument in arguments
     ]
 
 
-def drive(server, *arguments):
+def drive(server, *arguments, program="redis-benchmark"):
     """Requests a second and latencies in ms, of the last test that the arguments name."""
-    done = subprocess.run(command_line(server, arguments), capture_output=True, text=True)
+    done = subprocess.run(command_line(server, arguments, program), capture_output=True, text=True)
     rates = re.findall(r"throughput summary: ([\d.]+|inf)", done.stdout)
     if done.returncode or not rates:
         raise RuntimeError(f"redis-benchmark failed: {done.stderr.strip()}")

@@ -5,11 +5,23 @@ import json
 import sys
 from pathlib import Path
 
-from bench import bounds, durability, memory, report, scaling, scheduler, stalls, starts, throughput
+from bench import (
+    bounds,
+    durability,
+    memory,
+    report,
+    scaling,
+    scheduler,
+    stalls,
+    starts,
+    throughput,
+    units,
+)
 from bench.contenders import contenders
 
 BENCHMARKS = {
     "throughput": throughput,
+    "units": units,
     "scheduler": scheduler,
     "stalls": stalls,
     "memory": memory,
@@ -31,7 +43,7 @@ def main():
             help="redis-server, valkey-server, keydb-server or a path; repeat it for several "
             "(default: valkey-server)",
         )
-        sub.add_argument("--workers", type=int, default=1, help="this server's (default: 1)")
+        sub.add_argument("--workers", type=int, help="this server's (default: its own default)")
         sub.add_argument("--scale", type=float, default=1.0, help="multiplies the amount of work")
         sub.add_argument("--json", type=Path, help="also write the results here")
         module.add_options(sub)

@@ -1,11 +1,12 @@
 """The share of due runs that happen, how late they are, and what idle jobs cost."""
 
+import os
 import time
 from contextlib import nullcontext
 from dataclasses import dataclass
 
 from bench import report
-from bench.contenders import cpu_seconds, resident_bytes, send_all
+from bench.contenders import cpu_seconds, resident_bytes, send_all, stolen_seconds
 from bench.load import background_load
 
 _STEP_MS = 0.05
@@ -23,7 +24,10 @@ end
 """
 # Most jobs only count, so that measuring does not become the work.
 _PLAIN_SCRIPT = "redis.call('INCR', KEYS[1])"
+_LOGGING_SCRIPT = "redis.call('RPUSH', KEYS[1], redis.call('TIME')[2])"
 _MEASURING_JOBS = 1000
+# The other jobs' keys are spread over this many.
+_PLAIN_KEYS = 1000
 _KEYDB_TUNING = ("--hz", 500, "--active-expire-effort", 10)
 
 
@@ -33,11 +37,13 @@ class Case:
     period_ms: int
     client_load: bool = False
     idle_jobs: int = 0
+    script: str = _PLAIN_SCRIPT
 
 
 CASES = {
     "10k": Case(10_000, 1000),
-    "50k": Case(50_000, 1000),
+    "50k": Case(50_000, 1000, script=_LOGGING_SCRIPT),
+    "100k": Case(100_000, 1000),
     "loaded": Case(1, 10, client_load=True),
     "10k-loaded": Case(10_000, 1000, client_load=True),
     "million": Case(10_000, 1000, idle_jobs=1_000_000),
@@ -47,6 +53,7 @@ CASES = {
 
 def add_options(parser):
     parser.add_argument("cases", nargs="*", help=f"of {', '.join(CASES)} (default: all)")
+    parser.add_argument("--rounds", type=int, default=1, help="each is a row of its own")
     parser.add_argument("--seconds", type=int, default=10)
 
 
@@ -58,7 +65,7 @@ def run(contenders, options):
         if peer.is_keydb:
             schedulers += [peer, peer.with_flags(*_KEYDB_TUNING, name=f"{peer.name}, tuned")]
     rows = []
-    for name in options.cases or CASES:
+    for name in [name for name in options.cases or CASES for _ in range(options.rounds)]:
         for contender in schedulers[:1] if name == "million" else schedulers:
             report.progress(f"{name}: {contender.name}")
             with contender.running() as server:
@@ -80,16 +87,19 @@ def measure(server, contender, case, options):
 
     def job(number):
         at = start + number * case.period_ms // jobs
-        work = (_PLAIN_SCRIPT, 1, "runs") if number % stride else (script, 1, "late", at)
+        plain = (f"redis.replicate_commands() {case.script}", 1, f"runs:{number % _PLAIN_KEYS}")
+        work = plain if number % stride else (script, 1, "late", at)
         return ("KEYDB.CRON", f"job:{number}", "REPEAT", at, case.period_ms, *work)
 
     send_all(server, map(job, range(jobs)))
     load = background_load(server, "-t", "set,get", "-r", 100_000) if case.client_load else None
     with load or nullcontext():
         sleep_until(first)
-        cpu_before, runs_before = cpu_seconds(client), timed_count(client)
+        cpu_before, runs_before = cpu_seconds(client), timed_count(client, case)
+        stolen_before = stolen_seconds()
         sleep_until(end)
-        runs_after = timed_count(client)
+        row["steal %"] = 100 * (stolen_seconds() - stolen_before) / options.seconds / os.cpu_count()
+        runs_after = timed_count(client, case)
         row["CPU %"] = 100 * (cpu_seconds(client) - cpu_before) / options.seconds
         sleep_until(end + case.period_ms)
     if jobs:
@@ -101,10 +111,16 @@ def measure(server, contender, case, options):
     return row
 
 
-def timed_count(client):
+def timed_count(client, case):
     """The server's time in ms, and the plain jobs' runs by then."""
-    (seconds, microseconds), runs = client.pipeline().time().get("runs").execute()
-    return seconds * 1000 + microseconds / 1000, int(runs or 0)
+    reader = "GET" if case.script == _PLAIN_SCRIPT else "LLEN"
+    source = f"""
+        local time, runs = redis.call('TIME'), 0
+        for _, key in ipairs(KEYS) do runs = runs + (redis.call('{reader}', key) or 0) end
+        return {{time[1], time[2], runs}}"""
+    keys = [f"runs:{number}" for number in range(_PLAIN_KEYS)]
+    seconds, microseconds, runs = client.eval(source, len(keys), *keys)
+    return int(seconds) * 1000 + int(microseconds) / 1000, runs
 
 
 def add_idle_jobs(server, contender, count):

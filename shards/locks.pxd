@@ -1,7 +1,7 @@
 cimport cython
 from shards.native cimport Latches, Lock, bit, highest_bit, i64
 
-cdef int _HELD, _WATCHED, _CLAIMED
+cdef int _HELD, _WATCHED, _CLAIMED, _STRIPES
 cdef i64 _SCRIPT_LOCK
 
 @cython.final
@@ -17,7 +17,7 @@ cdef class Locks:
     cdef list _claimants, _watchers
     cpdef bint seize(self, int lock) noexcept
     cpdef bint seize_at_once(self, int lock) noexcept
-    cpdef bint take_in_turn(self, int lock, Ticket ticket, bint passes_over) except -1
+    cpdef bint take_in_turn(self, int lock, Ticket ticket, bint passes_over, wake) except -1
     cpdef bint free(self, int lock) noexcept
     @cython.locals(claimant=Ticket)
     cdef list _claimants_ahead(self, int lock, Ticket ticket)
@@ -34,6 +34,9 @@ cdef class Holder:
     cdef public Ticket ticket
     cdef readonly int refused_at
     cdef object _wake
+    cdef i64 _woken_later
+    cdef bint _owes_wake
+    cpdef end_turn(self)
     @cython.locals(before=i64, missing=i64, lock=int)
     cpdef bint try_take(self, i64 needs) except -1
     @cython.locals(lock=int)

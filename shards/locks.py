@@ -10,6 +10,8 @@ thread, which stands for its Lua state. Invariants:
   claim's work has run. So no one starves, and yet a moment's collision starts no queue.
 - The script lock's holder passes over claims, which might be waiting for it. Whoever it passes
   over gets a claim on the script lock too, and so comes before the next such holder.
+- New work does not overtake its own thread's waiting work, and a worker wakes those who want the
+  script lock only at the end of its turn. So that lock changes hands by the batch.
 - Work that waits for a long script keeps others from no lock but those that it has waited for
   long scripts to give up. Once that script is overdue, it keeps others from none.
 """
@@ -28,8 +30,9 @@ EVERYTHING: Final = (1 << 63) - 1
 # Threads beyond this many share seats.
 _MAX_SEATS: Final = 62 - STRIPES
 
-# Named again so that compiled code can hold it as a C number.
+# Named again so that compiled code can hold them as C numbers.
 _SCRIPT_LOCK: Final = SCRIPT_LOCK
+_STRIPES: Final = STRIPES
 _HELD: Final = 1
 _WATCHED: Final = 2
 _CLAIMED: Final = 4
@@ -76,14 +79,16 @@ class Locks:
         return SCRIPT_LOCK << (1 + thread % self._seats)
 
     def seize(self, lock: int) -> bool:
-        """Take a lock that no one is waiting for."""
-        return self._latches.seize(lock)
+        """Take a lock that no one is waiting for. Only a stripe is soon free again."""
+        return self._latches.seize(lock) if lock < _STRIPES else self._latches.seize_at_once(lock)
 
     def seize_at_once(self, lock: int) -> bool:
         return self._latches.seize_at_once(lock)
 
-    def take_in_turn(self, lock: int, ticket: Ticket | None, passes_over: bool) -> bool:
+    def take_in_turn(self, lock: int, ticket: Ticket | None, passes_over: bool, wake: Wake) -> bool:
         with self._mutex:
+            if ticket is None and not passes_over and wake in self._watchers[lock]:
+                return False
             ahead = self._claimants_ahead(lock, ticket)
             if (ahead and not passes_over) or self._latches.mark(lock, _HELD) & _HELD:
                 return False
@@ -116,12 +121,13 @@ class Locks:
                         self._claimants.insert(0 if passes_over else len(self._claimants), ticket)
                     self._claim(ticket, lock)
                 freed = self._stand_back(ticket)
-            if wake not in self._watchers[lock]:
-                self._watchers[lock].append(wake)
-            if not self._latches.mark(lock, _WATCHED) & _HELD and (
-                passes_over or not self._claimants_ahead(lock, ticket)
-            ):
-                freed |= bit(lock)
+            # New work can count on the wake-up that its thread is owed already.
+            if may_claim or wake not in self._watchers[lock]:
+                if wake not in self._watchers[lock]:
+                    self._watchers[lock].append(wake)
+                is_held = self._latches.mark(lock, _WATCHED) & _HELD
+                if not is_held and (passes_over or not self._claimants_ahead(lock, ticket)):
+                    freed |= bit(lock)
             woken = self._take_watchers(freed)
         if news:
             wake(ANY)
@@ -199,7 +205,8 @@ class Locks:
 class Holder:
     """What one piece of work holds, on one thread."""
 
-    def __init__(self, locks: Locks, wake: Wake) -> None:
+    def __init__(self, locks: Locks, wake: Wake, takes_turns: bool = False) -> None:
+        """With `takes_turns`, its thread must call `end_turn` before it sleeps."""
         self.locks: Final = locks
         self.held = 0
         # Set while refused work is tried again.
@@ -208,6 +215,8 @@ class Holder:
         self.refused_at = 0
         self.needed = 0
         self._wake: Final = wake
+        self._woken_later: Final = SCRIPT_LOCK if takes_turns else 0
+        self._owes_wake = False
 
     def try_take(self, needs: int) -> bool:
         """Add all of `needs` to what is held, or none."""
@@ -218,7 +227,9 @@ class Holder:
             lock = highest_bit(missing)
             if not (
                 self.locks.seize(lock)
-                or self.locks.take_in_turn(lock, self.ticket, before & _SCRIPT_LOCK != 0)
+                or self.locks.take_in_turn(
+                    lock, self.ticket, before & _SCRIPT_LOCK != 0, self._wake
+                )
             ):
                 self.refused_at = lock
                 self.needed = needs | before
@@ -261,5 +272,13 @@ class Holder:
             going ^= bit(lock)
             if self.locks.free(lock):
                 watched |= bit(lock)
+        if watched & self._woken_later:
+            self._owes_wake = True
+            watched ^= self._woken_later
         if watched:
             self.locks.wake(watched)
+
+    def end_turn(self) -> None:
+        if self._owes_wake:
+            self.locks.wake(self._woken_later)
+            self._owes_wake = False

@@ -6,7 +6,6 @@ from keydbpy.engine.client cimport Client
 from keydbpy.engine.gates cimport NotYet
 from keydbpy.engine.journal cimport Journal
 from keydbpy.engine.pending cimport Pending
-from keydbpy.engine.prefetching cimport prefetch
 from keydbpy.protocol.encoder cimport write_reply
 from keydbpy.protocol.parser cimport RequestParser
 from keydbpy.runtime.worker cimport Worker

@@ -12,7 +12,6 @@ from keydbpy.connections.transport import Transport
 from keydbpy.engine.client import Client
 from keydbpy.engine.gates import PARKED, NotYet
 from keydbpy.engine.pending import Pending
-from keydbpy.engine.prefetching import prefetch
 from keydbpy.protocol.encoder import write_reply
 from keydbpy.protocol.parser import ProtocolError, RequestParser
 from keydbpy.protocol.replies import ErrorReply, Push, Reply, Several
@@ -135,7 +134,7 @@ class Connection(Endpoint):
                 return
             upcoming = self.parser.upcoming()
             if upcoming is not None:
-                prefetch(dispatcher, client, upcoming)
+                self.worker.prefetcher.prefetch(dispatcher, client, upcoming)
             if outbox.has_mail:
                 outbox.collect_mail()
                 self._has_news = True

@@ -15,6 +15,10 @@ cdef class Transaction:
 cdef class Client:
     cdef dict __dict__
     cdef public User user
+    # Only its own worker uses it. Others look at a transaction, so that stays in the dict.
+    cdef public dict watched
+    cdef public bint watch_broken
+    cpdef end_transaction(self)
     cpdef begin_transaction(self)
     cdef public bint authenticated, replaying, in_transaction, no_touch
     cdef public int db, protocol, last_command, subscriptions, replies_skipped

@@ -6,8 +6,9 @@ from collections.abc import Callable
 from typing import Final, TypeVar
 
 from keydbpy.engine import flags as flag
-from keydbpy.engine.keyspec import Keys, KeySpec
+from keydbpy.engine.keyspec import Keys, KeySpec, Span
 from keydbpy.protocol.replies import Reply
+from shards.native import item
 
 # These are given what the command `uses`, then the `Call` and the arguments.
 Handler = Callable[..., Reply]
@@ -35,6 +36,8 @@ class Command:
         self.runs_queued: Final = self.flags & flag.RUNS_QUEUED != 0
         # The position of its one key, where that is all there is to lock; otherwise 0.
         self.sole_key = 0 if self.exclusive else _sole_key(keys, arity)
+        # Its first keys, if they are at even steps.
+        self.span: Final = keys[0] if keys and isinstance(keys[0], Span) else None
         self.syntax = ""
         self.about = ""
         self.handler: Handler | None = None
@@ -51,8 +54,16 @@ class Command:
     def keys(self, args: list[bytes]) -> list[bytes]:
         keys: list[bytes] = []
         for spec in self.key_specs:
-            spec.add_keys(args, keys)
+            keys += spec.keys(args)
         return keys
+
+    def locks(self, args: list[bytes]) -> int:
+        """Its keys' stripes."""
+        locks = 0
+        for index in range(len(self.key_specs)):
+            spec = item(self.key_specs, index)
+            locks |= spec.locks(args)
+        return locks
 
 
 # Every command and subcommand, by name (`get`, `config|get`), in order of `index`.

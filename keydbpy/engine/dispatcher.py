@@ -33,7 +33,7 @@ class Dispatcher:
 
     def __init__(self, engine: Engine, waiting: Waiting | None = None, worker: int = -1) -> None:
         waiting = waiting or Waiting()
-        holder = Holder(engine.locks, waiting.wake)
+        holder = Holder(engine.locks, waiting.wake, waiting.parks)
         seat = engine.locks.seat(worker + 1)
         self.engine: Final = engine
         self.stats: Final = Stats()

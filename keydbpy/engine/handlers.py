@@ -8,7 +8,6 @@ from keydbpy.engine.command import BY_INDEX, Command, Handler
 from keydbpy.engine.wiring import Wiring
 from shards import locks
 from shards.native import bit, item
-from shards.routing import locks_of
 
 _EVERYTHING: Final = locks.EVERYTHING
 
@@ -42,7 +41,7 @@ class Handlers:
             return _EVERYTHING
         if command.runs_queued:
             return self._locks_of_transaction(call)
-        needs = locks_of(command.keys(args)) if command.key_specs else 0
+        needs = command.locks(args)
         if command.locks_of_call is not None:
             needs |= self._bound(self._lock_surveys, command, command.locks_of_call)(call, args)
         return needs
@@ -63,7 +62,8 @@ class Handlers:
         if transaction is not None and not transaction.doomed:
             for _, key in call.client.watched:
                 needs |= bit(call.route(key))
-            for queued, args in transaction.queued:
+            for index in range(len(transaction.queued)):
+                queued, args = item(transaction.queued, index)
                 needs |= self.locks_of(call, queued, args)
         return needs
 

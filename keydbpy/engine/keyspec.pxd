@@ -1,20 +1,24 @@
 cimport cython
 from keydbpy.protocol.wire cimport small_number
-from shards.native cimport item
+from shards.native cimport i64, item
+from shards.routing cimport lock_of, locks_of
 
 cdef class KeySpec:
     cdef readonly list access
-    cpdef add_keys(self, list args, list keys)
+    cpdef list keys(self, list args)
+    cpdef i64 locks(self, list args) except -1
 
-cdef class Keys(KeySpec):
-    cdef readonly Py_ssize_t first, last, step
-    @cython.locals(position=Py_ssize_t, end=Py_ssize_t)
-    cpdef add_keys(self, list args, list keys)
-    cdef Py_ssize_t _end(self, Py_ssize_t count) noexcept
+cdef class Span(KeySpec):
+    cdef readonly Py_ssize_t first, step
+    cpdef Py_ssize_t end(self, list args) except? -1
+    @cython.locals(locks=i64, position=Py_ssize_t, end=Py_ssize_t)
+    cpdef i64 locks(self, list args) except -1
 
-cdef class CountedKeys(KeySpec):
+cdef class Keys(Span):
+    cdef readonly Py_ssize_t last
+    cpdef Py_ssize_t end(self, list args) except? -1
+
+cdef class CountedKeys(Span):
     cdef readonly Py_ssize_t index
-    @cython.locals(position=Py_ssize_t)
-    cpdef add_keys(self, list args, list keys)
     @cython.locals(count=Py_ssize_t)
-    cdef Py_ssize_t _end(self, list args) except -1
+    cpdef Py_ssize_t end(self, list args) except? -1

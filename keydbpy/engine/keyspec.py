@@ -9,6 +9,7 @@ from typing import Final
 
 from keydbpy.protocol.wire import small_number
 from shards.native import item
+from shards.routing import lock_of, locks_of
 
 READ: Final = "RO access"
 INSPECT: Final = "RO"
@@ -29,48 +30,54 @@ class KeySpec:
         """Never raises: malformed arguments give fewer positions, and the handler objects."""
         raise NotImplementedError
 
-    def add_keys(self, args: list[bytes], keys: list[bytes]) -> None:
-        for position in self.positions(args):
-            keys.append(args[position])
+    def keys(self, args: list[bytes]) -> list[bytes]:
+        return [args[position] for position in self.positions(args)]
+
+    def locks(self, args: list[bytes]) -> int:
+        return locks_of(self.keys(args))
 
 
-class Keys(KeySpec):
+class Span(KeySpec):
+    """Keys at even steps, which can be gone through without making a list."""
+
+    def __init__(self, access: str, first: int, step: int) -> None:
+        super().__init__(access)
+        self.first: Final = first
+        self.step: Final = step
+
+    def end(self, args: list[bytes]) -> int:
+        raise NotImplementedError
+
+    def positions(self, args: list[bytes]) -> list[int]:
+        return list(range(self.first, self.end(args), self.step))
+
+    def locks(self, args: list[bytes]) -> int:
+        locks, position, end = 0, self.first, self.end(args)
+        while position < end:
+            locks |= lock_of(item(args, position))
+            position += self.step
+        return locks
+
+
+class Keys(Span):
     """From `first` to `last`, which counts from the end when negative. 0 means one key."""
 
     def __init__(self, access: str, first: int = 1, last: int = 0, step: int = 1) -> None:
-        super().__init__(access)
-        self.first: Final = first
+        super().__init__(access, first, step)
         self.last: Final = last or first
-        self.step: Final = step
 
-    def positions(self, args: list[bytes]) -> list[int]:
-        return list(range(self.first, self._end(len(args)), self.step))
-
-    def add_keys(self, args: list[bytes], keys: list[bytes]) -> None:
-        position, end = self.first, self._end(len(args))
-        while position < end:
-            keys.append(item(args, position))
-            position += self.step
-
-    def _end(self, count: int) -> int:
-        return min((self.last if self.last > 0 else count + self.last) + 1, count)
+    def end(self, args: list[bytes]) -> int:
+        return min((self.last if self.last > 0 else len(args) + self.last) + 1, len(args))
 
 
-class CountedKeys(KeySpec):
+class CountedKeys(Span):
     """A count at `index`, followed by that many keys."""
 
     def __init__(self, access: str, index: int) -> None:
-        super().__init__(access)
+        super().__init__(access, index + 1, 1)
         self.index: Final = index
 
-    def positions(self, args: list[bytes]) -> list[int]:
-        return list(range(self.index + 1, self._end(args)))
-
-    def add_keys(self, args: list[bytes], keys: list[bytes]) -> None:
-        for position in range(self.index + 1, self._end(args)):
-            keys.append(item(args, position))
-
-    def _end(self, args: list[bytes]) -> int:
+    def end(self, args: list[bytes]) -> int:
         count = small_number(item(args, self.index)) if self.index < len(args) else 0
         return self.index + 1 + count if 0 < count < len(args) - self.index else 0
 

@@ -4,38 +4,53 @@ from typing import Final
 
 from keydbpy.engine.client import Client
 from keydbpy.engine.dispatcher import Dispatcher
-from shards.native import bit, item
+from shards.native import Counters, bit, item
 from shards.routing import stripe_of
 
-# Hashing a longer key a second time would cost more than its miss does.
+# Going over a longer key a second time would cost more than its miss does.
 _LONGEST_KEY: Final = 256
 _MOST_KEYS: Final = 64
 
 
-def prefetch(dispatcher: Dispatcher, client: Client, requests: list[list[bytes]]) -> None:
-    """A stripe that is in use is left out. One miss is about a quarter of a pipelined GET."""
-    named: list[bytes] = []
-    for index in range(len(requests)):
-        args = item(requests, index)
+class Prefetcher:
+    """For one thread. A miss is about a quarter of a pipelined GET."""
+
+    def __init__(self) -> None:
+        self._keys: Final = [b""] * _MOST_KEYS
+        self._stripes: Final = Counters(_MOST_KEYS)
+        self._count = 0
+
+    def prefetch(self, dispatcher: Dispatcher, client: Client, requests: list[list[bytes]]) -> None:
+        """A stripe that is in use is left out."""
+        self._count = wanted = 0
+        for index in range(len(requests)):
+            wanted |= self._note_keys(dispatcher, client, item(requests, index))
+        call, holder = dispatcher.call, dispatcher.unit.holder
+        call.db = client.db
+        holder.take_those_free(wanted)
+        try:
+            for step in range(2):
+                for index in range(self._count):
+                    stripe = self._stripes.get(index)
+                    if holder.held & bit(stripe):
+                        call.table_in(stripe).prefetch(item(self._keys, index), step)
+        finally:
+            holder.release()
+
+    def _note_keys(self, dispatcher: Dispatcher, client: Client, args: list[bytes]) -> int:
+        """Returns their locks."""
         command = dispatcher.find(client, args)
-        if command is None or len(args) > _MOST_KEYS or not command.accepts(len(args)):
-            continue
-        if command.sole_key:
-            named.append(item(args, command.sole_key))
-        elif command.key_specs and len(named) < _MOST_KEYS:
-            named += command.keys(args)
-    stripes = [stripe_of(key) if len(key) <= _LONGEST_KEY else -1 for key in named]
-    wanted = 0
-    for stripe in stripes:
-        wanted |= bit(stripe) if stripe >= 0 else 0
-    call, holder = dispatcher.call, dispatcher.unit.holder
-    call.db = client.db
-    holder.take_those_free(wanted)
-    try:
-        for step in range(2):
-            for index in range(len(named)):
-                stripe = item(stripes, index)
-                if stripe >= 0 and holder.held & bit(stripe):
-                    call.table_in(stripe).prefetch(item(named, index), step)
-    finally:
-        holder.release()
+        span = None if command is None else command.span
+        if span is None:
+            return 0
+        locks, position, end = 0, span.first, span.end(args)
+        while position < end and self._count < _MOST_KEYS:
+            key = item(args, position)
+            if len(key) <= _LONGEST_KEY:
+                stripe = stripe_of(key)
+                self._keys[self._count] = key
+                self._stripes.put(self._count, stripe)
+                self._count += 1
+                locks |= bit(stripe)
+            position += span.step
+        return locks

@@ -9,6 +9,7 @@ from keydbpy.engine.call import Call
 from keydbpy.engine.client import Client
 from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.engine.engine import Engine
+from keydbpy.engine.prefetching import Prefetcher
 from shards.loop import Loop, run_guarded
 from shards.waiting import Parking, Waiting
 
@@ -31,6 +32,7 @@ class Worker(Loop):
         # seat, so it starts no script of its own.
         self._standby: Final = Dispatcher(engine, waiting, index)
         self.dispatcher = self._main
+        self.prefetcher: Final = Prefetcher()
         self.is_inside_script = False
         # Whether this turn's replies could show writes that the journal's store refused.
         self.may_reveal_unstored = False
@@ -69,6 +71,8 @@ class Worker(Loop):
             self._busy_task_at = self.turn_started + _BUSY_TASK_SECONDS
             for task in self.while_busy:
                 run_guarded(task)
+        self._main.unit.holder.end_turn()
+        self._standby.unit.holder.end_turn()
         # When the store first fails, its owner closes a gate; what ran before that is suspect.
         stored = self._journal.commit()
         gates_version = self._main.gates.version

@@ -6,14 +6,31 @@ every script makes: its start, and `redis.call`. It leaves all rarer cases to th
 """
 
 from collections.abc import Callable, Sequence
+from typing import Protocol
 
 from keydbpy.scripting.host import Host
 
-# Like `entries.run` in Lua, to which the keys and arguments come as tables.
-Start = Callable[[int, bytes | None, int, int, Sequence[bytes], Sequence[bytes]], object]
+
+class Direct(Protocol):
+    def start(
+        self,
+        slot: int,
+        job_name: bytes | None,
+        due: int,
+        attempt: int,
+        keys: Sequence[bytes],
+        args: Sequence[bytes],
+    ) -> object:
+        """Like `entries.run` in Lua, to which the keys and arguments come as tables."""
+
+    def memory_used(self) -> int:
+        """By Lua's own count, to the kilobyte below."""
+
+    def drop_spare_memory(self) -> None:
+        """Free the blocks that are kept for Lua's next allocations."""
 
 
-def connect(host: Host, open_library: Callable[[bytes, bytes], object]) -> Start | None:
+def connect(host: Host, open_library: Callable[[bytes, bytes], object]) -> Direct | None:
     """None when uncompiled, or if this build of lupa hides Lua's C functions.
 
     `open_library` is `entries.go_direct` in Lua. Keep the result for as long as the state.

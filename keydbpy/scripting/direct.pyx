@@ -6,19 +6,21 @@ called only from `nogil` functions, which own no Python object, inside a protect
 
 cimport cython
 from cpython.bytes cimport PyBytes_FromStringAndSize
-from cpython.ref cimport PyObject
+from cpython.list cimport PyList_New, PyList_SET_ITEM
+from cpython.ref cimport Py_INCREF
 from libc.math cimport fabs
-from libc.string cimport memcpy
+from libc.stdlib cimport calloc, free
+from libc.string cimport memcmp, memcpy
 from posix.dlfcn cimport RTLD_NOW, dlopen, dlsym
 
 from keydbpy.protocol.replies cimport Status
 from keydbpy.protocol.wire cimport digits_of
-from keydbpy.scripting.host cimport Host
 
 import os
 
 from lupa import lua51
 
+from keydbpy.config.settings.general import gil_enabled
 from keydbpy.scripting import tokens
 
 # For strings, lists and tuples that no other thread can change.
@@ -33,8 +35,14 @@ cdef enum:
     MAX_COMMAND_BYTES = 1024 * 1024
     # Where the registry keeps the function that starts a script. lupa's own keys are positive.
     START_KEY = -51
+    NAMES = 61
+    LONGEST_NAME = 32
+    KEYS_COMPARED = 4
+    # For each state. They count towards its memory limit.
+    MOST_RECYCLED_BYTES = 256 * 1024
 
 cdef double EXACT = 2.0**53
+cdef bint HAS_GIL = gil_enabled()
 
 ctypedef struct Request:
     double slot, due, attempt
@@ -42,24 +50,15 @@ ctypedef struct Request:
     PyObject* keys
     PyObject* args
 
-cdef enum Kind:
-    A_STRING, A_NUMBER, A_STATUS, A_LIST, A_FALSE, A_TOKEN
-
-ctypedef struct Answer:
-    Kind kind
-    PyObject* payload
-    double number
-    bint is_error
-
 cdef Api lua
 
 
 cdef bint find_api() except -1:
     cdef void* library = dlopen(os.fsencode(lua51.__file__), RTLD_NOW)
     # In the order of the fields of `Api`.
-    names = b"""call createtable gettop insert objlen pcall pushboolean pushcclosure
-        pushlightuserdata pushlstring pushnil pushnumber pushvalue rawgeti rawseti setfield settop
-        toboolean tolstring tonumber touserdata type""".split()
+    names = b"""call createtable gc getallocf gettop insert objlen pcall pushboolean pushcclosure
+        pushlightuserdata pushlstring pushnil pushnumber pushvalue rawgeti rawseti setallocf
+        setfield settop toboolean tolstring tonumber touserdata type""".split()
     cdef void** functions = <void**>&lua
     assert len(names) * sizeof(void*) == sizeof(Api)
     for index, name in enumerate(names):
@@ -77,20 +76,19 @@ def connect(Host host, open_library):
     cdef void* address = <void*>direct
     if has_api:
         open_library(os.fsencode(__file__), (<char*>&address)[: sizeof(address)])
-    return None if direct.state == NULL else direct.start
+    if direct.state == NULL:
+        return None
+    direct.recycler = start_recycling(direct.state)
+    return direct
 
 
 @cython.final
 cdef class Direct:
-    cdef State state
-    cdef Host host
-    # Keeps alive what an `Answer` points to.
-    cdef object reply
-
     def __init__(self, host):
         self.host = host
+        self.names = [b""] * NAMES
 
-    def start(self, double slot, bytes job_name, double due, double attempt, keys, args):
+    cpdef start(self, double slot, bytes job_name, double due, double attempt, keys, args):
         cdef State state = self.state
         cdef int index, status, base = lua.gettop(state)
         if not (are_strings(keys) and are_strings(args)):
@@ -98,11 +96,15 @@ cdef class Direct:
         cdef Request request = Request(slot, due, attempt, NULL, <PyObject*>keys, <PyObject*>args)
         if job_name is not None:
             request.job_name = <PyObject*>job_name
-        with nogil:
-            lua.rawgeti(state, REGISTRY, START_KEY)
-            lua.pushlightuserdata(state, &request)
+        self.keys = keys
+        lua.rawgeti(state, REGISTRY, START_KEY)
+        lua.pushlightuserdata(state, &request)
+        if HAS_GIL:
+            with nogil:
+                status = lua.pcall(state, 1, ALL_RESULTS, 0)
+        else:
             status = lua.pcall(state, 1, ALL_RESULTS, 0)
-        self.reply = None
+        self.reply = self.keys = None
         try:
             if status:
                 failure = lua51.LuaMemoryError if status == OUT_OF_MEMORY else lua51.LuaError
@@ -113,6 +115,26 @@ cdef class Direct:
             return tuple([scalar_at(state, index + 1) for index in range(base, lua.gettop(state))])
         finally:
             lua.settop(state, base)
+
+    cpdef Py_ssize_t memory_used(self) noexcept:
+        return <Py_ssize_t>lua.gc(self.state, KILOBYTES_IN_USE, 0) * 1024
+
+    cpdef drop_spare_memory(self):
+        drop_recycled(self.recycler)
+
+    cdef bytes string(self, int position, const char* text, size_t size):
+        """A name or a key is as a rule an object that exists, whose hash and stripe are known."""
+        cdef Py_ssize_t index
+        if position == 0 and 0 < size <= LONGEST_NAME:
+            index = (size * 7 + <unsigned char>text[0] * 3 + <unsigned char>text[size // 2]) % NAMES
+            if not is_same(item_of(<PyObject*>self.names, index), text, size):
+                self.names[index] = PyBytes_FromStringAndSize(text, size)
+            return <bytes>item_of(<PyObject*>self.names, index)
+        if position == 1 and self.keys is not None:
+            for index in range(min(count_of(<PyObject*>self.keys), KEYS_COMPARED)):
+                if is_same(item_of(<PyObject*>self.keys, index), text, size):
+                    return <bytes>item_of(<PyObject*>self.keys, index)
+        return PyBytes_FromStringAndSize(text, size)
 
     cdef answer(self, reply, Answer* answer):
         self.reply = reply
@@ -129,6 +151,10 @@ cdef class Direct:
         else:
             is_error, token = self.host.hold(reply)
             answer[0] = Answer(A_TOKEN, NULL, token, is_error)
+
+
+cdef inline bint is_same(PyObject* string, const char* text, size_t size) noexcept:
+    return <size_t>size_of(string) == size and memcmp(text_of(string), text, size) == 0
 
 
 cdef bint are_strings(sequence) noexcept:
@@ -161,13 +187,64 @@ cdef scalar_at(State state, int index):
 cdef void send(void* direct, State state, int count, Answer* answer) noexcept with gil:
     """Run the command that is on Lua's stack. Should that fail, `answer` stays as it was."""
     cdef int index
-    cdef list args = []
-    for index in range(1, count + 1):
-        arg = scalar_at(state, index)
-        if type(arg) is not bytes:
+    cdef size_t size
+    cdef const char* text
+    cdef list args = PyList_New(count)
+    for index in range(count):
+        if lua.type(state, index + 1) == STRING:
+            text = lua.tolstring(state, index + 1, &size)
+            arg = (<Direct>direct).string(index, text, size)
+        else:
+            arg = scalar_at(state, index + 1)
             arg = digits_of(arg) if type(arg) is int and fabs(arg) < EXACT else tokens.argument(arg)
-        args.append(arg)
+        Py_INCREF(arg)
+        PyList_SET_ITEM(args, index, arg)
     (<Direct>direct).answer((<Direct>direct).host.send(args), answer)
+
+
+# Lua frees its garbage in bursts, which overflow malloc's own cache: that was 8% of a script.
+
+cdef Recycler* start_recycling(State state) except NULL:
+    cdef Recycler* recycler = <Recycler*>calloc(1, sizeof(Recycler))
+    if recycler == NULL:
+        raise MemoryError
+    recycler.state = state
+    recycler.inner = lua.getallocf(state, &recycler.inner_data)
+    lua.setallocf(state, allocate, recycler)
+    return recycler
+
+
+cdef void* allocate(void* data, void* block, size_t old, size_t new) noexcept nogil:
+    cdef Recycler* recycler = <Recycler*>data
+    if block == NULL and new <= LARGEST_RECYCLED and recycler.free[new] != NULL:
+        block = recycler.free[new]
+        recycler.free[new] = (<void**>block)[0]
+        recycler.kept -= new
+        return block
+    if new == 0 and block != NULL and sizeof(void*) <= old <= LARGEST_RECYCLED:
+        if recycler.kept < MOST_RECYCLED_BYTES:
+            (<void**>block)[0] = recycler.free[old]
+            recycler.free[old] = block
+            recycler.kept += old
+            return NULL
+    if block != recycler.state:
+        return recycler.inner(recycler.inner_data, block, old, new)
+    # The state's own block is the last that it frees.
+    drop_recycled(recycler)
+    recycler.inner(recycler.inner_data, block, old, new)
+    free(recycler)
+    return NULL
+
+
+cdef void drop_recycled(Recycler* recycler) noexcept nogil:
+    cdef size_t size
+    cdef void* block
+    for size in range(LARGEST_RECYCLED + 1):
+        while recycler.free[size] != NULL:
+            block = recycler.free[size]
+            recycler.free[size] = (<void**>block)[0]
+            recycler.inner(recycler.inner_data, block, size, 0)
+    recycler.kept = 0
 
 
 # The functions that Lua calls.

@@ -110,6 +110,8 @@ class Interpreter:
     def collect(self) -> None:
         self._host.drop_leftovers()
         self._enter(self._collect)
+        if self._direct is not None:
+            self._direct.drop_spare_memory()
         self._used = self._host.memory_used()
         self._collect_above = min(
             self._used * 2 + _MIN_GARBAGE, (self._used + self._host.memory_limit) // 2
@@ -123,11 +125,13 @@ class Interpreter:
         args: Sequence[bytes],
         job: JobContext | None,
     ) -> Reply:
-        name, due, attempt = (None, 0, 0) if job is None else (job.name, job.due, job.attempt)
+        name, due, attempt = None, 0, 0
+        if job is not None:
+            name, due, attempt = job.name, job.due, job.attempt
         self._host.run = run
         try:
             if self._direct is not None:
-                outcome = self._direct(slot, name, due, attempt, keys, args)
+                outcome = self._direct.start(slot, name, due, attempt, keys, args)
             else:
                 outcome = self._through_lupa(slot, name, due, attempt, keys, args)
         except lua51.LuaError as error:
@@ -155,7 +159,9 @@ class Interpreter:
 
     def _note_memory(self) -> None:
         """After any work: a run relies on `_used`, and an idle state keeps no big garbage."""
-        self._used = self._host.memory_used()
+        self._used = (
+            self._host.memory_used() if self._direct is None else self._direct.memory_used()
+        )
         if self._used > self._collect_above:
             self.collect()
 

@@ -6,7 +6,6 @@ from keydbpy.engine.dispatcher cimport Dispatcher
 from keydbpy.scripting.programs cimport Program
 from keydbpy.scripting.watchdog cimport Watchdog
 from shards.native cimport i64
-from shards.routing cimport locks_of
 
 cdef i64 _WRITE, _DENYOOM, _NOSCRIPT, _MAY_REPLICATE
 cdef double _NEVER, _LONG_SECONDS

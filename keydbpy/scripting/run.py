@@ -15,7 +15,6 @@ from keydbpy.log import log, shown
 from keydbpy.protocol.replies import CommandError, ErrorReply, Reply
 from keydbpy.scripting.programs import Function, Program
 from keydbpy.scripting.watchdog import Watchdog
-from shards.routing import locks_of
 
 _NEVER: Final = float("inf")
 # From then on a script can be killed, and its thread serves other connections too.
@@ -199,9 +198,8 @@ class Run:
 
     def _strays(self, dispatcher: Dispatcher, command: Command, args: list[bytes]) -> bool:
         assert self.declared_keys is not None
-        keys = command.keys(args)
         needs = dispatcher.handlers.locks_of(self._call, command, args)
-        return needs != locks_of(keys) or not self.declared_keys.issuperset(keys)
+        return needs != command.locks(args) or not self.declared_keys.issuperset(command.keys(args))
 
     def _get_locks(self, dispatcher: Dispatcher, command: Command, args: list[bytes]) -> bool:
         """False if the script was stopped while it waited."""

@@ -21,13 +21,14 @@ class Plan(NamedTuple):
 
 
 class Worker(NamedTuple):
-    # ("take", step), ("queue", step), ("sleep", step), ("begin", step), ("slow",), ("release",) ...
+    # One of the cases of `Walk._do`.
     doing: tuple = ("take", 0)
     # What the locks have answered so far within that.
     answers: tuple = ()
     held: int = 0
     refusal: tuple = (0, 0)
     ticket: tuple | None = None
+    owes_wake: bool = False
     woken: bool = False
 
 
@@ -97,9 +98,10 @@ class Walk:
         workers = list(state[1])
         me = workers[number]
         locks = OneStep(self.locks, me.answers)
-        holder = self.code["Holder"](locks, self.wakes[number])
+        holder = self.code["Holder"](locks, self.wakes[number], takes_turns=True)
         holder.held, holder.ticket = me.held, tickets[number]
         holder.refused_at, holder.needed = me.refusal
+        holder._owes_wake = me.owes_wake
         try:
             doing = self._do(number, me.doing, holder)
         except Interrupted:
@@ -107,7 +109,7 @@ class Walk:
         else:
             tickets[number] = holder.ticket
             refusal = (holder.refused_at, holder.needed) if doing[0] == "queue" else (0, 0)
-            workers[number] = Worker(doing, (), holder.held, refusal)
+            workers[number] = Worker(doing, (), holder.held, refusal, owes_wake=holder._owes_wake)
         return self._saved(workers, tickets)
 
     def _do(self, number, doing, holder):
@@ -117,7 +119,10 @@ class Walk:
                 return ("begin" if holder.try_take(plan.steps[step]) else "queue", step)
             case "queue", step:
                 holder.ticket = holder.queue()
-                return ("sleep", step)
+                return ("end turn", "sleep", step)
+            case "end turn", *following:
+                holder.end_turn()
+                return tuple(following)
             case "sleep", step:
                 self.woken.discard(number)
                 return ("give up",) if plan.gives_up and holder.ticket.claims else ("take", step)
@@ -135,7 +140,7 @@ class Walk:
                 holder.locks.set_slow(holder.held, 0, False)
             case ("release",):
                 holder.release()
-                return ("done",)
+                return ("end turn", "done")
         return ("release",)
 
     def _restore(self, state):

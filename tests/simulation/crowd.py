@@ -138,7 +138,7 @@ class Crowd:
         progress = next_kill = self._clock.microseconds
         while guests := [guest for guest in guests if guest.socket.fileno() >= 0]:
             self._baton.pass_on()
-            now = self._clock.microseconds = self._clock.microseconds + 50
+            now = self._clock.microseconds = self._clock.microseconds + self.chance.randrange(1500)
             if self.chance.choice(guests).advance():
                 progress = now
             if killer is not None and now > next_kill and killer.advance():
