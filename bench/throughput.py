@@ -92,8 +92,10 @@ def prepare(stack, contender, workload):
 def measure(server, workload, requests):
     client = server.client()
     client.delete("mylist", "myset", "myzset", "mystream")
-    if workload.filled_by:
-        drive(server, "-t", workload.filled_by, "-n", requests, "-P", 64, "-r", 10**9, "-d", 32)
+    if workload.small:
+        client.flushall()
+    if filling := workload.filling(requests):
+        drive(server, *filling)
     client.config_resetstat()
     before = cpu_seconds(client)
     result = drive(server, *workload.arguments(requests))

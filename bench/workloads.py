@@ -36,6 +36,20 @@ _OTHERS = {
     "evalsha": ("EVALSHA", _SHA, 1, "key:__rand_int__"),
     "setex": ("SETEX", "key:__rand_int__", 3600),
 }
+# For many small collections: a key and what follows it, with values of the workload's size.
+_KEY, _MEMBER, _VALUE = "small:__rand_int__", "element:__rand_int__", object()
+_SMALL_FORMS = {
+    "hset": (_MEMBER, _VALUE),
+    "sadd": (_MEMBER,),
+    "spop": (),
+    "zadd": ("__rand_int__", _MEMBER),
+    "zpopmin": (),
+    "lpush": (_VALUE,),
+    "rpush": (_VALUE,),
+    "lpop": (),
+    "rpop": (),
+    "xadd": ("*", "myfield", _VALUE),
+}
 _CORE = ("get", "set", "incr")
 
 
@@ -49,6 +63,8 @@ class Workload:
     replica: bool = False
     # This server's, in place of --workers.
     workers: int = 0
+    # Over `keys` small collections. Otherwise a collection's command works on one large key.
+    small: bool = False
 
     @property
     def label(self):
@@ -56,6 +72,7 @@ class Workload:
             (self.pipeline > 1, f"pipeline {self.pipeline}"),
             (self.size != 32, f"{self.size // 1000} KB"),
             (self.keys > 100_000, f"{self.keys:,} keys"),
+            (self.small, "small keys"),
             (self.flags == AOF, "AOF"),
             (self.replica, "replica"),
             (self.workers, f"{self.workers} workers"),
@@ -80,12 +97,29 @@ class Workload:
 
     def arguments(self, requests):
         common = ["-n", requests, "-P", self.pipeline, "-d", self.size, "-r", self.keys]
+        if self.small:
+            return [*common, *self._small_form(self.test)]
         if self.test in _OTHERS:
             return [*common, *_OTHERS[self.test], "x" * self.size]
         if self.command == "lrange":
             # Asked for by name, the test would fill the list within the measured run.
             return [*common, "LRANGE", "mylist", 0, int(self.test.partition("_")[2]) - 1]
         return [*common, "-t", self.test]
+
+    def filling(self, requests):
+        """The arguments of a run that comes before the measured one, if any does."""
+        if self.small:
+            # About four members in each key, and enough more for those that are to be taken.
+            count = 4 * self.keys + (requests if self.filled_by else 0)
+            form = self._small_form(self.filled_by or self.test)
+            return ["-n", count, "-P", 64, "-r", self.keys, *form]
+        if self.filled_by:
+            return ["-t", self.filled_by, "-n", requests, "-P", 64, "-r", 10**9, "-d", 32]
+        return []
+
+    def _small_form(self, test):
+        rest = ["x" * self.size if word is _VALUE else word for word in _SMALL_FORMS[test]]
+        return [test.upper(), _KEY, *rest]
 
 
 def _both_pipelines(tests, **traits):
@@ -96,6 +130,8 @@ GROUPS = {
     "core": _both_pipelines(_CORE),
     "default": [Workload(test) for test in DEFAULT_SET if test not in _CORE],
     "default-pipelined": [Workload(test, 16) for test in DEFAULT_SET if test not in _CORE],
+    "small-keys": [Workload(test, small=True) for test in _SMALL_FORMS],
+    "small-keys-pipelined": [Workload(test, 16, small=True) for test in _SMALL_FORMS],
     "script": _both_pipelines(["evalsha"]),
     "deadlines": _both_pipelines(["setex"]),
     "sizes": [

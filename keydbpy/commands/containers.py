@@ -1,6 +1,7 @@
 """What the commands of several kinds of collection share."""
 
-from typing import Final
+from random import sample
+from typing import Any, Final
 
 from keydbpy.config.settings.network import PROTO_MAX_BULK_LEN
 from keydbpy.datatypes.roster import Roster
@@ -12,6 +13,7 @@ from keydbpy.protocol.replies import SYNTAX_ERROR, CommandError
 
 # The most picks that a negative count may ask for. Nothing stored bounds such a reply.
 MAX_REPEATED_PICKS: Final = 1_000_000
+_TOO_LONG: Final = "ERR value is out of range, the reply would exceed proto-max-bulk-len"
 
 
 def span(first: int, last: int, size: int) -> tuple[int, int]:
@@ -34,9 +36,9 @@ def count_common(sources: list[Roster], limit: int) -> int:
     """How many members are in every source, up to `limit` unless that is 0."""
     ordered = smallest_first(sources)
     count = 0
-    for member in ordered[0].names:
-        for other in ordered:
-            if member not in other.places:
+    for member, _ in ordered[0].walk():
+        for other in ordered[1:]:
+            if not other.contains(member):
                 break
         else:
             count += 1
@@ -49,7 +51,7 @@ def common_members(sources: list[Roster]) -> list[bytes]:
     ordered = smallest_first(sources)
     members = ordered[0].members()
     for other in ordered[1:]:
-        members = [member for member in members if member in other.places]
+        members = [member for member in members if other.contains(member)]
     return members
 
 
@@ -58,9 +60,9 @@ def own_members(sources: list[Roster]) -> list[bytes]:
     remaining = dict.fromkeys(sources[0].members())
     for other in sources[1:]:
         if other.length() > len(remaining):
-            remaining = {member: None for member in remaining if member not in other.places}
+            remaining = {member: None for member in remaining if not other.contains(member)}
         else:
-            for member in other.names:
+            for member, _ in other.walk():
                 remaining.pop(member, None)
     return list(remaining)
 
@@ -69,16 +71,33 @@ def smallest_first(sources: list[Roster]) -> list[Roster]:
     return sorted(sources, key=lambda source: source.length())
 
 
+def put_members(value: Roster, members: list[bytes], held: list[Any]) -> int:
+    """Put all of them, or none if memory runs out. Returns how many were new."""
+    size = value.length()
+    # For each member so far: what it held, or the collection itself if it was missing.
+    earlier: list[Any] = []
+    try:
+        for member in members:
+            old = value.held_by(member)
+            is_new = value.put(member, held[len(earlier)])
+            earlier.append(value if is_new else old)
+    except MemoryError:
+        for index in reversed(range(len(earlier))):
+            if earlier[index] is value:
+                value.remove(members[index])
+            else:
+                value.put(members[index], earlier[index])
+        raise
+    return value.length() - size
+
+
 def remove_members(
     call: Call, args: list[bytes], value: Roster | None, event_class: int, event: bytes
 ) -> int:
     """For a command of the form `name key member [member ...]`."""
     if value is None:
         return 0
-    count = 0
-    for position in range(2, len(args)):
-        if value.remove(args[position]):
-            count += 1
+    count = int(value.remove(args[2])) if len(args) == 3 else value.remove_all(args[2:])
     if count:
         call.shrunk(args[1], value, event_class, event)
         call.count_change(count - 1)
@@ -111,12 +130,36 @@ def pick(call: Call, value: Roster, count: int) -> list[bytes]:
         raise CommandError(
             f"ERR value is out of range, a negative count must be at least -{MAX_REPEATED_PICKS}"
         )
-    members = value.random_members(count)
-    if count < 0:
-        check_repeats(call, members)
+    if count >= 0:
+        return random_members(value, count)
+    members: list[bytes] = []
+    room = call.config[PROTO_MAX_BULK_LEN]
+    for _ in range(-count):
+        members.append(value.random_member())
+        room -= len(members[-1])
+        if room < 0:
+            raise CommandError(_TOO_LONG)
     return members
+
+
+def random_members(value: Roster, count: int) -> list[bytes]:
+    """Up to `count` distinct ones."""
+    if count >= value.length():
+        return value.members()
+    if count * 3 > value.length():
+        return sample(value.members(), count)
+    distinct: set[bytes] = set()
+    while len(distinct) < count:
+        distinct.add(value.random_member())
+    return list(distinct)
+
+
+def with_held(value: Roster, members: list[bytes]) -> list[Any]:
+    """Each of some members that are present, and after it its value or score."""
+    held = {member: value.held_by(member) for member in set(members)}
+    return [item for member in members for item in (member, held[member])]
 
 
 def check_repeats(call: Call, items: list[bytes]) -> None:
     if sum(map(len, items)) > call.config[PROTO_MAX_BULK_LEN]:
-        raise CommandError("ERR value is out of range, the reply would exceed proto-max-bulk-len")
+        raise CommandError(_TOO_LONG)

@@ -4,6 +4,7 @@ from typing import Final
 
 from keydbpy.commands.deadlines import expire_at, parse_deadline
 from keydbpy.datatypes.job import Job
+from keydbpy.datatypes.member_deadlines import deadline_of
 from keydbpy.datatypes.roster import Roster
 from keydbpy.datatypes.value import NO_DEADLINE
 from keydbpy.engine import events
@@ -192,7 +193,7 @@ def _time_to_deadline(call: Call, args: list[bytes], unit: int, base: int, name:
     if len(args) == 2:
         when = call.deadline(key)
     elif isinstance(value, Roster):
-        when = value.deadline_of(args[2])
+        when = deadline_of(value, args[2])
     elif isinstance(value, Job) and args[2] == key:
         when = value.next_run
     return NO_DEADLINE if when == NO_DEADLINE else (max(when - base, 0) + unit // 2) // unit

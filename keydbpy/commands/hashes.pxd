@@ -1,1 +1,2 @@
+from keydbpy.datatypes.hashes cimport Hash
 from keydbpy.engine.call cimport Call

@@ -2,9 +2,17 @@
 
 from typing import Final
 
-from keydbpy.commands.containers import check_repeats, pick, pick_options, remove_members
+from keydbpy.commands.containers import (
+    check_repeats,
+    pick,
+    pick_options,
+    put_members,
+    remove_members,
+    with_held,
+)
 from keydbpy.commands.counters import decimal, decimal_sum, integer_sum
-from keydbpy.datatypes.hashes import Hash
+from keydbpy.datatypes.hashes import Hash, hash_of
+from keydbpy.datatypes.member_deadlines import deadline_of
 from keydbpy.datatypes.value import NO_DEADLINE
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
@@ -98,7 +106,7 @@ def hincrby(call: Call, args: list[bytes]) -> Reply:
     old = None if value is None else value.get(args[2])
     if old is not None:
         total = integer_sum(integer(old, "ERR hash value is not an integer"), total)
-    _existing_or_new(call, args[1], value).set(args[2], format_integer(total))
+    _set_field(call, args[1], value, args[2], format_integer(total))
     call.changed(args[1], events.HASH, b"hincrby")
     return total
 
@@ -115,7 +123,7 @@ def hincrbyfloat(call: Call, args: list[bytes]) -> Reply:
     old = None if value is None else value.get(args[2])
     start = decimal(b"0" if old is None else old, "ERR hash value is not a float")
     total = decimal_sum(start, increment)
-    _existing_or_new(call, args[1], value).set(args[2], total)
+    _set_field(call, args[1], value, args[2], total)
     call.changed(args[1], events.HASH, b"hincrbyfloat")
     call.record([b"HSET", args[1], args[2], total])
     return total
@@ -135,7 +143,7 @@ def hrandfield(call: Call, args: list[bytes]) -> Reply:
     fields = pick(call, value, count)
     if not with_values:
         return fields
-    flat = value.with_values(fields)
+    flat = with_held(value, fields)
     if count < 0:
         check_repeats(call, flat)
     return Pairs(flat)
@@ -155,12 +163,12 @@ def hrename(call: Call, args: list[bytes]) -> Reply:
         raise CommandError("ERR hash key doesn't exist")
     if new_name == old_name:
         return 1
-    deadline = value.deadline_of(old_name)
+    deadline = deadline_of(value, old_name)
     # Recorded as standard commands, in an order that never leaves the hash empty.
     if members.clear_deadline(call, key, value, new_name):
         call.record([b"HDEL", key, new_name])
         value.remove(new_name)
-    value.set(new_name, held)
+    value.put(new_name, held)
     value.remove(old_name)
     call.record([b"HSET", key, new_name, held])
     call.record([b"HDEL", key, old_name])
@@ -171,26 +179,31 @@ def hrename(call: Call, args: list[bytes]) -> Reply:
 
 
 def _field(call: Call, key: bytes, field: bytes) -> bytes | None:
-    value = call.typed(key, Hash)
+    value: Hash | None = call.typed(key, Hash)
     return None if value is None else value.get(field)
 
 
-def _existing_or_new(call: Call, key: bytes, value: Hash | None) -> Hash:
+def _set_field(call: Call, key: bytes, value: Hash | None, field: bytes, text: bytes) -> None:
+    """`value` is what the key holds."""
     if value is None:
-        value = Hash()
-        call.put(key, value)
-    return value
+        call.put(key, hash_of([field, text]))
+    else:
+        value.put(field, text)
 
 
 def _set_fields(call: Call, args: list[bytes], name: str) -> int:
     if len(args) % 2:
         raise CommandError(wrong_arity(name))
     key = args[1]
-    value = _existing_or_new(call, key, call.typed(key, Hash))
-    added = 0
-    for position in range(2, len(args), 2):
-        if value.set(args[position], args[position + 1]):
-            added += 1
+    value: Hash | None = call.typed(key, Hash)
+    if value is None:
+        value = hash_of(args[2:])
+        call.put(key, value)
+        added = value.length()
+    elif len(args) == 4:
+        added = 1 if value.put(args[2], args[3]) else 0
+    else:
+        added = put_members(value, args[2::2], args[3::2])
     call.changed(key, events.HASH, b"hset")
     call.count_change(len(args) // 2 - 2)
     return added

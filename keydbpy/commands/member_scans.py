@@ -1,9 +1,11 @@
 """Commands that walk a collection."""
 
+from typing import Any
+
 from keydbpy.commands.scan_options import SYNTAX, ScanOptions, matching, parse_cursor
 from keydbpy.datatypes.hashes import Hash
 from keydbpy.datatypes.roster import Roster
-from keydbpy.datatypes.sets import Set
+from keydbpy.datatypes.sets import Set, in_listing_order
 from keydbpy.datatypes.sorted_sets import SortedSet
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
@@ -18,8 +20,7 @@ from keydbpy.protocol.replies import Reply
 )  # fmt: skip
 def sscan(call: Call, args: list[bytes]) -> Reply:
     cursor = parse_cursor(args[2])
-    following, members = _scan_members(call.typed(args[1], Set), cursor, args)
-    return [following, members]
+    return list(_scan(call.typed(args[1], Set), cursor, args))
 
 
 @command(
@@ -28,9 +29,7 @@ def sscan(call: Call, args: list[bytes]) -> Reply:
 )  # fmt: skip
 def hscan(call: Call, args: list[bytes]) -> Reply:
     cursor = parse_cursor(args[2])
-    value = call.typed(args[1], Hash)
-    following, fields = _scan_members(value, cursor, args)
-    return [following, [] if value is None else value.with_values(fields)]
+    return list(_scan(call.typed(args[1], Hash), cursor, args))
 
 
 @command(
@@ -39,17 +38,21 @@ def hscan(call: Call, args: list[bytes]) -> Reply:
 )  # fmt: skip
 def zscan(call: Call, args: list[bytes]) -> Reply:
     cursor = parse_cursor(args[2])
-    value = call.typed(args[1], SortedSet)
-    following, members = _scan_members(value, cursor, args)
-    flat = [] if value is None else value.with_scores(members)
-    return [following, [format_double(item) if isinstance(item, float) else item for item in flat]]
+    following, flat = _scan(call.typed(args[1], SortedSet), cursor, args)
+    flat[1::2] = map(format_double, flat[1::2])
+    return [following, flat]
 
 
-def _scan_members(
-    value: Roster | None, cursor: int, args: list[bytes]
-) -> tuple[bytes, list[bytes]]:
+def _scan(value: Roster | None, cursor: int, args: list[bytes]) -> tuple[bytes, list[Any]]:
+    """The next cursor, and the members that match, each followed by whatever it holds."""
     if value is None:
         return b"0", []
     options = ScanOptions(args, 3, False)
-    following, members = value.scan(cursor, options.count)
-    return format_integer(following), matching(members, options.matches)
+    following, flat = value.scan(cursor, options.count)
+    if isinstance(value, Set):
+        members = in_listing_order(flat) if value.is_small() else flat
+        return format_integer(following), matching(members, options.matches)
+    if options.matches is not None:
+        pairs = zip(flat[::2], flat[1::2], strict=True)
+        flat = [item for pair in pairs if options.matches(pair[0]) for item in pair]
+    return format_integer(following), flat

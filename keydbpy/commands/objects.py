@@ -4,7 +4,6 @@ from typing import Final
 
 from keydbpy.datatypes.hashes import Hash
 from keydbpy.datatypes.lists import List
-from keydbpy.datatypes.packing import all_short
 from keydbpy.datatypes.sets import Set, are_few_integers
 from keydbpy.datatypes.sorted_sets import SortedSet
 from keydbpy.datatypes.value import Stored, type_name
@@ -18,6 +17,7 @@ from keydbpy.protocol.replies import CommandError, Reply
 _TRAITS: Final = "readonly @keyspace"
 _KEY: Final = Keys(INSPECT, 2)
 # Where Redis changes encoding, with its default settings.
+_LISTPACK_TEXT_LENGTH: Final = 64
 _EMBEDDED_LENGTH: Final = 44
 _LISTPACK_BYTES: Final = 8192
 _LISTPACK_ENTRY_BYTES: Final = 2
@@ -88,12 +88,13 @@ def _encoding(value: Stored) -> bytes:
         return b"embstr" if len(value) <= _EMBEDDED_LENGTH else b"raw"
     if isinstance(value, List):
         return b"listpack" if _fits_listpack(value) else b"quicklist"
-    if isinstance(value, Set) and are_few_integers(value.names):
-        return b"intset"
     if isinstance(value, (Set, Hash, SortedSet)):
-        compact = value.is_small() and all_short(value.names)
-        if compact and (not isinstance(value, Hash) or all_short(value.values)):
-            return b"listpack"
+        if value.is_small():
+            texts = value.flat() if isinstance(value, Hash) else value.members()
+            if isinstance(value, Set) and are_few_integers(texts):
+                return b"intset"
+            if max(map(len, texts), default=0) <= _LISTPACK_TEXT_LENGTH:
+                return b"listpack"
         return b"skiplist" if isinstance(value, SortedSet) else b"hashtable"
     return b"stream" if type_name(value) == b"stream" else b"raw"
 

@@ -1,1 +1,2 @@
+from keydbpy.datatypes.sets cimport Set
 from keydbpy.engine.call cimport Call

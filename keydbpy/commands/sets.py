@@ -5,7 +5,7 @@ from typing import Final
 from keydbpy.commands import containers
 from keydbpy.commands.popping import key_count
 from keydbpy.datatypes.roster import Roster
-from keydbpy.datatypes.sets import Set, in_listing_order
+from keydbpy.datatypes.sets import Set, in_listing_order, set_of
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
@@ -90,7 +90,7 @@ def spop(call: Call, args: list[bytes]) -> Reply:
     if len(args) > 2:
         return SetReply(_pop_many(call, args))
     key = args[1]
-    value = call.typed(key, Set)
+    value: Set | None = call.typed(key, Set)
     if value is None:
         return None
     member = value.random_member()
@@ -134,7 +134,7 @@ def sdiff(call: Call, args: list[bytes]) -> Reply:
     about="Store the result of SINTER.",
 )  # fmt: skip
 def sinterstore(call: Call, args: list[bytes]) -> Reply:
-    result = Set(containers.common_members(_sources(call, args[2:])))
+    result = set_of(containers.common_members(_sources(call, args[2:])))
     return containers.store_result(call, args[1], result, events.SET, b"sinterstore")
 
 
@@ -143,7 +143,7 @@ def sinterstore(call: Call, args: list[bytes]) -> Reply:
     about="Store the result of SUNION.",
 )  # fmt: skip
 def sunionstore(call: Call, args: list[bytes]) -> Reply:
-    result = Set(_union(_sources(call, args[2:])))
+    result = set_of(_union(_sources(call, args[2:])))
     return containers.store_result(call, args[1], result, events.SET, b"sunionstore")
 
 
@@ -152,7 +152,7 @@ def sunionstore(call: Call, args: list[bytes]) -> Reply:
     about="Store the result of SDIFF.",
 )  # fmt: skip
 def sdiffstore(call: Call, args: list[bytes]) -> Reply:
-    result = Set(containers.own_members(_sources(call, args[2:])))
+    result = set_of(containers.own_members(_sources(call, args[2:])))
     return containers.store_result(call, args[1], result, events.SET, b"sdiffstore")
 
 
@@ -182,22 +182,20 @@ def _sources(call: Call, keys: list[bytes]) -> list[Roster]:
 
 
 def _union(sources: list[Roster]) -> list[bytes]:
-    united: dict[bytes, int] = {}
-    for source in sources:
-        united.update(source.places)
-    return list(united)
+    return list({member: None for source in sources for member in source.flat()})
 
 
 def _add(call: Call, value: Set | None, args: list[bytes]) -> int:
     """`args` are those of SADD, and `value` is what their key holds."""
     key = args[1]
     if value is None:
-        value = Set()
+        value = set_of(args[2:])
         call.put(key, value)
-    added = 0
-    for position in range(2, len(args)):
-        if value.add(args[position]):
-            added += 1
+        added = value.length()
+    elif len(args) == 3:
+        added = 1 if value.put(args[2], None) else 0
+    else:
+        added = containers.put_members(value, args[2:], [None] * (len(args) - 2))
     if added:
         call.changed(key, events.SET, b"sadd")
         call.count_change(added - 1)
@@ -212,14 +210,14 @@ def _pop_many(call: Call, args: list[bytes]) -> list[bytes]:
     value = call.typed(key, Set)
     if value is None or count == 0:
         return []
-    members = value.random_members(count)
-    call.count_change(len(members) - 1)
+    members = containers.random_members(value, count)
     if len(members) == value.length():
+        call.count_change(len(members) - 1)
         call.shrunk(key, _EMPTY, events.SET, b"spop")
         call.record([b"DEL", key])
         return members
-    for member in members:
-        value.remove(member)
+    value.remove_all(members)
+    call.count_change(len(members) - 1)
     call.changed(key, events.SET, b"spop")
     for start in range(0, len(members), _MEMBERS_PER_EFFECT):
         call.record([b"SREM", key] + members[start : start + _MEMBERS_PER_EFFECT])

@@ -192,7 +192,9 @@ def _unsorted(value: Stored, options: Options) -> list[bytes]:
     if options.descending:
         start, stop = length - stop, length - start
     page = (
-        value.between(start, stop) if isinstance(value, List) else value.ranking.names(start, stop)
+        value.between(start, stop)
+        if isinstance(value, List)
+        else value.between(start, stop, False, False)
     )
     return page[::-1] if options.descending else page
 

@@ -4,7 +4,7 @@ import sys
 import threading
 import time
 from queue import SimpleQueue
-from typing import Final, Protocol
+from typing import Any, Final, Protocol
 
 # Freeing more allocations than this at once would be felt by other clients.
 FREE_INLINE: Final = 2_000
@@ -20,12 +20,12 @@ class Blocks(Protocol):
 
 
 # It holds only memory that was in use, and is emptied faster than values can be built.
-_waiting: Final[SimpleQueue[Blocks | dict[bytes, object]]] = SimpleQueue()
+_waiting: Final[SimpleQueue[Blocks | dict[bytes, Any]]] = SimpleQueue()
 # Taken for good by whoever starts the thread.
 _started: Final = threading.Lock()
 
 
-def free_in_background(blocks: Blocks | dict[bytes, object]) -> None:
+def free_in_background(blocks: Blocks | dict[bytes, Any]) -> None:
     """Nothing may use `blocks` again. It never waits, so a destructor may call it."""
     if sys.is_finalizing():
         return
@@ -39,7 +39,7 @@ def _free_forever() -> None:
         _empty(_waiting.get())
 
 
-def _empty(blocks: Blocks | dict[bytes, object]) -> None:
+def _empty(blocks: Blocks | dict[bytes, Any]) -> None:
     # Just dropping them would not do: they would be freed in one step, with the GIL held or,
     # where there is none, by the worker that made them.
     pop = blocks.popitem if isinstance(blocks, dict) else blocks.pop

@@ -1,62 +1,54 @@
-"""The deadlines of one collection's members."""
+"""The deadlines of a collection's members, in Unix ms.
 
-from heapq import heapify, heappop, heappush
-from typing import Any, Final
+They are the scores of a second collection, so they are packed, copied and freed as members are.
+Whoever changes those of a stored value must then call `Table.index_members`; `Table.put` does so
+itself.
+"""
 
+from typing import Final
+
+from keydbpy.datatypes.ranking import Ranking
+from keydbpy.datatypes.roster import Roster
 from keydbpy.datatypes.value import NO_DEADLINE
 
-_SLACK: Final = 16
+# The highest score that is a 64-bit integer. Scores are exact until the year 287,000.
+_LATEST: Final = 2**63 - 1024
 
 
-class MemberDeadlines:
-    """`times` is the truth, in Unix ms.
+def deadline_of(value: Roster, member: bytes) -> int:
+    when = None if value.deadlines is None else value.deadlines.held_by(member)
+    return NO_DEADLINE if when is None else int(when)
 
-    The heap may hold entries that have since been changed or cleared. It is rebuilt before
-    they outnumber the true ones by more than `_SLACK`.
-    """
 
-    def __init__(self, times: dict[bytes, int]) -> None:
-        self.times: Final = times
-        self._heap: list[tuple[int, bytes]] = []
-        self._rebuild()
+def set_member_deadline(value: Roster, member: bytes, when: int) -> None:
+    """It does nothing if there is no such member."""
+    if value.contains(member):
+        deadlines = Ranking() if value.deadlines is None else value.deadlines
+        deadlines.add(member, float(min(max(when, 0), _LATEST)))
+        _keep(value, deadlines)
 
-    def set(self, member: bytes, when: int) -> None:
-        self.times[member] = when
-        heappush(self._heap, (when, member))
-        self._bound_heap()
 
-    def clear(self, member: bytes) -> bool:
-        if member not in self.times:
-            return False
-        del self.times[member]
-        self._bound_heap()
-        return True
+def clear_member_deadline(value: Roster, member: bytes) -> bool:
+    cleared = value.deadlines is not None and value.deadlines.remove(member)
+    settle_deadlines(value)
+    return cleared
 
-    def soonest(self) -> int:
-        heap = self._heap
-        while heap:
-            when, member = heap[0]
-            if self.times.get(member, NO_DEADLINE) == when:
-                return when
-            heappop(heap)
-        return NO_DEADLINE
 
-    def take_due(self, now: int, limit: int) -> dict[bytes, int]:
-        """Clear and return up to `limit` of the deadlines that have come, earliest first."""
-        due: dict[bytes, int] = {}
-        while len(due) < limit and 0 <= self.soonest() <= now:
-            when, member = heappop(self._heap)
-            del self.times[member]
-            due[member] = when
-        return due
+def due_members(value: Roster, now: int, limit: int) -> list[bytes]:
+    """Up to `limit` of those whose deadlines have come, earliest first."""
+    deadlines = value.deadlines
+    if deadlines is None:
+        return []
+    return deadlines.between(0, min(deadlines.count_below_score(now, True), limit), False, False)
 
-    def parts(self) -> list[Any]:
-        return [self.times, self._heap]
 
-    def _bound_heap(self) -> None:
-        if len(self._heap) > 2 * len(self.times) + _SLACK:
-            self._rebuild()
+def settle_deadlines(value: Roster) -> None:
+    """Make `member_deadline` exact. Removing a member leaves it as a lower bound."""
+    _keep(value, value.deadlines)
 
-    def _rebuild(self) -> None:
-        self._heap = [(when, member) for member, when in self.times.items()]
-        heapify(self._heap)
+
+def _keep(value: Roster, deadlines: Ranking | None) -> None:
+    if deadlines is None or not deadlines.length():
+        value.keep_deadlines(None, NO_DEADLINE)
+    else:
+        value.keep_deadlines(deadlines, int(deadlines.between(0, 1, True, False)[1]))

@@ -1,181 +1,153 @@
-"""What sets, hashes and sorted sets share: distinct members, in numbered places."""
+"""What sets, hashes and sorted sets share: distinct members, each of which may hold something.
+
+`roster.pyx` replaces this file when compiled, and holds the members as packed bytes. There a copy
+takes constant time, and a method that runs out of memory raises `MemoryError` and changes nothing.
+"""
 
 from __future__ import annotations
 
 import sys
-from random import choices, random, sample
-from typing import Any, Final
+from collections.abc import Iterator
+from random import choice
+from typing import TYPE_CHECKING, Any, Final, Self
 
-from keydbpy.datatypes import packing
 from keydbpy.datatypes.disposal import FREE_INLINE, free_in_background
-from keydbpy.datatypes.member_deadlines import MemberDeadlines
 from keydbpy.datatypes.value import NO_DEADLINE, Value
 
-# Up to this size a collection is scanned in one call.
+if TYPE_CHECKING:
+    from keydbpy.datatypes.ranking import Ranking
+
 SMALL: Final = 128
 _OBJECT_BYTES: Final = 96
 _PLACE_BYTES: Final = 32
-_DEADLINE_BYTES: Final = 180
-# A dict that takes more than this for each entry has lost most of them.
-_SPARSE_BYTES: Final = 256
+_MEMORY_SAMPLES: Final = 5
 
 
 class Roster(Value):
-    """`names[places[member]]` is `member`, and `places` is in order of insertion.
+    """Members are listed in order of insertion, unless there have been more than `SMALL`."""
 
-    A new member takes the place after the last, and the last one fills the place of a member
-    that leaves. So a random pick is O(1), and since no member ever moves up, a scan from the
-    last place down misses none that stays.
-    """
-
-    member_deadline = NO_DEADLINE
-
-    def __init__(self, distinct: list[bytes]) -> None:
-        super().__init__()
-        self.names: Final = distinct
-        self.places: dict[bytes, int] = (
-            dict(zip(distinct, range(len(distinct)), strict=True)) if distinct else {}
-        )
-        self.deadlines: MemberDeadlines | None = None
+    def __init__(self) -> None:
+        # A new member takes the place after the last, and the last one fills the place of a
+        # member that leaves. No member moves up, so a scan from the last down misses none.
+        self._names: list[bytes] = []
+        self._places: dict[bytes, int] = {}
+        self._held: list[Any] = []
+        self._deadlines: Ranking | None = None
+        self._soonest = NO_DEADLINE
 
     def __del__(self) -> None:
-        if len(self.names) > FREE_INLINE:
-            for part in self.parts():
-                free_in_background(part)
+        if len(self._names) > FREE_INLINE:
+            free_in_background(self._places)
+            free_in_background(self._names)
+            free_in_background(self._held)
+
+    @property
+    def member_deadline(self) -> int:
+        return self._soonest
+
+    @property
+    def deadlines(self) -> Ranking | None:
+        """The members that have deadlines, with those as their scores."""
+        return self._deadlines
+
+    def keep_deadlines(self, deadlines: Ranking | None, soonest: int) -> None:
+        """Set `deadlines` and `member_deadline`. `member_deadlines.py` decides what they are."""
+        self._deadlines = deadlines
+        self._soonest = soonest
 
     def length(self) -> int:
-        return len(self.names)
-
-    def contains(self, member: bytes) -> bool:
-        return member in self.places
-
-    def remove(self, member: bytes) -> bool:
-        """Its deadline goes with it."""
-        return self._vacate(member) >= 0
-
-    def held_by(self, member: bytes) -> object:
-        """The value or score of a member that is present."""
-        raise NotImplementedError
-
-    def restore(self, member: bytes, held: object) -> None:
-        """Add a member with what `held_by` gave."""
-        raise NotImplementedError
-
-    def members(self) -> list[bytes]:
-        """In the order that a user sees."""
-        return list(self.places)
+        return len(self._names)
 
     def is_small(self) -> bool:
-        return len(self.names) <= SMALL
+        """Whether it is scanned in one call."""
+        return self.length() <= SMALL
 
-    def random_member(self) -> bytes:
-        return self.names[int(random() * len(self.names))]
-
-    def random_members(self, count: int) -> list[bytes]:
-        """Up to `count` distinct ones, or exactly `-count` with repeats."""
-        if count < 0:
-            return choices(self.names, k=-count)
-        return self.members() if count >= len(self.names) else sample(self.names, count)
-
-    def scan(self, cursor: int, count: int) -> tuple[int, list[bytes]]:
-        """The next cursor, which is the number of places still to visit, and some members."""
-        size = len(self.names)
-        if self.is_small():
-            return 0, self.members()
-        stop = cursor if 0 < cursor < size else size
-        start = stop - count
-        # Packing renumbers the places of a small collection, so no cursor may point among them.
-        if start < packing.MAX_PACKED_ELEMENTS:
-            start = 0
-        return start, self.names[start:stop]
-
-    def parts(self) -> list[Any]:
-        """Every list and dict that grows with the collection."""
-        own: list[Any] = [self.places, self.names]
-        return own if self.deadlines is None else own + self.deadlines.parts()
+    def copy(self) -> Self:
+        other = type(self)()
+        other._names = self._names.copy()
+        other._places = self._places.copy()
+        other._held = self._held.copy()
+        if self._deadlines is not None:
+            other.keep_deadlines(self._deadlines.copy(), self._soonest)
+        return other
 
     def memory_usage(self) -> int:
-        size = len(self.names)
-        total = _OBJECT_BYTES + sys.getsizeof(self.places) + sys.getsizeof(self.names)
-        total += packing.estimate(self.names[: packing.MEMORY_SAMPLES], size)
-        # The interpreter shares the integers up to 256.
-        total += max(size - 256, 0) * _PLACE_BYTES
-        if self.deadlines is not None:
-            total += len(self.deadlines.times) * _DEADLINE_BYTES
-        return total
+        sample = self._names[:_MEMORY_SAMPLES]
+        sampled = sum(map(sys.getsizeof, sample + self._held[:_MEMORY_SAMPLES]))
+        total = _OBJECT_BYTES + sum(map(sys.getsizeof, (self._names, self._places, self._held)))
+        total += self.length() * (_PLACE_BYTES + sampled // max(len(sample), 1))
+        return total if self._deadlines is None else total + self._deadlines.memory_usage()
 
-    # Member deadlines, in Unix ms. Whoever changes those of a stored value must then call
-    # `Table.index_members`; `Table.put` does so itself.
+    # One member.
 
-    def deadline_of(self, member: bytes) -> int:
-        deadlines = self.deadlines
-        return NO_DEADLINE if deadlines is None else deadlines.times.get(member, NO_DEADLINE)
+    def contains(self, member: bytes) -> bool:
+        return member in self._places
 
-    def member_deadlines(self) -> dict[bytes, int]:
-        """A new dict."""
-        return {} if self.deadlines is None else self.deadlines.times.copy()
+    def held_by(self, member: bytes) -> Any:
+        """Its value or score. None for a member that is missing, and for that of a set."""
+        place = self._places.get(member)
+        return None if place is None else self._held[place]
 
-    def set_member_deadline(self, member: bytes, when: int) -> bool:
-        """False if there is no such member."""
-        place = self.places.get(member, -1)
-        if place < 0:
+    def put(self, member: bytes, held: Any) -> bool:
+        """Returns whether the member is new. One that is not keeps its deadline."""
+        place = self._places.setdefault(member, len(self._names))
+        if place < len(self._names):
+            self._held[place] = held
             return False
-        if self.deadlines is None:
-            self.deadlines = MemberDeadlines({})
-        self.deadlines.set(self.names[place], max(when, 0))
-        self.settle_deadlines()
+        self._names.append(member)
+        self._held.append(held)
         return True
 
-    def clear_member_deadline(self, member: bytes) -> bool:
-        cleared = self.deadlines is not None and self.deadlines.clear(member)
-        self.settle_deadlines()
-        return cleared
-
-    def settle_deadlines(self) -> None:
-        """Make `member_deadline` exact. Removing a member leaves it as a lower bound."""
-        self.member_deadline = NO_DEADLINE if self.deadlines is None else self.deadlines.soonest()
-        if self.member_deadline == NO_DEADLINE:
-            self.deadlines = None
-
-    def _copy_deadlines_to(self, other: Roster) -> None:
-        if self.deadlines is not None:
-            other.deadlines = MemberDeadlines(self.member_deadlines())
-            other.settle_deadlines()
-
-    def _may_pack(self) -> bool:
-        return (
-            len(self.names) <= packing.MAX_PACKED_ELEMENTS
-            and self.member_deadline == NO_DEADLINE
-            and packing.all_short(self.names)
-        )
-
-    def _enrol(self, member: bytes) -> None:
-        self.places[member] = len(self.names)
-        self.names.append(member)
-
-    def _vacate(self, member: bytes) -> int:
-        """Returns the place that the member had, which the last one now has, or -1."""
-        place = self.places.pop(member, -1)
-        if place < 0:
-            return -1
-        last = self.names.pop()
-        size = len(self.names)
+    def remove(self, member: bytes) -> bool:
+        """Its deadline goes with it, but `member_deadline` stays as it is."""
+        place = self._places.pop(member, None)
+        if place is None:
+            return False
+        name, held = self._names.pop(), self._held.pop()
+        size = len(self._names)
         if place < size:
-            self.names[place] = last
-            self.places[last] = place
-        if self.deadlines is not None:
-            self.deadlines.clear(member)
-        if size >= SMALL and size & (size - 1) == 0:
-            self._release_room()
-        return place
+            self._names[place], self._held[place], self._places[name] = name, held, place
+        if self._deadlines is not None:
+            self._deadlines.remove(member)
+        # A dict never shrinks by itself, and iterating one costs as much as its peak.
+        if size >= SMALL and size & (size - 1) == 0 and sys.getsizeof(self._places) > size * 256:
+            self._places = dict(self._places.items())
+        return True
 
-    def _release_room(self) -> None:
-        """A dict never shrinks by itself, and iterating one costs as much as its peak."""
-        if sys.getsizeof(self.places) > len(self.names) * _SPARSE_BYTES:
-            self.places = dict(self.places.items())
-            # Nor does a list, when compiled code pops from it.
-            for part in self.parts():
-                if isinstance(part, list):
-                    kept = part.copy()
-                    part.clear()
-                    part.extend(kept)
+    def remove_all(self, members: list[bytes]) -> int:
+        """Returns how many of them were there."""
+        return sum([self.remove(member) for member in members])
+
+    def random_member(self) -> bytes:
+        return choice(self._names)
+
+    # Many members.
+
+    def members(self) -> list[bytes]:
+        return self._in_order()
+
+    def flat(self) -> list[Any]:
+        """Each member, and after it whatever it holds."""
+        return self._with_held(self._in_order())
+
+    def walk(self) -> Iterator[tuple[bytes, Any]]:
+        """Each member with what it holds. Nothing may change meanwhile."""
+        return ((member, self.held_by(member)) for member in self._in_order())
+
+    def scan(self, cursor: int, count: int) -> tuple[int, list[Any]]:
+        """The next cursor and about `count` members, as `flat` gives them.
+
+        From cursor 0 to cursor 0, every member that stays is given at least once.
+        """
+        if self.is_small():
+            return 0, self.flat()
+        stop = cursor if 0 < cursor < self.length() else self.length()
+        start = max(stop - count, 0)
+        return start, self._with_held(self._names[start:stop])
+
+    def _in_order(self) -> list[bytes]:
+        return list(self._places)
+
+    def _with_held(self, members: list[bytes]) -> list[Any]:
+        pairs = ((member, self.held_by(member)) for member in members)
+        return [item for pair in pairs for item in pair if item is not None]

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import marshal
 from collections.abc import Iterable
 from typing import Final
 
-from keydbpy.datatypes import packing
 from keydbpy.datatypes.roster import SMALL, Roster
 from keydbpy.protocol.numbers import try_integer
 
@@ -15,39 +13,23 @@ SMALL_INTEGERS: Final = 512
 
 
 class Set(Roster):
-    def __init__(self, members: Iterable[bytes] = ()) -> None:
-        """Repeats are dropped."""
-        super().__init__(list(dict.fromkeys(members)))
-
     def type_name(self) -> bytes:
         return b"set"
 
-    def copy(self) -> Set:
-        other = Set(self.places)
-        self._copy_deadlines_to(other)
-        return other
-
-    def packed(self) -> bytes | None:
-        return packing.pack(list(self.places)) if self._may_pack() else None
-
-    def add(self, member: bytes) -> bool:
-        """Returns whether it is new."""
-        if member in self.places:
-            return False
-        self._enrol(member)
-        return True
-
-    def held_by(self, member: bytes) -> object:
-        return None
-
-    def restore(self, member: bytes, held: object) -> None:
-        self.add(member)
-
     def members(self) -> list[bytes]:
-        return in_listing_order(list(self.places))
+        return in_listing_order(self.flat())
 
     def is_small(self) -> bool:
-        return len(self.names) <= SMALL or are_few_integers(self.names)
+        size = self.length()
+        return size <= SMALL or (size <= SMALL_INTEGERS and are_few_integers(self.flat()))
+
+
+def set_of(members: Iterable[bytes]) -> Set:
+    """Repeats are dropped."""
+    value = Set()
+    for member in members:
+        value.put(member, None)
+    return value
 
 
 def are_few_integers(members: list[bytes]) -> bool:
@@ -61,7 +43,3 @@ def are_few_integers(members: list[bytes]) -> bool:
 
 def in_listing_order(members: list[bytes]) -> list[bytes]:
     return sorted(members, key=int) if are_few_integers(members) else members
-
-
-def unpack(data: bytes) -> Set:
-    return Set(marshal.loads(data))

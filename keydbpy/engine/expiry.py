@@ -1,4 +1,4 @@
-"""A stripe's housekeeping: deletes what has expired unasked, and packs what has gone cold."""
+"""A stripe's housekeeping: deletes what has expired unasked."""
 
 from time import perf_counter
 from typing import Final
@@ -12,8 +12,6 @@ from keydbpy.keyspace.table import Table
 
 SLICE_SECONDS: Final = 0.001
 _KEYS_PER_VISIT: Final = 256
-# A table leaves this many collections unpacked, which is the most that it takes for hot.
-_WARM_KEYS: Final = 128
 
 
 def may_expire(config: Config, status: ServerStatus) -> bool:
@@ -22,8 +20,6 @@ def may_expire(config: Config, status: ServerStatus) -> bool:
 
 def has_work(stripe: Stripe, now: int) -> bool:
     """Safe without the lock: a stale answer only moves a sweep by one tick."""
-    if any(len(table.warm) > _WARM_KEYS for table in stripe.tables):
-        return True
     return stripe.soonest() < now
 
 
@@ -35,31 +31,12 @@ class Sweeper:
         # From when a sweep is asked for until it has no more to do.
         self.wanted = False
         self._db = 0
-        self._cooling: Final[list[tuple[int, list[bytes]]]] = []
 
     def sweep(self, call: Call) -> bool:
         """Run one slice with the stripe held. Returns whether another should follow at once."""
-        more_to_pack = self._pack()
         # A script that is under way may yet read any key that was alive at its start.
         horizon = call.unit.now = min(call.now(), call.status.script_time or call.now())
-        more_to_expire = may_expire(call.config, call.status) and self._expire(call, horizon)
-        return more_to_expire or more_to_pack
-
-    def _pack(self) -> bool:
-        if not self._cooling:
-            for table in self.stripe.tables:
-                if len(table.warm) > _WARM_KEYS:
-                    self._cooling.append((table.db, list(table.warm)))
-                    table.warm = {}
-        stop_at = perf_counter() + SLICE_SECONDS
-        while self._cooling and perf_counter() < stop_at:
-            db, keys = self._cooling[-1]
-            for key in keys[-_KEYS_PER_VISIT:]:
-                self.stripe.tables[db].cool(key)
-            del keys[-_KEYS_PER_VISIT:]
-            if not keys:
-                self._cooling.pop()
-        return len(self._cooling) > 0
+        return may_expire(call.config, call.status) and self._expire(call, horizon)
 
     def _expire(self, call: Call, horizon: int) -> bool:
         """Delete what was due before `horizon`. Returns whether to go on at once."""

@@ -2,7 +2,7 @@ cimport cython
 from keydbpy.keyspace.entries cimport Entries, position_of
 from shards.native cimport i64
 
-cdef object Packed, Scheduled, Value
+cdef object Scheduled, Value
 cdef i64 KEEP_DEADLINE, NO_DEADLINE
 
 @cython.final
@@ -11,7 +11,6 @@ cdef class Table(Entries):
     cdef public int db
     cdef readonly i64 job_count
     cdef public object on_job, guard
-    cdef public dict warm
     cdef dict _jobs
     cdef object __weakref__
     cpdef get(self, bytes key)

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import Final
 
 from keydbpy.datatypes.value import NO_DEADLINE, Scheduled, Stored, Value
-from keydbpy.keyspace.cold import PACKABLE, Packed, packed_if_small, unpacked
 from keydbpy.keyspace.entries import KEEP_DEADLINE, POSITIONS, Entries, position_of
 
 # A table's jobs are kept in this many parts, so that they can be listed a part at a time.
@@ -28,27 +27,11 @@ class Table(Entries):
         self.on_job: JobListener | None = None
         # Set by a snapshot: called with (table, key) before that key changes.
         self.guard: Callable[[Table, bytes], None] | None = None
-        # Keys of collections that may be worth packing: those made or unpacked lately.
-        self.warm: dict[bytes, None] = {}
         self._jobs: Final[dict[int, dict[bytes, Scheduled]]] = {}
 
     def get(self, key: bytes) -> Stored | None:
         """Whatever is stored, expired or not."""
-        value = self.stored(key)
-        if value is not None and type(value) is not bytes and type(value) is Packed:
-            value = unpacked(value)
-            self.store(key, value, KEEP_DEADLINE, NO_DEADLINE)
-            self.warm[key] = None
-            self.measure(key)
-        return value
-
-    def cool(self, key: bytes) -> None:
-        """Pack the key's value if it is small. No handler may be holding the value."""
-        value = self.stored(key)
-        if value is not None:
-            self.store(key, packed_if_small(value), KEEP_DEADLINE, self.member_deadline(key))
-            self.measure(key)
-        self.warm.pop(key, None)
+        return self.stored(key)
 
     def put(self, key: bytes, value: Stored, deadline: int = KEEP_DEADLINE) -> bool:
         """Returns whether the key is new."""
@@ -103,10 +86,6 @@ class Table(Entries):
             self._jobs.popitem()
 
     def _reindex(self, key: bytes, old: Stored | None, new: Stored | None) -> None:
-        if isinstance(new, PACKABLE):
-            self.warm[key] = None
-        else:
-            self.warm.pop(key, None)
         old_job = old if isinstance(old, Scheduled) else None
         new_job = new if isinstance(new, Scheduled) else None
         if old_job is None and new_job is None:

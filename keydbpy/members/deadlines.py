@@ -3,6 +3,13 @@
 from typing import Final
 
 from keydbpy.datatypes.hashes import Hash
+from keydbpy.datatypes.member_deadlines import (
+    clear_member_deadline,
+    deadline_of,
+    due_members,
+    set_member_deadline,
+    settle_deadlines,
+)
 from keydbpy.datatypes.roster import Roster
 from keydbpy.datatypes.sets import Set
 from keydbpy.datatypes.value import Value
@@ -15,14 +22,14 @@ BATCH: Final = 512
 
 
 def set_deadline(call: Call, key: bytes, value: Roster, member: bytes, when: int) -> None:
-    value.set_member_deadline(member, when)
+    set_member_deadline(value, member, when)
     _reindex(call, key, value)
     call.changed(key, events.GENERIC, b"expiremember")
     call.record([b"PEXPIREMEMBERAT", key, member, format_integer(when)])
 
 
 def clear_deadline(call: Call, key: bytes, value: Roster, member: bytes) -> bool:
-    cleared = value.clear_member_deadline(member)
+    cleared = clear_member_deadline(value, member)
     _reindex(call, key, value)
     return cleared
 
@@ -40,19 +47,16 @@ def drop_due(call: Call, key: bytes, value: Value) -> Value | None:
     assert isinstance(value, Roster)
     table = call.table(key)
     table.before_change(key)
-    due: dict[bytes, int] = {}
-    if value.deadlines is not None:
-        due = value.deadlines.take_due(call.now(), value.length() if call.depth else BATCH)
+    due = due_members(value, call.now(), value.length() if call.depth else BATCH)
     if call.status.is_held and not call.writing:
         _hide(call, key, value, due)
     else:
-        _expire(call, key, value, list(due))
+        _expire(call, key, value, due)
     return value if value.length() else None
 
 
 def _expire(call: Call, key: bytes, value: Roster, due: list[bytes]) -> None:
-    for member in due:
-        value.remove(member)
+    value.remove_all(due)
     _reindex(call, key, value)
     if not due:
         return
@@ -68,22 +72,21 @@ def _expire(call: Call, key: bytes, value: Roster, due: list[bytes]) -> None:
         call.notify(key, events.GENERIC, b"del")
 
 
-def _hide(call: Call, key: bytes, value: Roster, due: dict[bytes, int]) -> None:
+def _hide(call: Call, key: bytes, value: Roster, due: list[bytes]) -> None:
     """Take members out until the unit ends, on a server that may not delete them itself.
 
     That costs a read as much as there are due members. A filtered copy would cost them all.
     """
-    held = {member: value.held_by(member) for member in due}
-    for member in due:
-        value.remove(member)
+    hidden = [(member, value.held_by(member), deadline_of(value, member)) for member in due]
+    value.remove_all(due)
     table = call.table(key)
 
     def put_back() -> None:
         table.before_change(key)
-        for member, when in due.items():
+        for member, held, when in hidden:
             if not value.contains(member):
-                value.restore(member, held[member])
-                value.set_member_deadline(member, when)
+                value.put(member, held)
+                set_member_deadline(value, member, when)
         # After a flush in the same unit, another thread may be freeing the table.
         if call.keyspace.is_live(table):
             table.index_members(key, table.get(key))
@@ -93,7 +96,7 @@ def _hide(call: Call, key: bytes, value: Roster, due: dict[bytes, int]) -> None:
 
 
 def _reindex(call: Call, key: bytes, value: Roster) -> None:
-    value.settle_deadlines()
+    settle_deadlines(value)
     call.table(key).index_members(key, value)
 
 

@@ -4,7 +4,7 @@ import math
 from typing import Final
 
 from keydbpy.protocol.replies import CommandError
-from keydbpy.protocol.wire import digits_of
+from keydbpy.protocol.wire import digits_of, small_number
 
 INT64_MAX: Final = 2**63 - 1
 INT64_MIN: Final = -(2**63)
@@ -13,29 +13,21 @@ NOT_A_FLOAT: Final = "ERR value is not a valid float"
 
 _MAX_FLOAT_LENGTH: Final = 5 * 1024
 _SMALL: Final = 2**61
-_MINUS: Final = 45
-_ZERO: Final = 48
+_SMALLEST: Final = -_SMALL
 
 
 def try_integer(text: bytes) -> int | None:
     """A 64-bit integer in its one canonical spelling: no `+`, spaces or leading zeros."""
-    length = len(text)
-    if length == 0 or length > 20:
+    small = small_number(text)
+    if small >= 0:
+        return small
+    if not 1 < len(text) <= 20 or not (text[0] == ord("-") or ord("1") <= text[0] <= ord("9")):
         return None
-    start = 1 if text[0] == _MINUS and length > 1 else 0
-    if text[start] == _ZERO:
-        return 0 if length == 1 else None
-    value = 0
-    for position in range(start, length):
-        digit = text[position] - _ZERO
-        if digit < 0 or digit > 9:
-            return None
-        value = value * 10 + digit
-    if start:
-        value = -value
-    if length > 18 and not INT64_MIN <= value <= INT64_MAX:
+    digits = text[1:] if text[0] == ord("-") else text
+    if digits[0] == ord("0") or not digits.isdigit():
         return None
-    return value
+    value = int(text)
+    return value if INT64_MIN <= value <= INT64_MAX else None
 
 
 def integer(text: bytes, error: str = NOT_AN_INTEGER) -> int:
@@ -60,8 +52,28 @@ def non_negative(text: bytes, error: str = "ERR value is out of range, must be p
 
 def try_double(text: bytes) -> float | None:
     """What C's `strtod` takes whole, except NaN and what overflows or underflows."""
-    if 0 < len(text) < 16 and text.isdigit():
-        return float(text)
+    if not 0 < len(text) < 16:
+        return _try_any_double(text)
+    # So few digits are exact as a double, and so is their divisor: the quotient rounds correctly.
+    start = 1 if text[0] == ord("-") else 0
+    whole = 0
+    divisor = 0
+    for position in range(start, len(text)):
+        digit = text[position] - ord("0")
+        if 0 <= digit <= 9:
+            whole = whole * 10 + digit
+            divisor *= 10
+        elif text[position] == ord(".") and divisor == 0 and position > start:
+            divisor = 1
+        else:
+            return _try_any_double(text)
+    if start == len(text):
+        return None
+    value = float(whole) / max(divisor, 1)
+    return -value if start else value
+
+
+def _try_any_double(text: bytes) -> float | None:
     if not text or len(text) > _MAX_FLOAT_LENGTH or b"_" in text or text != text.strip():
         return None
     try:
@@ -83,19 +95,21 @@ def double(text: bytes, error: str = NOT_A_FLOAT) -> float:
 
 
 def format_integer(value: int) -> bytes:
-    return digits_of(value) if -_SMALL < value < _SMALL else str(value).encode()
+    return digits_of(value) if _SMALLEST < value < _SMALL else str(value).encode()
 
 
 def format_double(value: float) -> bytes:
     """The shortest digits that read back as `value`, laid out as Redis 7.2 does."""
-    if math.isinf(value) or math.isnan(value):
-        return repr(value).encode()
+    if value != 0.0 and abs(value) <= 4611686018427387904.0 and value % 1.0 == 0.0:
+        whole = int(value)
+        return digits_of(whole)
     if value == 0.0:
         return b"-0" if math.copysign(1.0, value) < 0 else b"0"
-    if abs(value) <= 4611686018427387904.0 and value == math.floor(value):
-        return format_integer(int(value))
-    if 0.1 <= abs(value) < 1e4:
-        return repr(value).encode()
+    shortest = repr(value)
+    if 0.001 <= abs(value) < 1e4 or not math.isfinite(value):
+        return shortest.encode()
+    if "e" not in shortest and "." in shortest[-7:]:
+        return shortest.encode()
     return (("-" if value < 0 else "") + _lay_out(repr(abs(value)))).encode()
 
 

@@ -70,16 +70,6 @@ def test_while_expiry_is_held_a_key_is_hidden_but_kept(node):
     assert node.table.size == 1
 
 
-def test_collections_that_go_cold_are_packed_and_can_still_be_changed(node):
-    for number in range(3000):
-        node.run("HSET", number, "first", number)
-    warm_size = node.table.measure(b"{a}7")
-    node.sweep()
-    assert node.table.measure(b"{a}7") < warm_size / 2
-    assert node.run("HSET", 7, "second", 2) == 1
-    assert node.run("HMGET", 7, "first", "second") == [b"7", b"2"]
-
-
 def test_a_sweep_that_stops_midway_hides_no_earlier_deadline(node, monkeypatch):
     *later, earliest = range(400)
     start = node.clock.now_ms()

@@ -8,9 +8,9 @@ from pathlib import Path
 from keydbpy import commands
 from keydbpy.config.config import Config
 from keydbpy.cron.scheduler import Scheduler
+from keydbpy.datatypes.roster import Roster
 from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.engine.engine import Engine
-from keydbpy.keyspace.cold import Packed, unpacked
 from keydbpy.memory.governor import Governor
 from keydbpy.persistence.disk import SystemDisk
 from keydbpy.persistence.persistence import Persistence
@@ -168,9 +168,7 @@ class Machine:
 
 def _comparable(value):
     """Independent of the order in which the members of a set, hash or sorted set are stored."""
-    if isinstance(value, Packed):
-        value = unpacked(value)
-    if hasattr(value, "member_deadlines"):
-        members = {member: value.held_by(member) for member in value.members()}
-        return value.type_name(), members, value.member_deadlines()
+    if isinstance(value, Roster):
+        deadlines = {} if value.deadlines is None else dict(value.deadlines.walk())
+        return value.type_name(), dict(value.walk()), deadlines
     return dump_value(value)

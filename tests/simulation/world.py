@@ -11,7 +11,6 @@ from keydbpy.engine.client import Link
 from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.engine.engine import Engine
 from keydbpy.engine.expiry import has_work
-from keydbpy.keyspace.cold import Packed, unpacked
 from keydbpy.memory.governor import Governor
 from keydbpy.observe.pause import Pauses
 from keydbpy.persistence.persistence import Persistence
@@ -113,9 +112,7 @@ class Process:
         for stripe in self.engine.keyspace.stripes:
             for table in stripe.tables:
                 for key in table.keys_in() if table.size else ():
-                    stored = table.stored(key)
-                    value = unpacked(stored) if isinstance(stored, Packed) else stored
-                    yield table.db, key, value, table.deadline(key)
+                    yield table.db, key, table.get(key), table.deadline(key)
 
     def _expire(self):
         """In place of the sweeper, whose slices depend on real time and on the hash seed."""

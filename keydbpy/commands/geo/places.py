@@ -1,5 +1,6 @@
 """Commands that add places and describe them."""
 
+from keydbpy.commands.containers import put_members
 from keydbpy.commands.geo.notation import (
     UNIT_SYNTAX,
     distance_reply,
@@ -36,18 +37,18 @@ def geoadd(call: Call, args: list[bytes]) -> Reply:
         (args[at + 2], float(score_of(*parse_position(args[at], args[at + 1]))))
         for at in range(start, len(args), 3)
     ]
-    places = call.typed(args[1], SortedSet)
-    if places is None:
-        if b"XX" in options:
-            return 0
-        places = SortedSet()
-        call.put(args[1], places)
-    added = changed = 0
+    stored = call.typed(args[1], SortedSet)
+    places = SortedSet() if stored is None else stored
+    planned: dict[bytes, float] = {}
+    changed = 0
     for member, score in wanted:
-        old = places.score(member)
+        old = planned.get(member, places.score(member))
         if old != score and (b"XX" if old is None else b"NX") not in options:
-            added += int(places.add(member, score))
+            planned[member] = score
             changed += 1
+    added = put_members(places, list(planned), list(planned.values()))
+    if stored is None and added:
+        call.put(args[1], places)
     if changed:
         call.changed(args[1], events.ZSET, b"zadd")
     return changed if b"CH" in options else added

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from operator import itemgetter
-from typing import Final, TypeAlias
+from typing import Any, Final, TypeAlias
 
 from keydbpy.commands.containers import store_result
 from keydbpy.commands.geo.notation import UNIT_SYNTAX, distance_reply, position_reply
@@ -16,7 +16,7 @@ from keydbpy.commands.geo.query import (
 )
 from keydbpy.datatypes.geo.areas import Area
 from keydbpy.datatypes.geo.grid import position_of
-from keydbpy.datatypes.sorted_sets import SortedSet
+from keydbpy.datatypes.sorted_sets import SortedSet, sorted_set_of
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
@@ -190,27 +190,24 @@ def _search(query: Query) -> list[Match]:
 
 
 def _inside(query: Query, places: SortedSet, enough: int) -> list[Match]:
-    area = query.area()
+    area: Area = query.area()
     matches: list[Match] = []
     for page in _candidates(area, places):
-        for member in page:
-            score = places.score(member) or 0.0
-            longitude, latitude = position_of(score)
-            metres = area.distance_inside(longitude, latitude)
+        for position in range(1, len(page), 2):
+            metres = area.distance_to(page[position])
             if metres is not None:
-                matches.append((metres, member, score))
+                matches.append((metres, page[position - 1], page[position]))
                 if len(matches) == enough:
                     return matches
     return matches
 
 
-def _candidates(area: Area, places: SortedSet) -> Iterator[list[bytes]]:
-    """A page at a time, so that a search with ANY never copies a crowded cell whole."""
-    ranking = places.ranking
+def _candidates(area: Area, places: SortedSet) -> Iterator[list[Any]]:
+    """Members and scores, a page at a time, so that ANY never copies a crowded cell whole."""
     for low, high in area.score_ranges():
-        stop = ranking.count_below_score(float(high), False)
-        for start in range(ranking.count_below_score(float(low), False), stop, _PAGE):
-            yield ranking.names(start, min(start + _PAGE, stop))
+        stop = places.count_below_score(float(high), False)
+        for start in range(places.count_below_score(float(low), False), stop, _PAGE):
+            yield places.between(start, min(start + _PAGE, stop), True, False)
 
 
 def _listed(query: Query, matches: list[Match]) -> Reply:
@@ -234,4 +231,4 @@ def _store(call: Call, key: bytes, query: Query, event: bytes) -> int:
         member: metres / query.unit if query.stores_distances else score
         for metres, member, score in _search(query)
     }
-    return store_result(call, key, SortedSet(scores), events.ZSET, event)
+    return store_result(call, key, sorted_set_of(scores.items()), events.ZSET, event)

@@ -6,7 +6,7 @@ from typing import Final
 from keydbpy.commands import containers
 from keydbpy.datatypes.roster import Roster
 from keydbpy.datatypes.sets import Set
-from keydbpy.datatypes.sorted_sets import SortedSet
+from keydbpy.datatypes.sorted_sets import SortedSet, sorted_set_of
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
@@ -45,9 +45,8 @@ class _Operands:
     def union(self) -> dict[bytes, float]:
         scores: dict[bytes, float] = {}
         for index in self._order():
-            source = self.sources[index]
-            for member in source.names:
-                score = _or_zero(_score(source, member) * self._weights[index])
+            for member, held in self.sources[index].walk():
+                score = _or_zero((1.0 if held is None else held) * self._weights[index])
                 earlier = scores.get(member)
                 scores[member] = score if earlier is None else self._combine(earlier, score)
         return scores
@@ -139,7 +138,7 @@ def zdiff(call: Call, args: list[bytes]) -> Reply:
 )  # fmt: skip
 def zunionstore(call: Call, args: list[bytes]) -> Reply:
     result = _Operands(call, "zunionstore", args[2:], b"WEIGHTS AGGREGATE").union()
-    return containers.store_result(call, args[1], SortedSet(result), events.ZSET, b"zunionstore")
+    return _store(call, args[1], result, b"zunionstore")
 
 
 @command(
@@ -148,7 +147,7 @@ def zunionstore(call: Call, args: list[bytes]) -> Reply:
 )  # fmt: skip
 def zinterstore(call: Call, args: list[bytes]) -> Reply:
     result = _Operands(call, "zinterstore", args[2:], b"WEIGHTS AGGREGATE").intersection()
-    return containers.store_result(call, args[1], SortedSet(result), events.ZSET, b"zinterstore")
+    return _store(call, args[1], result, b"zinterstore")
 
 
 @command(
@@ -157,7 +156,7 @@ def zinterstore(call: Call, args: list[bytes]) -> Reply:
 )  # fmt: skip
 def zdiffstore(call: Call, args: list[bytes]) -> Reply:
     result = _Operands(call, "zdiffstore", args[2:], b"").difference()
-    return containers.store_result(call, args[1], SortedSet(result), events.ZSET, b"zdiffstore")
+    return _store(call, args[1], result, b"zdiffstore")
 
 
 @command(
@@ -167,6 +166,10 @@ def zdiffstore(call: Call, args: list[bytes]) -> Reply:
 def zintercard(call: Call, args: list[bytes]) -> Reply:
     operands = _Operands(call, "zintercard", args[1:], b"LIMIT")
     return containers.count_common(operands.sources, operands.limit)
+
+
+def _store(call: Call, key: bytes, result: dict[bytes, float], event: bytes) -> int:
+    return containers.store_result(call, key, sorted_set_of(result.items()), events.ZSET, event)
 
 
 def _source(call: Call, key: bytes) -> Roster:
@@ -179,7 +182,8 @@ def _source(call: Call, key: bytes) -> Roster:
 
 
 def _score(source: Roster, member: bytes) -> float:
-    return source.scores[source.places[member]] if isinstance(source, SortedSet) else 1.0
+    score: float = source.held_by(member) if isinstance(source, SortedSet) else 1.0
+    return score
 
 
 def _or_zero(score: float) -> float:

@@ -37,8 +37,8 @@ class ByScore(Interval):
         self._takes_high: Final = not high.startswith(b"(")
 
     def ranks(self, value: SortedSet) -> tuple[int, int]:
-        start = value.ranking.count_below_score(self._low, self._skips_low)
-        return start, max(start, value.ranking.count_below_score(self._high, self._takes_high))
+        start = value.count_below_score(self._low, self._skips_low)
+        return start, max(start, value.count_below_score(self._high, self._takes_high))
 
 
 class ByName(Interval):
@@ -57,7 +57,7 @@ class ByName(Interval):
 def _count_below(value: SortedSet, bound: bytes, or_equal: bool) -> int:
     if bound == b"-":
         return 0
-    return value.length() if bound == b"+" else value.ranking.count_below_name(bound[1:], or_equal)
+    return value.length() if bound == b"+" else value.count_below_name(bound[1:], or_equal)
 
 
 def _score(text: bytes) -> float:

@@ -3,8 +3,8 @@
 import math
 from typing import Final
 
-from keydbpy.commands.containers import pick, pick_options, remove_members
-from keydbpy.datatypes.sorted_sets import SortedSet
+from keydbpy.commands.containers import pick, pick_options, put_members, remove_members, with_held
+from keydbpy.datatypes.sorted_sets import SortedSet, sorted_set_of
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
 from keydbpy.engine.catalog import wrong_arity
@@ -35,10 +35,13 @@ def zadd(call: Call, args: list[bytes]) -> Reply:
     if score is None:
         return _add_with_options(call, args, 0)
     key = args[1]
-    value = _to_write(call, key)
-    old = value.score(args[3])
+    value: SortedSet | None = call.typed(key, SortedSet)
+    old = None
+    if value is None:
+        call.put(key, sorted_set_of([(args[3], score)]))
+    else:
+        old = value.add(args[3], score)
     if old is None or old != score:
-        value.add(args[3], score)
         call.changed(key, events.ZSET, b"zadd")
     return 1 if old is None else 0
 
@@ -103,19 +106,10 @@ def zrandmember(call: Call, args: list[bytes]) -> Reply:
     value = call.typed(args[1], SortedSet)
     if len(args) == 2:
         return None if value is None else value.random_member()
-    return [] if value is None else listing(value, pick(call, value, count), with_scores)
-
-
-def listing(value: SortedSet, members: list[bytes], with_scores: bool) -> Reply:
-    return Pairs(value.with_scores(members)) if with_scores else members
-
-
-def _to_write(call: Call, key: bytes) -> SortedSet:
-    value = call.typed(key, SortedSet)
     if value is None:
-        value = SortedSet()
-        call.put(key, value)
-    return value
+        return []
+    members = pick(call, value, count)
+    return Pairs(with_held(value, members)) if with_scores else members
 
 
 def _add_with_options(call: Call, args: list[bytes], options: int) -> Reply:
@@ -136,24 +130,28 @@ def _add_with_options(call: Call, args: list[bytes], options: int) -> Reply:
 
 
 def _add(call: Call, key: bytes, members: list[bytes], scores: list[float], options: int) -> Reply:
-    value = call.typed(key, SortedSet) if options & _XX else _to_write(call, key)
-    if value is None:
-        return None if options & _INCR else 0
-    size = value.length()
+    stored: SortedSet | None = call.typed(key, SortedSet)
+    value: SortedSet = SortedSet() if stored is None else stored
+    # A member may be named twice, and is then judged by the score that it was about to get.
+    planned: dict[bytes, float] = {}
     changed = 0
-    score: float | None = None
+    score = None
     for index in range(len(members)):
-        old = value.score(members[index])
+        member = members[index]
+        old = planned[member] if member in planned else value.score(member)
         score = _allowed_score(old, scores[index], options)
         if score is not None and (old is None or score != old):
-            value.add(members[index], score)
+            planned[member] = score
             changed += 1
+    added = put_members(value, list(planned), list(planned.values()))
+    if stored is None and added:
+        call.put(key, value)
     if changed:
         call.changed(key, events.ZSET, b"zincr" if options & _INCR else b"zadd")
         call.count_change(changed - 1)
     if options & _INCR:
         return score
-    return changed if options & _CH else value.length() - size
+    return changed if options & _CH else added
 
 
 def _allowed_score(old: float | None, score: float, options: int) -> float | None:
@@ -177,10 +175,10 @@ def _rank(call: Call, args: list[bytes], reverse: bool) -> Reply:
     with_score = len(args) == 4
     if with_score and args[3].upper() != b"WITHSCORE":
         raise CommandError(SYNTAX_ERROR)
-    value = call.typed(args[1], SortedSet)
-    if value is None or not value.contains(args[2]):
+    value: SortedSet | None = call.typed(args[1], SortedSet)
+    rank = -1 if value is None else value.rank(args[2])
+    if value is None or rank < 0:
         return NULL_ARRAY if with_score else None
-    rank = value.rank(args[2])
     if reverse:
         rank = value.length() - 1 - rank
     return [rank, value.score(args[2])] if with_score else rank

@@ -1,1 +1,2 @@
+from keydbpy.datatypes.sorted_sets cimport SortedSet
 from keydbpy.engine.call cimport Call

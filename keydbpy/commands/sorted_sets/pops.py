@@ -63,15 +63,11 @@ def bzmpop(call: Call, args: list[bytes]) -> Reply:
 
 def _pop(call: Call, key: bytes, highest: bool, count: int) -> list[Reply]:
     """Member, score, member, score."""
-    flat: list[Reply] = []
-    value = call.typed(key, SortedSet)
+    value: SortedSet | None = call.typed(key, SortedSet)
     if value is None or count == 0:
-        return flat
+        return []
     count = min(count, value.length())
-    for _ in range(count):
-        member, score = value.pop(highest)
-        flat.append(member)
-        flat.append(score)
+    flat: list[Reply] = value.pop(count, highest)
     call.shrunk(key, value, events.ZSET, b"zpopmax" if highest else b"zpopmin")
     if count > 1:
         call.count_change(count - 1)

@@ -1,17 +1,16 @@
 """Reading, counting, storing and removing a stretch of a sorted set."""
 
-from typing import Final
+from typing import Any, Final
 
 from keydbpy.commands.containers import store_result
 from keydbpy.commands.sorted_sets.intervals import ByName, ByRank, ByScore, Interval
-from keydbpy.commands.sorted_sets.members import listing
-from keydbpy.datatypes.sorted_sets import SortedSet
+from keydbpy.datatypes.sorted_sets import SortedSet, sorted_set_of
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
 from keydbpy.engine.keyspec import DELETE, OVERWRITE, READ, Keys
 from keydbpy.protocol.numbers import format_integer, integer
-from keydbpy.protocol.replies import SYNTAX_ERROR, CommandError, Reply
+from keydbpy.protocol.replies import SYNTAX_ERROR, CommandError, Pairs, Reply
 
 _READ: Final = "readonly @sortedset"
 _COUNT: Final = "readonly fast @sortedset"
@@ -36,7 +35,7 @@ class _Query:
         self._read_options(words, storing)
         self._interval: Final = self._read_interval(words[0], words[1])
 
-    def members(self, value: SortedSet) -> list[bytes]:
+    def listing(self, value: SortedSet, with_scores: bool) -> list[Any]:
         start, stop = self._interval.ranks(value)
         offset = self._offset if self._by in (_BY_SCORE, _BY_NAME) else 0
         count = stop - start - offset
@@ -45,10 +44,7 @@ class _Query:
         if self._limit >= 0:
             count = min(count, self._limit)
         first = stop - offset - count if self._reverse else start + offset
-        found = value.ranking.names(first, first + count)
-        if self._reverse:
-            found.reverse()
-        return found
+        return value.between(first, first + count, with_scores, self._reverse)
 
     def _read_options(self, words: list[bytes], storing: bool) -> None:
         free = not self._by
@@ -142,7 +138,8 @@ def zrevrangebylex(call: Call, args: list[bytes]) -> Reply:
 def zrangestore(call: Call, args: list[bytes]) -> Reply:
     query = _Query(args[3:], b"", False, True)
     value = call.typed(args[2], SortedSet)
-    result = SortedSet(None if value is None else value.scores_of(query.members(value)))
+    flat = [] if value is None else query.listing(value, True)
+    result = sorted_set_of(zip(flat[::2], flat[1::2], strict=True))
     return store_result(call, args[1], result, events.ZSET, b"zrangestore")
 
 
@@ -183,7 +180,9 @@ def zremrangebylex(call: Call, args: list[bytes]) -> Reply:
 def _read(call: Call, args: list[bytes], by: bytes, reverse: bool) -> Reply:
     query = _Query(args[2:], by, reverse, False)
     value = call.typed(args[1], SortedSet)
-    return [] if value is None else listing(value, query.members(value), query.with_scores)
+    if value is None:
+        return []
+    return Pairs(query.listing(value, True)) if query.with_scores else query.listing(value, False)
 
 
 def _count(call: Call, key: bytes, interval: Interval) -> int:

@@ -10,6 +10,8 @@ from keydbpy.datatypes.geo.grid import (
     cell_number,
     edge_of,
     index_of,
+    latitude_of,
+    longitude_of,
 )
 
 _EARTH_RADIUS: Final = 6372797.560856
@@ -41,6 +43,14 @@ class Area:
         self._east: Final = east
         self._north: Final = north
         self._round: Final = round_
+
+    def distance_to(self, score: float) -> float | None:
+        """`distance_inside`, for a stored place."""
+        latitude = latitude_of(score)
+        # No trigonometry is needed for one that is clearly too far north or south.
+        if abs(latitude - self._latitude) * _RADIAN * _EARTH_RADIUS > self._north * 1.001 + 1:
+            return None
+        return self.distance_inside(longitude_of(score), latitude)
 
     def distance_inside(self, longitude: float, latitude: float) -> float | None:
         """From the centre, or None for a place outside."""

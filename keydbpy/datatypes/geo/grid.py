@@ -11,20 +11,6 @@ MAX_LONGITUDE: Final = 180.0
 MAX_LATITUDE: Final = 85.05112878
 
 _ALPHABET: Final = b"0123456789bcdefghjkmnpqrstuvwxyz"
-_SPREADING: Final = [
-    (16, 0x0000FFFF0000FFFF),
-    (8, 0x00FF00FF00FF00FF),
-    (4, 0x0F0F0F0F0F0F0F0F),
-    (2, 0x3333333333333333),
-    (1, 0x5555555555555555),
-]
-_GATHERING: Final = [
-    (1, 0x3333333333333333),
-    (2, 0x0F0F0F0F0F0F0F0F),
-    (4, 0x00FF00FF00FF00FF),
-    (8, 0x0000FFFF0000FFFF),
-    (16, 0x00000000FFFFFFFF),
-]
 
 
 def is_on_map(longitude: float, latitude: float) -> bool:
@@ -52,8 +38,15 @@ def score_of(longitude: float, latitude: float, latitude_limit: float = MAX_LATI
 
 def position_of(score: float) -> tuple[float, float]:
     """The longitude and latitude of its cell's centre. Any score gives a place on the map."""
-    number = int(score) if math.isfinite(score) else 0
-    return _centre(_gather(number >> 1), MAX_LONGITUDE), _centre(_gather(number), MAX_LATITUDE)
+    return longitude_of(score), latitude_of(score)
+
+
+def longitude_of(score: float) -> float:
+    return _centre(_gather(_bits_of(score) >> 1), MAX_LONGITUDE)
+
+
+def latitude_of(score: float) -> float:
+    return _centre(_gather(_bits_of(score)), MAX_LATITUDE)
 
 
 def standard_geohash(score: float) -> bytes:
@@ -63,18 +56,29 @@ def standard_geohash(score: float) -> bytes:
     return bytes([_ALPHABET[number >> shift & 31] for shift in range(47, 0, -5)]) + b"0"
 
 
+def _bits_of(score: float) -> int:
+    """The lowest 64 bits of its whole part."""
+    if 0 <= score < 1e18:
+        return int(score)
+    wide = int(score) if math.isfinite(score) else 0
+    return wide % 18446744073709551616
+
+
 def _centre(index: int, limit: float) -> float:
     return min((edge_of(index, limit, FINEST) + edge_of(index + 1, limit, FINEST)) / 2, limit)
 
 
 def _spread(number: int) -> int:
-    for shift, mask in _SPREADING:
-        number = (number | number << shift) & mask
-    return number
+    number = (number | number << 16) & 0x0000FFFF0000FFFF
+    number = (number | number << 8) & 0x00FF00FF00FF00FF
+    number = (number | number << 4) & 0x0F0F0F0F0F0F0F0F
+    number = (number | number << 2) & 0x3333333333333333
+    return (number | number << 1) & 0x5555555555555555
 
 
 def _gather(number: int) -> int:
-    number &= 0x5555555555555555
-    for shift, mask in _GATHERING:
-        number = (number | number >> shift) & mask
-    return number
+    """Every other bit, from the lowest."""
+    gathered = 0
+    for bit in range(32):
+        gathered |= (number >> 2 * bit & 1) << bit
+    return gathered

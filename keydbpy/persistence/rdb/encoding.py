@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from keydbpy.datatypes.value import NO_DEADLINE, Stored
-from keydbpy.keyspace.cold import Packed, unpacked
 from keydbpy.persistence.rdb import format as rdb
 from keydbpy.persistence.rdb.output import write_aux, write_string, write_time
 from keydbpy.persistence.rdb.registry import BY_CLASS
@@ -28,8 +27,6 @@ def write_bucket(
 
 
 def _write_key(out: bytearray, key: bytes, value: Stored, deadline: int) -> Iterator[None]:
-    if isinstance(value, Packed):
-        value = unpacked(value)
     data_type = BY_CLASS[type(value)]
     kind = data_type.file_kind
     if kind != rdb.JOB:

@@ -1,5 +1,7 @@
 """Writes RDB's lengths, strings and numbers."""
 
+from struct import pack
+
 from keydbpy.persistence.rdb.format import AUX
 
 
@@ -9,12 +11,12 @@ def write_length(out: bytearray, length: int) -> None:
     elif length < 1 << 14:
         out.append(0x40 | length >> 8)
         out.append(length & 0xFF)
-    elif length < 1 << 32:
+    elif length >> 32 == 0:
         out.append(0x80)
-        out.extend(length.to_bytes(4, "big"))
+        out.extend(pack(">I", length))
     else:
         out.append(0x81)
-        out.extend(length.to_bytes(8, "big"))
+        out.extend(pack(">Q", length))
 
 
 def write_string(out: bytearray, data: bytes) -> None:

@@ -114,8 +114,6 @@ class _Reader:
         table = item(self._tables, stripe_of(key))
         if not table.put(key, value, deadline):
             raise RdbError("the key is there twice")
-        if not isinstance(value, bytes):
-            table.cool(key)
 
     def _read_opcode(self, opcode: int) -> None:
         source = self._source

@@ -1,0 +1,3 @@
+from keydbpy.datatypes.geo.areas cimport Area
+from keydbpy.datatypes.sorted_sets cimport SortedSet
+from keydbpy.engine.call cimport Call

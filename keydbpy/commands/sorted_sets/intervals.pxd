@@ -1,0 +1,1 @@
+from keydbpy.datatypes.sorted_sets cimport SortedSet

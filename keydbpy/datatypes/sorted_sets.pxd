@@ -1,0 +1,11 @@
+cimport cython
+from keydbpy.datatypes.ranking cimport Ranking
+
+@cython.final
+cdef class SortedSet(Ranking):
+    cpdef score(self, bytes member)
+    @cython.locals(start=Py_ssize_t)
+    cpdef list pop(self, Py_ssize_t count, bint highest)
+
+@cython.locals(value=SortedSet)
+cpdef SortedSet sorted_set_of(entries)
