@@ -16,6 +16,7 @@ cdef bytes _TIMED_OUT
 @cython.final
 cdef class ScriptRunner:
     cdef readonly bint refused
+    cdef public i64 confined_runs, unconfined_runs
     cdef readonly object cache
     cdef Dispatcher _dispatcher
     cdef Call _call

@@ -45,6 +45,8 @@ class ScriptRunner:
     ) -> None:
         # Whether the last run failed because a gate refused it before its first write.
         self.refused = False
+        self.confined_runs = 0
+        self.unconfined_runs = 0
         self.cache: Final = cache
         self._dispatcher: Final = dispatcher
         self._call: Final = dispatcher.call
@@ -133,6 +135,10 @@ class ScriptRunner:
                 interpreter, slot = self._states.shared(), program.slot
         except CommandError as failure:
             return failure.reply()
+        if proven or promised:
+            self.confined_runs += 1
+        else:
+            self.unconfined_runs += 1
         run = Run(self._watchdog, call, self._dispatcher, self._client_like(client), program)
         run.request = request
         run.names_no_key = job is None and len(keys) == 0

@@ -44,6 +44,20 @@ class Scripting:
             )  # fmt: skip
         return self._runners[dispatcher]
 
+    def counters(self) -> dict[str, int]:
+        runners = list(self._runners.values())
+        return {
+            "evicted_scripts": self.cache.evictions,
+            "confined_script_runs": sum(runner.confined_runs for runner in runners),
+            "unconfined_script_runs": sum(runner.unconfined_runs for runner in runners),
+        }
+
+    def reset_counters(self) -> None:
+        """With every lock held."""
+        self.cache.evictions = 0
+        for runner in list(self._runners.values()):
+            runner.confined_runs = runner.unconfined_runs = 0
+
     def flush_scripts(self) -> None:
         """With every lock held."""
         self.cache.clear()

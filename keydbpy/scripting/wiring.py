@@ -8,8 +8,8 @@ from keydbpy.scripting.service import Scripting
 def install(node: Node) -> Scripting:
     scripting = Scripting(node.engine)
     node.info.add("memory", lambda: _memory_fields(scripting))
-    node.info.add("stats", lambda: {"evicted_scripts": scripting.cache.evictions})
-    node.info.resetters.append(lambda: setattr(scripting.cache, "evictions", 0))
+    node.info.add("stats", scripting.counters)
+    node.info.resetters.append(scripting.reset_counters)
     return scripting
 
 

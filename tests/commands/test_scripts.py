@@ -127,3 +127,11 @@ def test_transfers_across_shards_never_show_a_wrong_total(server, r):
     assert r.mget("by-script", "by-multi") == [b"%d" % sum(counts[n::3]) for n in (0, 1)]
     r.delete(*(f"job:{number}" for number in range(4)))
     read(r, None)
+
+
+def test_info_counts_the_scripts_that_ran_side_by_side_and_those_that_did_not(r):
+    r.config_resetstat()
+    for source in ("redis.call('INCR', KEYS[1])", "return 1", "redis.call('INCR', 'n')"):
+        r.eval(source, 1, "n")
+    stats = r.info("stats")
+    assert (stats["confined_script_runs"], stats["unconfined_script_runs"]) == (2, 1)
