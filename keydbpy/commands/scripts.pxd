@@ -13,5 +13,5 @@ cdef Program _named(ScriptRunner runner, naming, bytes operand)
 @cython.locals(count=cython.longlong)
 cdef Py_ssize_t _key_count(list args, error) except -1
 cdef _run(
-    ScriptRunner runner, Call call, Program program, list args, Py_ssize_t key_count, bint read_only
+    ScriptRunner runner, Call call, Program program, list args, key_count, bint read_only
 )
