@@ -29,7 +29,7 @@ def _runner(name: str, operand: str, naming: int, about: str) -> Callable[[Handl
         return gate_flags(UNDECLARED if program is None else program.flags, read_only)
 
     def locks_of_call(runner: ScriptRunner, call: Call, args: list[bytes]) -> int:
-        return runner.locks_for(_named(runner, naming, args[1]), call.client)
+        return _locks_of(runner, call, naming, args)
 
     return command(
         name,
@@ -42,6 +42,10 @@ def _runner(name: str, operand: str, naming: int, about: str) -> Callable[[Handl
         flags_of_call=flags_of_call,
         locks_of_call=locks_of_call,
     )
+
+
+def _locks_of(runner: ScriptRunner, call: Call, naming: int, args: list[bytes]) -> int:
+    return runner.locks_for(_named(runner, naming, args[1]), call.client)
 
 
 def _named(runner: ScriptRunner, naming: int, operand: bytes) -> Program | None:
