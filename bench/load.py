@@ -48,8 +48,8 @@ def background_load(server, *arguments):
 
 
 @contextmanager
-def probing(server):
-    """Sends a GET every millisecond. Yields a list that receives each one's wait in ms."""
+def probing(server, request="GET probe:{number}"):
+    """Sends a request every millisecond. Yields a list that receives each one's wait in ms."""
     waits = []
     finished = threading.Event()
 
@@ -57,7 +57,7 @@ def probing(server):
         with socket.create_connection(("127.0.0.1", server.port)) as sock:
             while not finished.wait(0.001):
                 sent = time.perf_counter()
-                sock.sendall(b"GET probe:%d\r\n" % len(waits))
+                sock.sendall(request.replace("{number}", str(len(waits))).encode() + b"\r\n")
                 sock.recv(64)
                 waits.append((time.perf_counter() - sent) * 1000)
 

@@ -5,7 +5,18 @@ import json
 import sys
 from pathlib import Path
 
-from bench import bounds, durability, memory, report, scaling, scheduler, stalls, starts, throughput
+from bench import (
+    bounds,
+    durability,
+    memory,
+    report,
+    scaling,
+    scheduler,
+    sequences,
+    stalls,
+    starts,
+    throughput,
+)
 from bench.contenders import contenders
 
 BENCHMARKS = {
@@ -13,6 +24,7 @@ BENCHMARKS = {
     "scheduler": scheduler,
     "stalls": stalls,
     "memory": memory,
+    "sequences": sequences,
     "bounds": bounds,
     "starts": starts,
     "durability": durability,
