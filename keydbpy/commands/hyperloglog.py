@@ -5,6 +5,7 @@ from typing import Final
 
 from keydbpy.config.settings.hyperloglog import HLL_SPARSE_MAX_BYTES
 from keydbpy.datatypes.hyperloglog import counter
+from keydbpy.datatypes.hyperloglog.counter import is_counter
 from keydbpy.datatypes.hyperloglog.dense import place_of, raised_places
 from keydbpy.datatypes.hyperloglog.estimate import cardinality
 from keydbpy.datatypes.hyperloglog.sparse import CorruptError
@@ -81,7 +82,7 @@ def pfmerge(call: Call, args: list[bytes]) -> Reply:
 
 def _counter(call: Call, key: bytes) -> bytes | None:
     data = call.string(key)
-    if data is not None and not counter.is_counter(data):
+    if data is not None and not is_counter(data):
         raise CommandError("WRONGTYPE Key is not a valid HyperLogLog string value.")
     return data
 

@@ -6,10 +6,10 @@ from keydbpy.commands.arguments import switch
 from keydbpy.commands.lists import push
 from keydbpy.commands.popping import MultiPop, timeout_ms
 from keydbpy.datatypes.lists import List
-from keydbpy.engine import events
 from keydbpy.engine.call import Call
 from keydbpy.engine.catalog import wrong_arity
 from keydbpy.engine.command import command
+from keydbpy.engine.events import LIST
 from keydbpy.engine.keyspec import INSERT, READ_DELETE, CountedKeys, Keys
 from keydbpy.protocol.numbers import format_integer, non_negative
 from keydbpy.protocol.replies import NULL_ARRAY, CommandError, Reply
@@ -105,7 +105,7 @@ def _pop(call: Call, key: bytes, left: bool) -> bytes | None:
     if value is None:
         return None
     element = value.pop(left)
-    call.shrunk(key, value, events.LIST, b"lpop" if left else b"rpop")
+    call.shrunk(key, value, LIST, b"lpop" if left else b"rpop")
     return element
 
 
@@ -115,7 +115,7 @@ def _pop_many(call: Call, key: bytes, left: bool, count: int) -> list[bytes] | N
         return None
     elements = value.pop_many(count, left)
     if elements:
-        call.shrunk(key, value, events.LIST, b"lpop" if left else b"rpop")
+        call.shrunk(key, value, LIST, b"lpop" if left else b"rpop")
         call.count_change(len(elements) - 1)
     return elements
 
@@ -159,7 +159,7 @@ def _move(call: Call, source: bytes, target: bytes, from_left: bool, to_left: bo
     except MemoryError:
         giver.push([element], 0, from_left)
         raise
-    call.shrunk(source, giver, events.LIST, b"lpop" if from_left else b"rpop")
+    call.shrunk(source, giver, LIST, b"lpop" if from_left else b"rpop")
     # It touches two keys, but counts as one change.
     call.count_change(-1)
     return element

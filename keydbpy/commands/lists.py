@@ -5,9 +5,9 @@ from typing import Final
 from keydbpy.commands.arguments import switch
 from keydbpy.commands.containers import signed_count, span
 from keydbpy.datatypes.lists import List
-from keydbpy.engine import events
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
+from keydbpy.engine.events import LIST
 from keydbpy.engine.keyspec import DELETE, INSERT, INSPECT, READ, UPDATE, Keys
 from keydbpy.protocol.numbers import INT64_MAX, integer, non_negative
 from keydbpy.protocol.replies import NO_SUCH_KEY, OK, SYNTAX_ERROR, CommandError, Reply
@@ -95,7 +95,7 @@ def lset(call: Call, args: list[bytes]) -> Reply:
     if not -value.length() <= index < value.length():
         raise CommandError("ERR index out of range")
     value.replace(index % value.length(), args[3])
-    call.changed(args[1], events.LIST, b"lset")
+    call.changed(args[1], LIST, b"lset")
     return OK
 
 
@@ -112,7 +112,7 @@ def linsert(call: Call, args: list[bytes]) -> Reply:
     if not found:
         return -1
     value.insert(found[0] if before else found[0] + 1, args[4])
-    call.changed(args[1], events.LIST, b"linsert")
+    call.changed(args[1], LIST, b"linsert")
     return value.length()
 
 
@@ -127,7 +127,7 @@ def lrem(call: Call, args: list[bytes]) -> Reply:
         return 0
     removed = value.remove(args[3], count >= 0, min(abs(count) or INT64_MAX, value.length()))
     if removed:
-        call.shrunk(args[1], value, events.LIST, b"lrem")
+        call.shrunk(args[1], value, LIST, b"lrem")
         call.count_change(removed - 1)
     return removed
 
@@ -143,7 +143,7 @@ def ltrim(call: Call, args: list[bytes]) -> Reply:
         size = value.length()
         start, stop = span(first, last, size)
         value.keep(start, stop)
-        call.shrunk(args[1], value, events.LIST, b"ltrim")
+        call.shrunk(args[1], value, LIST, b"ltrim")
         call.count_change(size - value.length() - 1)
     return OK
 
@@ -158,7 +158,7 @@ def push(call: Call, value: List | None, args: list[bytes], left: bool) -> int:
     else:
         value.push(args, 2, left)
     call.count_change(len(args) - 3)
-    call.changed(key, events.LIST, b"lpush" if left else b"rpush")
+    call.changed(key, LIST, b"lpush" if left else b"rpush")
     return value.length()
 
 

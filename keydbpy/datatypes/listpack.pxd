@@ -148,7 +148,7 @@ cdef inline size_t front_at(const uint8_t* at) noexcept:
 
 cdef inline const uint8_t* after_item(const uint8_t* at) noexcept:
     cdef size_t front = front_at(at)
-    return at + front + back_size(front)
+    return at + front + (1 if at[0] < 0xE0 else back_size(front))
 
 
 cdef inline const uint8_t* before_item(const uint8_t* end) noexcept:
@@ -182,6 +182,10 @@ cdef inline Item item_at(const uint8_t* at) noexcept:
 cdef inline const uint8_t* checked_end(const uint8_t* at, const uint8_t* limit) noexcept:
     """`after_item`, or NULL unless a whole item with Redis's back lies before `limit`."""
     cdef size_t room = limit - at, front, back, place
+    if room and at[0] < 0xE0:
+        # Nearly every item is one of these, which are short.
+        front = front_at(at)
+        return at + front + 1 if front < room and at[front] == front else NULL
     if room < 2 or at[0] > 0xF4 or (at[0] == 0xF0 and room < 5):
         return NULL
     front = front_at(at)

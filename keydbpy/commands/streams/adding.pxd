@@ -3,7 +3,7 @@ from keydbpy.datatypes.streams.ids cimport format_id, make_id
 from keydbpy.datatypes.streams.stream cimport Stream
 from keydbpy.engine.call cimport Call
 
-cdef object MAX_ID
+cdef object MAX_ID, STREAM, STREAM_NODE_MAX_BYTES, STREAM_NODE_MAX_ENTRIES
 cdef long long _NOT_GIVEN
 
 @cython.final

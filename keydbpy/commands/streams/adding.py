@@ -6,10 +6,10 @@ from keydbpy.commands.streams.ids import INVALID_ID, parse_id
 from keydbpy.config.settings.streams import STREAM_NODE_MAX_BYTES, STREAM_NODE_MAX_ENTRIES
 from keydbpy.datatypes.streams.ids import MAX_ID, MAX_PART, format_id, make_id
 from keydbpy.datatypes.streams.stream import Stream
-from keydbpy.engine import events
 from keydbpy.engine.call import Call
 from keydbpy.engine.catalog import wrong_arity
 from keydbpy.engine.command import command
+from keydbpy.engine.events import STREAM
 from keydbpy.engine.keyspec import DELETE, UPDATE, Keys
 from keydbpy.protocol.numbers import format_integer, integer
 from keydbpy.protocol.replies import SYNTAX_ERROR, CommandError, Reply
@@ -126,13 +126,13 @@ def xadd(call: Call, args: list[bytes]) -> Reply:
     stream.append(entry_id, fields, config[STREAM_NODE_MAX_ENTRIES], config[STREAM_NODE_MAX_BYTES])
     if found is None:
         call.put(key, stream)
-    call.changed(key, events.STREAM, b"xadd")
+    call.changed(key, STREAM, b"xadd")
     id_text = format_id(entry_id)
     if trimming.apply(call, stream):
-        call.notify(key, events.STREAM, b"xtrim")
+        call.notify(key, STREAM, b"xtrim")
         call.record([b"XADD", key] + _exact_trim(stream) + [id_text] + fields)
     else:
-        call.record([b"XADD", key, id_text] + fields)
+        call.record([b"XADD", key, id_text, *fields])
     return id_text
 
 
@@ -158,7 +158,7 @@ def xtrim(call: Call, args: list[bytes]) -> Reply:
         return 0
     removed = trimming.apply(call, stream)
     if removed:
-        call.changed(args[1], events.STREAM, b"xtrim")
+        call.changed(args[1], STREAM, b"xtrim")
         call.record([b"XTRIM", args[1]] + _exact_trim(stream))
     return removed
 
@@ -177,15 +177,17 @@ def _wanted_ids(call: Call, text: bytes) -> tuple[int, int]:
 
 
 def _next_id(stream: Stream, lowest: int, highest: int) -> int:
+    if lowest > stream.last_id:
+        return lowest
+    if stream.last_id < highest:
+        return stream.last_id + 1
     if stream.last_id == MAX_ID:
         raise CommandError(
             "ERR The stream has exhausted the last possible ID, unable to add more items"
         )
-    if stream.last_id >= highest:
-        raise CommandError(
-            "ERR The ID specified in XADD is equal or smaller than the target stream top item"
-        )
-    return lowest if lowest > stream.last_id else stream.last_id + 1
+    raise CommandError(
+        "ERR The ID specified in XADD is equal or smaller than the target stream top item"
+    )
 
 
 def _exact_trim(stream: Stream) -> list[bytes]:

@@ -2,6 +2,7 @@
 """The compiled twin of `dense.py`, which documents each operation.
 
 Eight registers are handled at once, as the six packed bytes or the eight unpacked ones of a word.
+Each step has a loop of its own over a fixed number of words, which the C compiler vectorizes.
 """
 
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
@@ -11,7 +12,6 @@ from libc.string cimport memcpy, memset
 cdef extern from *:
     const bint PY_BIG_ENDIAN
     const uint64_t MULTIPLIER "0xC6A4A7935BD1E995ULL"
-    const uint64_t TOP_BITS "0x8080808080808080ULL"
     # The lower half of the bits in use, when a word has one, two or four lanes.
     const uint64_t LOW_OF_ONE "0x0000000000FFFFFFULL"
     const uint64_t LOW_OF_TWO "0x00000FFF00000FFFULL"
@@ -23,6 +23,7 @@ cdef enum:
     BITS = 14
     COUNT = 1 << BITS
     PACKED = COUNT * 6 // 8
+    WORDS = 64
 
 INDEX_BITS, RANK_BITS, REGISTERS, SIZE = BITS, 64 - BITS, COUNT, PACKED
 
@@ -42,25 +43,36 @@ cpdef tuple place_of(bytes element):
 def merge_into(bytearray registers not None, bytes data not None, Py_ssize_t start):
     cdef uint8_t* out = unpacked(registers)
     cdef const uint8_t* at = packed(data, start)
-    cdef size_t group
-    # Reading a whole word is quicker, and only the last group has nothing after it.
-    for group in range(COUNT // 8 - 1):
-        raise_eight(out + 8 * group, load(at + 6 * group, 8))
-    raise_eight(out + COUNT - 8, load(at + PACKED - 6, 6))
+    cdef uint64_t[WORDS] words
+    cdef size_t index
+    for _ in range(COUNT // 8 // WORDS):
+        # Reading a whole word is quicker, but there may be nothing after the last six bytes.
+        for index in range(WORDS - 1):
+            words[index] = load(at + 6 * index, 8)
+        words[WORDS - 1] = load(at + 6 * WORDS - 8, 8) >> 16
+        for index in range(WORDS):
+            store(<uint8_t*>&words[index], spread(words[index]), 8)
+        for index in range(8 * WORDS):
+            out[index] = max(out[index], (<uint8_t*>words)[index])
+        at += 6 * WORDS
+        out += 8 * WORDS
 
 
 def pack(bytes header not None, bytearray registers not None):
     cdef const uint8_t* at = unpacked(registers)
     data = PyBytes_FromStringAndSize(NULL, len(header) + PACKED)
     cdef uint8_t* out = <uint8_t*>PyBytes_AS_STRING(data) + len(header)
-    cdef uint64_t word
-    cdef size_t group
+    cdef uint64_t[WORDS] words
+    cdef size_t index
     memcpy(PyBytes_AS_STRING(data), PyBytes_AS_STRING(header), len(header))
-    for group in range(COUNT // 8):
-        word = load(at + 8 * group, 8)
-        word = word & LOW_OF_FOUR | (word >> 8 & LOW_OF_FOUR) << 6
-        word = word & LOW_OF_TWO | (word >> 16 & LOW_OF_TWO) << 12
-        store(out + 6 * group, word & LOW_OF_ONE | word >> 32 << 24, 6)
+    for _ in range(COUNT // 8 // WORDS):
+        for index in range(WORDS):
+            words[index] = gathered(load(at + 8 * index, 8))
+        for index in range(WORDS - 1):
+            store(out + 6 * index, words[index], 8)
+        store(out + 6 * WORDS - 6, words[WORDS - 1], 6)
+        at += 8 * WORDS
+        out += 6 * WORDS
     return data
 
 
@@ -113,14 +125,16 @@ cdef inline uint8_t* packed(bytes data, Py_ssize_t start) except NULL:
     return <uint8_t*>PyBytes_AS_STRING(data) + start
 
 
-cdef inline void raise_eight(uint8_t* registers, uint64_t word) noexcept:
-    cdef uint64_t old = load(registers, 8), wins
+cdef inline uint64_t spread(uint64_t word) noexcept:
     word = word & LOW_OF_ONE | (word >> 24 & LOW_OF_ONE) << 32
     word = word & LOW_OF_TWO | (word >> 12 & LOW_OF_TWO) << 16
-    word = word & LOW_OF_FOUR | (word >> 6 & LOW_OF_FOUR) << 8
-    # A byte's top bit survives the subtraction where the old value is no lower.
-    wins = ((old | TOP_BITS) - word) & TOP_BITS
-    store(registers, word ^ (word ^ old) & (wins - (wins >> 7)), 8)
+    return word & LOW_OF_FOUR | (word >> 6 & LOW_OF_FOUR) << 8
+
+
+cdef inline uint64_t gathered(uint64_t word) noexcept:
+    word = word & LOW_OF_FOUR | (word >> 8 & LOW_OF_FOUR) << 6
+    word = word & LOW_OF_TWO | (word >> 16 & LOW_OF_TWO) << 12
+    return word & LOW_OF_ONE | word >> 32 << 24
 
 
 cdef inline uint64_t fold(uint64_t word) noexcept:

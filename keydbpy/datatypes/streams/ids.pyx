@@ -2,13 +2,21 @@
 """The compiled twin of `ids.py`, which documents each operation."""
 
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
-from cpython.long cimport PyLong_AsUnsignedLongLongMask
+from cpython.long cimport PyLong_CheckExact
 from libc.stdint cimport uint8_t
 
-from keydbpy.datatypes.listpack cimport MAX_DIGITS, digits_before, put_little_endian
+from keydbpy.datatypes.listpack cimport MAX_DIGITS, digits_before, little_endian, put_little_endian
 
 cdef extern from "Python.h":
-    # The public `PyLong_FromNativeBytes` needs Python 3.13.
+    """
+    #if PY_VERSION_HEX < 0x030D0000
+    #define as_bytes(number, bytes) _PyLong_AsByteArray((PyLongObject*)number, bytes, 16, 1, 0)
+    #else
+    #define as_bytes(number, bytes) _PyLong_AsByteArray((PyLongObject*)number, bytes, 16, 1, 0, 1)
+    #endif
+    """
+    # The public functions for these need Python 3.13.
+    int as_bytes(object, uint8_t*) except -1
     object _PyLong_FromByteArray(const uint8_t*, size_t, bint little_endian, bint is_signed)
 
 cdef enum:
@@ -19,7 +27,11 @@ MAX_ID = (<object>1 << 128) - 1
 
 
 cdef Id parts_of(entry_id) except *:
-    return Id(entry_id >> 64, PyLong_AsUnsignedLongLongMask(entry_id))
+    cdef uint8_t[16] digits
+    if not PyLong_CheckExact(entry_id):
+        raise TypeError("an id is an integer")
+    as_bytes(entry_id, digits)
+    return Id(little_endian(&digits[8], 8), little_endian(digits, 8))
 
 
 cpdef make_id(uint64_t ms, uint64_t sequence):

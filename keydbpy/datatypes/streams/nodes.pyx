@@ -322,9 +322,12 @@ cdef inline void pass_over(Checker* checker, int64_t groups, int group_size) noe
 
 cdef inline int64_t take_integer(Checker* checker) noexcept:
     cdef const uint8_t* at = checker.at
-    pass_over(checker, 1, 1)
+    checker.at = NULL if at == NULL else checked_end(at, checker.limit)
+    checker.items += 1
     if checker.at == NULL:
         return 0
+    if at[0] < 0x80:
+        return at[0]
     cdef Item item = item_at(at)
     if item.text != NULL:
         checker.at = NULL

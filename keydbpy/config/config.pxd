@@ -1,0 +1,3 @@
+cdef class Config:
+    cdef dict __dict__
+    cdef dict _values

@@ -1,0 +1,2 @@
+from keydbpy.datatypes.lists cimport List
+from keydbpy.persistence.rdb.output cimport write_string

@@ -1,0 +1,1 @@
+from keydbpy.datatypes.streams.stream cimport Stream
