@@ -17,9 +17,12 @@ ctypedef struct Item:
 
 
 cdef inline Item item_of(bytes element) noexcept:
-    """An integer if the element is the one way to spell it, so equal elements are equal bytes."""
-    cdef Item item = Item(PyBytes_AS_STRING(element), PyBytes_GET_SIZE(element))
-    cdef bint negative = item.text[0] == c'-'
+    return compact(Item(PyBytes_AS_STRING(element), PyBytes_GET_SIZE(element)))
+
+
+cdef inline Item compact(Item item) noexcept:
+    """An integer if the text is the one way to spell it, so equal elements are equal bytes."""
+    cdef bint negative = item.number > 0 and item.text[0] == c'-'
     cdef uint64_t magnitude = 0
     cdef int64_t place
     if not negative < item.number < MAX_DIGITS + negative:

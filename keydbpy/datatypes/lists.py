@@ -50,6 +50,22 @@ class List(Value):
         """Add each of `elements[first:]` in turn to one end."""
         (self._items.extendleft if left else self._items.extend)(elements[first:])
 
+    def push_prefixed(self, data: bytes, position: int, count: int) -> int:
+        """Add up to `count` strings from `data` to the right, and return where it stopped.
+
+        As in an RDB, each follows its length: `00llllll` or `01llllll llllllll`. It stops at
+        anything else, and near the end of `data`. If memory runs out, some may have been added.
+        """
+        while count > 0 and 0 <= position < len(data) - 1 and data[position] < 0x80:
+            start, length = position + 1, data[position]
+            if length >= 0x40:
+                start, length = start + 1, (length & 0x3F) << 8 | data[start]
+            if start + length > len(data):
+                break
+            self._items.append(data[start : start + length])
+            position, count = start + length, count - 1
+        return position
+
     def pop(self, left: bool) -> bytes:
         return self._items.popleft() if left else self._items.pop()
 

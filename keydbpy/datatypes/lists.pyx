@@ -10,7 +10,8 @@ from libc.stdint cimport UINT32_MAX, uint8_t
 from libc.string cimport memcpy, memmove
 
 from keydbpy.datatypes.listpack cimport (
-    Item, after_item, before_item, element_of, item_at, item_of, put_item, same_item, stored_size,
+    Item, after_item, before_item, compact, element_of, item_at, item_of, put_item, same_item,
+    stored_size,
 )
 from shards.heap cimport heap_alloc, heap_free, heap_realloc
 
@@ -109,6 +110,19 @@ cdef class List(Value):
             added = self.length() - before if left else 0
             self.keep(added, added + before)
             raise
+
+    def push_prefixed(self, bytes data not None, Py_ssize_t position, Py_ssize_t count):
+        cdef const uint8_t* at = data
+        cdef Py_ssize_t size = len(data), start, length
+        while count > 0 and 0 <= position < size - 1 and at[position] < 0x80:
+            start, length = position + 1, at[position]
+            if length >= 0x40:
+                start, length = start + 1, (length & 0x3F) << 8 | at[start]
+            if start + length > size:
+                break
+            push_item(&self._root, compact(Item(<const char*>at + start, length)), False)
+            position, count = start + length, count - 1
+        return position
 
     cpdef bytes pop(self, bint left):
         cdef Py_ssize_t size = self.length()

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Final
 
 from keydbpy import __version__
+from keydbpy.config.settings.persistence import RDB_STREAM_DELETIONS
 from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.engine.engine import Engine
 from keydbpy.keyspace.table import Table
@@ -24,6 +25,7 @@ class Snapshot:
         self.keys_total = 0
         self.keys_done = 0
         self._out: Final = bytearray()
+        self._newer_kinds: Final = engine.config[RDB_STREAM_DELETIONS]
         self._checksum = 0
         self._ended = False
         # A flush replaces tables and SWAPDB renumbers them, so each part has its own header.
@@ -90,7 +92,7 @@ class Snapshot:
         if not self._started_part:
             self._out.extend(header)
         for bucket in _take(dispatcher, table, capture):
-            pieces = write_bucket(self._out, bucket.entries, bucket.deadlines)
+            pieces = write_bucket(self._out, bucket.entries, bucket.deadlines, self._newer_kinds)
             self._unwritten.append((pieces, len(bucket.entries)))
         self._started_part = not capture.done
         if capture.done:

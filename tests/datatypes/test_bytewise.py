@@ -5,6 +5,8 @@ import pytest
 from keydbpy.datatypes import bitmaps, bytewise
 from tests.support.twins import twin_of
 
+pytestmark = pytest.mark.structure
+
 TWIN = twin_of(bytewise)
 
 

@@ -1,7 +1,11 @@
 import random
 
+import pytest
+
 from keydbpy.datatypes.hyperloglog import dense
 from tests.support.twins import twin_of
+
+pytestmark = pytest.mark.structure
 
 TWIN = twin_of(dense)
 

@@ -1,8 +1,12 @@
 import random
 
+import pytest
+
 from keydbpy.datatypes import listpack
 from tests.support.elements import EDGES, damaged
 from tests.support.twins import twin_of
+
+pytestmark = pytest.mark.structure
 
 TWIN = twin_of(listpack)
 

@@ -4,8 +4,12 @@ import pytest
 
 from keydbpy.datatypes import lists
 from keydbpy.datatypes.lists import List
+from keydbpy.persistence.rdb.output import write_string
 from shards import heap
 from tests.support.elements import EDGES
+from tests.support.twins import twin_of
+
+pytestmark = pytest.mark.structure
 
 EVERYTHING = 2**63 - 1
 
@@ -103,6 +107,20 @@ def test_a_queue_keeps_its_order_and_gives_its_memory_back(left):
         assert value.pop_many(4990, not left) == elements[:4990]
         assert value.memory_usage() < full / 50
         assert value.pop_many(EVERYTHING, not left) == elements[4990:]
+
+
+def test_strings_are_taken_from_an_rdb_as_the_twin_takes_them():
+    chance, twin_class = random.Random(1), twin_of(lists).List
+    for _ in range(1000):
+        out, elements = bytearray(), [any_element(chance) for _ in range(5)]
+        for element in elements:
+            write_string(out, element)
+        data, count = bytes(out[: chance.randrange(2 * len(out))]), chance.randrange(7)
+        for start in (0, chance.randrange(len(out))):
+            value, twin = List(), twin_class()
+            assert value.push_prefixed(data, start, count) == twin.push_prefixed(data, start, count)
+            assert value.elements() == twin.elements()
+            assert start or value.elements() == elements[: value.length()]
 
 
 def test_an_index_outside_the_list_is_refused():

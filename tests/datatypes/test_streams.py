@@ -12,6 +12,8 @@ from shards import heap
 from tests.support.elements import EDGES, damaged
 from tests.support.twins import twin_of
 
+pytestmark = pytest.mark.structure
+
 TWIN = twin_of(nodes)
 SHORT = [element for element in EDGES if len(element) < 200]
 

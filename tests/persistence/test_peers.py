@@ -51,6 +51,44 @@ def test_a_peer_loads_our_snapshot_aof_and_payloads(start_server, start_peer, tm
 
 
 @PEERS
+def test_a_peer_sees_a_stream_s_counters_after_a_deletion(start_server, start_peer):
+    ours = start_server()
+    r = ours.client()
+    for number in range(1, 6):
+        r.xadd("stream", {"n": number}, id=number)
+    r.xgroup_create("stream", "group", "0")
+    r.xreadgroup("group", "one", {"stream": ">"}, count=3)
+    r.xdel("stream", 2)
+    r.save()
+    theirs = start_peer(directory=ours.directory).client()
+    facts, (group,) = theirs.xinfo_stream("stream"), theirs.xinfo_groups("stream")
+    assert (facts["entries-added"], facts["max-deleted-entry-id"]) == (5, b"2-0")
+    assert (group["entries-read"], group["lag"]) == (3, 2)
+
+
+@pytest.mark.keydb
+@pytest.mark.parametrize("name", ["keydb-server"])
+def test_keydb_loads_a_snapshot_that_leaves_deletions_out(start_server, start_peer):
+    ours = start_server("--rdb-stream-deletions", "no")
+    fill(ours.client())
+    ours.client().save()
+    theirs = start_peer(directory=ours.directory).client()
+    assert theirs.xrange("stream") == ours.client().xrange("stream")
+
+
+@pytest.mark.parametrize("setting", ["yes", "no"])
+def test_we_see_a_stream_s_counters_however_it_is_saved(start_server, setting):
+    ours = start_server("--appendonly", "no", "--rdb-stream-deletions", setting)
+    fill(ours.client())
+    before = ours.client().xinfo_stream("stream", full=True)
+    ours.client().save()
+    kind = b"\x13" if setting == "yes" else b"\x0f"
+    assert kind + b"\x06stream" in (ours.directory / "dump.rdb").read_bytes()
+    ours.kill()
+    assert ours.start().client().xinfo_stream("stream", full=True) == before
+
+
+@PEERS
 def test_we_load_a_peer_s_snapshot_aof_and_payloads(start_server, start_peer, tmp_path):
     theirs = start_peer("--appendonly", "yes", "--aof-timestamp-enabled", "yes")
     r = theirs.client()

@@ -64,3 +64,9 @@ STOP_WRITES_ON_BGSAVE_ERROR = boolean(
     True,
     "Refuse writes after a failed snapshot or AOF rewrite, until one succeeds.",
 )
+RDB_STREAM_DELETIONS = boolean(
+    "rdb-stream-deletions",
+    True,
+    "Save a stream that has had an `XDEL` so that Redis 7 and Valkey see its counters. "
+    "KeyDB and older Redis cannot load that.",
+)

@@ -32,3 +32,5 @@ class DataType:
     # Returns None for a collection with nothing in it.
     load: Callable[[Source, int, Origin], Stored | None]
     loads_kinds: tuple[int, ...]
+    # Given a value: the kind for a file that need not suit servers older than Redis 7.
+    newer_file_kind: Callable[[Any], int] | None = None

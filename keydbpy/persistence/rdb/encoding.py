@@ -10,7 +10,10 @@ from keydbpy.persistence.rdb.strings import PIECE
 
 
 def write_bucket(
-    out: bytearray, entries: dict[bytes, Stored | None], deadlines: dict[bytes, int]
+    out: bytearray,
+    entries: dict[bytes, Stored | None],
+    deadlines: dict[bytes, int],
+    newer_kinds: bool,
 ) -> Iterator[None]:
     """Yields between pieces. The values are copies, and keys that map to None are left out."""
     for key, value in entries.items():
@@ -21,14 +24,18 @@ def write_bucket(
             _write_head(out, key, rdb.STRING, deadline)
             write_string(out, value)
         else:
-            yield from _write_key(out, key, value, deadline)
+            yield from _write_key(out, key, value, deadline, newer_kinds)
         if len(out) >= PIECE:
             yield
 
 
-def _write_key(out: bytearray, key: bytes, value: Stored, deadline: int) -> Iterator[None]:
+def _write_key(
+    out: bytearray, key: bytes, value: Stored, deadline: int, newer_kinds: bool
+) -> Iterator[None]:
     data_type = BY_CLASS[type(value)]
     kind = data_type.file_kind
+    if newer_kinds and data_type.newer_file_kind is not None:
+        kind = data_type.newer_file_kind(value)
     if kind != rdb.JOB:
         _write_head(out, key, kind, deadline)
         yield from data_type.save(out, value, kind)

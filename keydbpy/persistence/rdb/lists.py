@@ -15,6 +15,7 @@ _PLAIN_NODE: Final = 1
 _PACKED_NODE: Final = 2
 # Elements become objects this many at a time.
 _BATCH: Final = 128
+_MOST_AT_ONCE: Final = 10_000
 
 
 def save_list(out: bytearray, value: List, kind: int) -> Iterator[None]:
@@ -32,7 +33,9 @@ def load_list(source: Source, kind: int, origin: Origin) -> List | None:
     if kind == rdb.LIST:
         size = source.length()
         while value.length() < size:
-            value.push(source.strings(min(size - value.length(), _BATCH)), 0, False)
+            # The first way reads any string and waits for more data. The second is quicker.
+            value.push([source.string()], 0, False)
+            source.lend(value.push_prefixed, min(size - value.length(), _MOST_AT_ONCE))
     elif kind == rdb.LIST_ZIPLIST:
         value.push(read_ziplist(source.string()), 0, False)
     else:

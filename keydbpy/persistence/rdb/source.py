@@ -87,6 +87,12 @@ class Source:
             found.append(self.string())
         return found
 
+    def lend(self, reader: Callable[[bytes, int, int], int], count: int) -> None:
+        """`reader(data, position, count)` takes of what has arrived, and says where it stopped."""
+        position = reader(self._data, self._position, count)
+        assert self._position <= position <= self._size
+        self._position = position
+
     def signed(self, width: int) -> int:
         """Little-endian, of 1 to 8 bytes."""
         return self._integer(width)

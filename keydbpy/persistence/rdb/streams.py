@@ -24,6 +24,11 @@ _SIGN_BIT: Final = 1 << 63
 _NEWER_FIELDS: Final = aux_prefix(rdb.AUX_STREAM)
 
 
+def kind_that_shows_deletions(stream: Stream) -> int:
+    """From the oldest kind, a loader works out the counters as if no entry had been deleted."""
+    return rdb.STREAM_2 if stream.max_deleted_id else rdb.STREAM
+
+
 def save_stream(out: bytearray, stream: Stream, kind: int) -> Iterator[None]:
     write_length(out, stream.node_count())
     for node in stream.nodes():
