@@ -17,9 +17,12 @@ ctypedef struct Item:
 
 
 cdef inline Item item_of(bytes element) noexcept:
-    """An integer if the element is the one way to spell it, so equal elements are equal bytes."""
-    cdef Item item = Item(PyBytes_AS_STRING(element), PyBytes_GET_SIZE(element))
-    cdef bint negative = item.text[0] == c'-'
+    return compact(Item(PyBytes_AS_STRING(element), PyBytes_GET_SIZE(element)))
+
+
+cdef inline Item compact(Item item) noexcept:
+    """An integer if the text is the one way to spell it, so equal elements are equal bytes."""
+    cdef bint negative = item.number > 0 and item.text[0] == c'-'
     cdef uint64_t magnitude = 0
     cdef int64_t place
     if not negative < item.number < MAX_DIGITS + negative:
@@ -148,7 +151,7 @@ cdef inline size_t front_at(const uint8_t* at) noexcept:
 
 cdef inline const uint8_t* after_item(const uint8_t* at) noexcept:
     cdef size_t front = front_at(at)
-    return at + front + back_size(front)
+    return at + front + (1 if at[0] < 0xE0 else back_size(front))
 
 
 cdef inline const uint8_t* before_item(const uint8_t* end) noexcept:
@@ -182,6 +185,10 @@ cdef inline Item item_at(const uint8_t* at) noexcept:
 cdef inline const uint8_t* checked_end(const uint8_t* at, const uint8_t* limit) noexcept:
     """`after_item`, or NULL unless a whole item with Redis's back lies before `limit`."""
     cdef size_t room = limit - at, front, back, place
+    if room and at[0] < 0xE0:
+        # Nearly every item is one of these, which are short.
+        front = front_at(at)
+        return at + front + 1 if front < room and at[front] == front else NULL
     if room < 2 or at[0] > 0xF4 or (at[0] == 0xF0 and room < 5):
         return NULL
     front = front_at(at)
