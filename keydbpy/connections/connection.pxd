@@ -9,6 +9,7 @@ from keydbpy.engine.pending cimport Pending
 from keydbpy.engine.prefetching cimport prefetch
 from keydbpy.protocol.encoder cimport write_reply
 from keydbpy.protocol.parser cimport RequestParser
+from keydbpy.protocol.wire cimport Buffer
 from keydbpy.runtime.worker cimport Worker
 from shards.loop cimport Endpoint
 from shards.native cimport i64
@@ -36,6 +37,7 @@ cdef class Connection(Endpoint):
     @cython.locals(args=list, upcoming=list, gates_version=i64, _=i64)
     cdef _serve(self)
     cdef list _next_request(self)
+    @cython.locals(fresh=Buffer, limits=Limits)
     cdef _reply(self, reply)
     @cython.locals(revealed=i64, fresh=i64)
     cdef bint _would_reveal_unstored(self) except -1

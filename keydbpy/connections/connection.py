@@ -16,6 +16,7 @@ from keydbpy.engine.prefetching import prefetch
 from keydbpy.protocol.encoder import write_reply
 from keydbpy.protocol.parser import ProtocolError, RequestParser
 from keydbpy.protocol.replies import ErrorReply, Push, Reply, Several
+from keydbpy.protocol.wire import OverLimitError
 from keydbpy.runtime.worker import Worker
 from shards.loop import Endpoint
 from shards.poller import READABLE, WRITABLE
@@ -169,7 +170,14 @@ class Connection(Endpoint):
                 client.replies_skipped -= 1
             if not isinstance(reply, (Push, Several)):
                 return
-        write_reply(self.outbox.fresh, reply, client.protocol)
+        fresh, limits = self.outbox.fresh, self._limits
+        fresh.limit = limits.max_subscriber_reply if client.subscriptions else limits.max_reply
+        try:
+            write_reply(fresh, reply, client.protocol)
+        except OverLimitError:
+            self.outbox.drop_fresh()
+            limits.report(client, "output")
+            client.link.hang_up()
 
     def _hold(self, args: list[bytes], reason: NotYet, gates_version: int) -> None:
         self._held_request = args

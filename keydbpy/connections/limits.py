@@ -1,5 +1,6 @@
 """What one connection may cost, kept current from the settings."""
 
+import sys
 from typing import Final
 
 from keydbpy.config.config import Config
@@ -23,12 +24,16 @@ class Limits:
     def __init__(self, config: Config) -> None:
         self.max_bulk = 0
         self.max_input = 0
+        # The hard limits on output, for the replies that are being built.
+        self.max_reply = 0
+        self.max_subscriber_reply = 0
         self._config: Final = config
         self._mutex: Final = Lock()
         self._closed_over = {"query": 0, "output": 0}
         self._log_lines: Final = Throttle(10, 60.0)
         config.watch(PROTO_MAX_BULK_LEN, self._set_max_bulk)
         config.watch(CLIENT_QUERY_BUFFER_LIMIT, self._set_max_input)
+        config.watch(CLIENT_OUTPUT_BUFFER_LIMIT, self._set_max_replies)
 
     def output_limit(self, client: Client) -> OutputLimit:
         if not client.authenticated:
@@ -57,6 +62,10 @@ class Limits:
 
     def _set_max_bulk(self, size: int) -> None:
         self.max_bulk = size
+
+    def _set_max_replies(self, by_class: dict[str, OutputLimit]) -> None:
+        self.max_reply = min(by_class["normal"].hard, sys.maxsize)
+        self.max_subscriber_reply = min(by_class["pubsub"].hard, sys.maxsize)
 
     def _set_max_input(self, size: int) -> None:
         self.max_input = size

@@ -69,6 +69,17 @@ def test_a_subscriber_that_stops_reading_is_closed(start_server, limit):
     assert r.info("stats")["client_output_buffer_limit_disconnections"] == 1
 
 
+@pytest.mark.parametrize("size", [200, 50_000, 2**20])
+def test_a_reply_over_the_output_limit_closes_its_client_before_any_is_sent(start_server, size):
+    server = start_server("--client-output-buffer-limit", "normal 2mb 0 0")
+    r, greedy = server.client(), server.socket()
+    r.set("k", b"x" * size)
+    assert r.mget(["k"] * (2**20 // size)) == [b"x" * size] * (2**20 // size)
+    greedy.sendall(b"MGET" + b" k" * (2**22 // size) + b"\r\n")
+    assert greedy.recv(100) == b""
+    assert r.info("stats")["client_output_buffer_limit_disconnections"] == 1
+
+
 def test_a_client_that_has_not_logged_in_cannot_pile_up_replies(start_server):
     server = start_server("--requirepass", "pw")
     guest = server.socket()
