@@ -70,3 +70,16 @@ def test_scan_filters_by_pattern_and_type(server):
         KEYS b? -> [b1]
         """,
     )
+
+
+@pytest.mark.parametrize("prefix", ["key", "{tag}"])
+def test_scan_looks_at_as_many_keys_as_count_says(r, prefix):
+    names = {f"{prefix}{number}".encode() for number in range(3000)}
+    r.mset(dict.fromkeys(names, 1))
+    cursor, pages = None, []
+    while cursor != 0:
+        cursor, page = r.scan(cursor or 0, count=7)
+        pages.append(page)
+    # Two keys may share a position, and those are not parted.
+    assert {len(page) for page in pages[:-1]} <= {7, 8}
+    assert sorted(key for page in pages for key in page) == sorted(names)
