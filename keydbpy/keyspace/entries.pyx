@@ -11,7 +11,7 @@ cimport cython
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_CheckExact, PyBytes_FromStringAndSize
 from cpython.object cimport PyTypeObject, visitproc
 from cpython.ref cimport Py_XDECREF, Py_XINCREF, PyObject
-from libc.stdint cimport INT64_MAX, UINT16_MAX, UINT8_MAX, UINT32_MAX
+from libc.stdint cimport INT64_MAX, UINT8_MAX, UINT32_MAX
 from libc.string cimport memcmp, memcpy, memmove, memset
 from shards.heap cimport heap_alloc, heap_free, heap_size
 
@@ -21,14 +21,15 @@ cdef extern from *:
     void __builtin_prefetch(const void*)
 
 cdef enum:
-    # An entry's parts, in the order of their words. The bits from 32 up are spare: a version
+    # An entry's parts, in the order of their words. The bits from 64 up are spare: a version
     # stamp or a place on disk would be one more part.
     DEADLINE = 1
     MEMBER_DEADLINE = 2
     OBJECT = 4  # The value, unless it is a string that follows the key.
     LONG_KEY = 8  # The key's size.
-    # It has no word: `usage` is a note, not a time.
-    NOTED = 16
+    # These have no word.
+    NOTED = 16  # `usage` is a note, not a time.
+    LONG_STRING = 32  # The seventeenth bit of the string's size.
 
 cdef enum:
     NONE = -1
@@ -42,6 +43,9 @@ cdef enum:
     SLOT_SHARE = 24
     SEGMENTS_AT_ONCE = 64
     CACHE_LINE = 64
+    # A longer one stays an object, which costs nothing to read, and which Python's allocator
+    # gives pages of its own.
+    LONGEST_STRING = 128 * 1024 - 1
 
 cdef extern from *:
     const i64 END "((int64_t)1 << 31)"
@@ -59,7 +63,7 @@ cdef struct Facts:
     PyObject* boxed
     const char* string
     # Of the string, or for an object, its `squeezed` measure.
-    uint16_t value_size
+    uint32_t value_size
 
 
 cpdef i64 position_of(bytes key) except -1:
@@ -85,7 +89,7 @@ cdef class Entries:
             return None
         if entry.parts & OBJECT:
             return <object>object_of(entry)
-        return PyBytes_FromStringAndSize(key_text(entry) + len(key), entry.value_size)
+        return PyBytes_FromStringAndSize(key_text(entry) + len(key), value_size(entry))
 
     cpdef bint has(self, bytes key) except -1:
         return find(self, key) != NULL
@@ -104,7 +108,7 @@ cdef class Entries:
     cpdef store(self, bytes key, value, i64 deadline, i64 member_deadline):
         cdef Slot* slot = find(self, key)
         cdef Facts facts = Facts(max(deadline, NONE), member_deadline, NULL, NULL, 0)
-        if PyBytes_CheckExact(value) and len(<bytes>value) <= UINT16_MAX:
+        if PyBytes_CheckExact(value) and len(<bytes>value) <= LONGEST_STRING:
             facts.string, facts.value_size = PyBytes_AS_STRING(value), len(<bytes>value)
         else:
             facts.boxed = <PyObject*>value
@@ -282,6 +286,10 @@ cdef inline size_t key_size(Entry* entry) noexcept:
     return word(entry, LONG_KEY)[0] if entry.parts & LONG_KEY else entry.key_size
 
 
+cdef inline size_t value_size(Entry* entry) noexcept:
+    return entry.value_size + (1 << 16 if entry.parts & LONG_STRING else 0)
+
+
 cdef inline key_of(Entry* entry):
     return PyBytes_FromStringAndSize(key_text(entry), key_size(entry))
 
@@ -299,7 +307,7 @@ cdef inline i64 share_of(Entry* entry) noexcept:
     if entry.parts & OBJECT:
         outside = <i64>(entry.value_size & 2047) << (entry.value_size >> 11)
     else:
-        size += entry.value_size
+        size += value_size(entry)
     # The heap rounds up to 8 bytes, and larger blocks by a sixteenth on average.
     return SLOT_SHARE + outside + ((size + 7) & ~7 if size <= 128 else size + size // 16)
 
@@ -307,7 +315,7 @@ cdef inline i64 share_of(Entry* entry) noexcept:
 cdef inline Facts facts_of(Entry* entry) noexcept:
     return Facts(
         time_of(entry, DEADLINE), time_of(entry, MEMBER_DEADLINE), object_of(entry),
-        key_text(entry) + key_size(entry), entry.value_size,
+        key_text(entry) + key_size(entry), value_size(entry),
     )
 
 
@@ -315,6 +323,7 @@ cdef inline int parts_for(bytes key, Facts* facts) noexcept:
     return (
         DEADLINE * (facts.deadline != NONE) | MEMBER_DEADLINE * (facts.member_deadline != NONE)
         | OBJECT * (facts.boxed != NULL) | LONG_KEY * (len(key) > UINT8_MAX)
+        | LONG_STRING * (facts.value_size >> 16)
     )
 
 
@@ -338,7 +347,7 @@ cdef Entry* new_entry(bytes key, Facts* facts) except NULL:
 cdef inline void fill(Entry* entry, Facts* facts) noexcept:
     """The entry has the right parts, and room. It takes a reference to an object."""
     cdef char* string = key_text(entry) + key_size(entry)
-    entry.value_size = facts.value_size
+    entry.value_size = <uint16_t>facts.value_size
     if entry.parts & DEADLINE:
         word(entry, DEADLINE)[0] = facts.deadline
     if entry.parts & MEMBER_DEADLINE:
@@ -378,7 +387,7 @@ cdef int rewrite(Entries table, Slot* slot, bytes key, Facts* facts) except -1:
     cdef size_t size, room
     cdef bint fits = parts == old.parts & ~NOTED
     if fits and not parts & OBJECT:
-        if facts.value_size != old.value_size:
+        if facts.value_size != value_size(old):
             size, room = size_for(key, facts), heap_size(old)
             fits = room - room // 4 <= size <= room
         elif facts.deadline == time_of(old, DEADLINE) and not parts & MEMBER_DEADLINE:
@@ -585,8 +594,10 @@ cdef bint deepen(Entries table) noexcept:
     if deeper == NULL:
         return False
     for index in range(cells):
-        deeper[index] = Segment(NULL, INT64_MAX, 0, 0, 0, 0 if old == NULL else old[index // 2].depth)
-        if old != NULL and index % 2 == 0:
+        deeper[index] = Segment(NULL, INT64_MAX, 0, 0, 0, 0)
+        if old != NULL and index % 2:
+            deeper[index].depth = old[index // 2].depth
+        elif old != NULL:
             deeper[index] = old[index // 2]
     table._directory = deeper
     table._depth += old != NULL

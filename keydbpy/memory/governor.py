@@ -24,7 +24,7 @@ _SLICE_SECONDS: Final = 0.001
 # Turning the limit on measures keys for this long at once, and the rest in slices.
 _FIRST_CENSUS_SECONDS: Final = 0.05
 # Eviction needs every lock, so it goes a little below the limit to serve the next writes too.
-_MAX_MARGIN: Final = 16 * 1024
+_MAX_MARGIN: Final = 128 * 1024
 
 
 class Governor:

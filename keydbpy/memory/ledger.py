@@ -10,6 +10,8 @@ from keydbpy.keyspace.table import Table
 # Counted for a server with no keys, so that the smallest limits refuse the first write too.
 EMPTY_SERVER: Final = 64 * 1024
 
+# Named again so that compiled code can hold it as a C number.
+_EMPTY_SERVER: Final = EMPTY_SERVER
 _KEYS_AT_ONCE: Final = 256
 
 
@@ -22,12 +24,13 @@ class Ledger:
 
     def __init__(self, keyspace: Keyspace) -> None:
         self._keyspace: Final = keyspace
+        self._stripes: Final = keyspace.stripes
         # The position from which each table is still to be measured.
         self._unmeasured: Final[dict[Table, int]] = {}
 
     def used(self) -> int:
         """Safe without locks."""
-        return EMPTY_SERVER + memory_of(self._keyspace.stripes)
+        return _EMPTY_SERVER + memory_of(self._stripes)
 
     def is_behind(self) -> bool:
         """Safe without locks."""

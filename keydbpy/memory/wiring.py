@@ -1,16 +1,11 @@
 """Connects the memory limit to a server."""
 
-from typing import Final
-
 from keydbpy.config.settings.memory import MAXMEMORY_POLICY
 from keydbpy.memory.governor import Governor
+from keydbpy.memory.release import Release
 from keydbpy.memory.usage import Usage
 from keydbpy.runtime.node import Node
-from shards import heap
 from shards.locks import EVERYTHING
-
-# Returning this much takes the control thread a few milliseconds.
-_GIVEN_BACK_EACH_TICK: Final = 64 * 2**20
 
 
 def install(node: Node) -> None:
@@ -22,8 +17,13 @@ def install(node: Node) -> None:
     def tick() -> None:
         governor.tick()
         usage.used()
-        heap.give_back(_GIVEN_BACK_EACH_TICK)
+        release.tick()
 
+    def activity() -> tuple[int, int, int]:
+        reads = sum([stats.reads for stats in node.engine.stats])
+        return governor.ledger.used(), reads, node.engine.clients.count()
+
+    release = Release([each.post for each in node.workers], activity)
     governor = Governor(node.engine, ask_for_slice)
     usage = Usage(governor)
     node.engine.wiring.supply(governor.frequencies)

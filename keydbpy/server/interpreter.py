@@ -9,14 +9,19 @@ from keydbpy.config.settings.general import gil_enabled
 
 # With the GIL, the cron thread would otherwise wait 5 ms for a busy worker to let it run.
 _SWITCH_INTERVAL = 0.0005
+# Python's allocator would keep a free segment resident until it next frees another. It reads this
+# variable only as the process starts.
+_PURGE_DELAY = "MIMALLOC_ARENA_PURGE_MULT"
 
 
 def restart_without_gil() -> None:
     """A free-threaded Python turns the GIL back on for some extensions unless told not to."""
     if not sysconfig.get_config_var("Py_GIL_DISABLED"):
         return
-    if "gil" not in sys._xoptions and "PYTHON_GIL" not in os.environ:
-        os.execv(sys.executable, [sys.executable, "-X", "gil=0", *sys.orig_argv[1:]])
+    options = [] if "gil" in sys._xoptions or "PYTHON_GIL" in os.environ else ["-X", "gil=0"]
+    if options or _PURGE_DELAY not in os.environ:
+        os.environ.setdefault(_PURGE_DELAY, "0")
+        os.execv(sys.executable, [sys.executable, *options, *sys.orig_argv[1:]])
 
 
 def tune() -> None:

@@ -19,7 +19,7 @@ class Thing:
 
 
 def any_value(chance):
-    size = chance.choice([0, 1, 32, 32, 33, 300] * 9 + [65_535, 65_536])
+    size = chance.choice([0, 1, 32, 32, 33, 300] * 20 + [65_535, 65_536, 131_071, 131_072])
     return chance.choice(
         [chance.randbytes(min(size, 40)).ljust(size)] * 3 + [bytearray(9), Thing()]
     )

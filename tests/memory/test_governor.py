@@ -5,6 +5,7 @@ import pytest
 from redis import OutOfMemoryError
 
 from keydbpy.config.settings.memory import POLICIES
+from shards import heap
 from tests.support.servers import lasting_server, wait_for
 
 LIMIT = 2**20
@@ -194,7 +195,7 @@ def test_evictions_are_in_the_aof_and_loaded_keys_are_counted(start_server):
 @pytest.mark.parametrize(
     ("count", "body"),
     [
-        (40_000, "redis.call('set', key, string.rep('v', 32), 'ex', 1000)"),
+        (100_000, "redis.call('set', key, string.rep('v', 32), 'ex', 1000)"),
         (10_000, "redis.call('set', key, string.rep('v', 1500))"),
         (2_000, "redis.call('hset', 'h' .. i % 10, unpack(words))"),
         (2_000, "redis.call('sadd', key, unpack(words))"),
@@ -212,6 +213,7 @@ def test_the_estimate_is_within_a_quarter_of_real_growth(start_server, count, bo
     def grow(start, stop):
         for first in range(start, stop, 100):
             r.eval(script, 0, first)
+        r.memory_purge()
         info = r.info("memory")
         return info["used_memory"], info["used_memory_rss"]
 
@@ -219,3 +221,27 @@ def test_the_estimate_is_within_a_quarter_of_real_growth(start_server, count, bo
     before, after = grow(0, count // 2), grow(count // 2, count + count // 2)
     estimate, real = after[0] - before[0], after[1] - before[1]
     assert 0.75 < estimate / real < 1.25, (estimate, real)
+
+
+@pytest.mark.skipif(heap.__file__.endswith(".py"), reason="only compiled code shares a heap")
+@pytest.mark.parametrize(("size", "most"), [(1000, 1.3), (100_000, 1.5), (300_000, 2.5)])
+def test_the_limit_bounds_the_process_whoever_writes_and_a_flush_shrinks_it(
+    start_server, size, most
+):
+    """The longest strings are Python objects, and each worker's heap keeps some room for them."""
+    limit = 48 * 2**20
+    policy = ("--maxmemory", limit, "--maxmemory-policy", "allkeys-random")
+    server = start_server(*policy, "--server-threads", 4, "--appendonly", "no")
+    clients = [server.client(single_connection_client=True) for _ in range(4)]
+
+    def grown():
+        info = clients[0].info("memory")
+        return info["used_memory_rss"] - info["used_memory_interpreter"]
+
+    count = 2**20 // size
+    for turn, client in enumerate(clients):
+        for batch in range(48):
+            client.eval(FILL, 0, f"{turn}:{batch}:", count, b"v" * size)
+    wait_for(lambda: limit * 0.8 < grown() < limit * most, "the process to be near the limit")
+    clients[0].flushall()
+    wait_for(lambda: grown() < limit / 2, "the memory to go back")

@@ -1,0 +1,26 @@
+cimport cython
+from keydbpy.engine.call cimport Call
+from keydbpy.engine.command cimport Command
+from keydbpy.keyspace.table cimport Table
+from keydbpy.memory.ledger cimport Ledger
+from keydbpy.memory.victims cimport Victims
+from shards.native cimport i64
+
+cdef i64 _MAY_GROW
+
+@cython.final
+cdef class Governor:
+    cdef readonly Ledger ledger
+    cdef readonly object frequencies
+    cdef public i64 limit, evicted
+    cdef object _engine, _ask_for_slice
+    cdef Victims _victims
+    cdef bint _measuring, _evicts, _nothing_to_evict, _slice_asked
+    cdef i64 _level
+    cpdef _before_request(self, Call call, Command command)
+    @cython.locals(table=Table)
+    cpdef _key_changed(self, Call call, bytes key)
+    @cython.locals(goal=i64, used=i64, table=Table)
+    cdef _evict(self, Call call)
+    cdef bint _is_over(self) except -1
+    cdef bint _must_evict(self) except -1
