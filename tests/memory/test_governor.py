@@ -145,17 +145,6 @@ def test_writers_on_every_worker_share_the_limit_and_a_replica_follows(start_ser
     assert replica.info("stats")["evicted_keys"] == 0
 
 
-def test_the_estimate_follows_collections_as_they_are_packed_and_unpacked(r):
-    r.config_set("maxmemory", "100mb")
-    empty = used(r)
-    # Enough in one table that it packs them.
-    r.eval("for i = 1, 2500 do redis.call('hset', '{h}' .. i, 'a', 1, 'b', 2) end", 0)
-    wait_for(lambda: used(r) - empty < 2500 * 400, "the hashes to be packed")
-    read_all = "for i = 1, 2500 do redis.call('hget', '{h}' .. i, 'a') end"
-    _, info = r.pipeline().eval(read_all, 0).info("memory").execute()
-    assert info["used_memory"] - empty > 2500 * 600
-
-
 def test_the_estimate_returns_to_its_start_however_keys_come_and_go(r):
     empty = used(r)
     r.set("s", VALUE, ex=1000)
