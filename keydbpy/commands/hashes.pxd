@@ -1,2 +1,2 @@
-from keydbpy.datatypes.hashes cimport Hash
+from keydbpy.datatypes.hashes cimport Hash, hash_of
 from keydbpy.engine.call cimport Call

@@ -1,2 +1,2 @@
-from keydbpy.datatypes.sets cimport Set
+from keydbpy.datatypes.sets cimport Set, set_of
 from keydbpy.engine.call cimport Call

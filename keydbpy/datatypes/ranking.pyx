@@ -53,22 +53,22 @@ cdef class Ranking(Roster):
             self._enlarge(True, True)
         cdef Bound new_bound = Bound(score, item.text, item.length, True, True)
         cdef Bound old_bound = Bound(old, item.text, item.length, True, True)
-        cdef Place place
+        cdef Place place, new_place
         encode_score(&held, score)
         # Whatever can fail comes before the old entry goes.
         if entry != NULL:
             place = place_of_entry(self, &old_bound)
             own_page(self, &place)
-        insert(self, &new_bound, &item, &held)
+        cdef bint has_split = insert(self, &new_bound, &item, &held, &new_place)
         if only_page(self) == NULL:
             try:
                 self._put_hashed(&item, &held)
             except MemoryError:
-                place = place_of_entry(self, &new_bound)
-                delete(self, &place, 1)
+                delete(self, &new_place, 1)
                 raise
         if previous is not None:
-            place = place_of_entry(self, &old_bound)
+            if has_split or (place.shelf == new_place.shelf and place.page == new_place.page):
+                place = place_of_entry(self, &old_bound)
             delete(self, &place, 1)
         return previous
 
@@ -343,23 +343,27 @@ cdef int forget(Ranking ranking, Place* place, size_t count) except -1:
     return 0
 
 
-cdef int insert(Ranking ranking, Bound* bound, Item* member, Item* held) except -1:
+cdef bint insert(Ranking ranking, Bound* bound, Item* member, Item* held, Place* place) except -1:
+    """Sets the new entry's place. Returns whether a split has moved those of other pages."""
     cdef size_t unused
-    cdef Place place = place_of_bound(ranking, bound, &unused)
+    cdef bint has_split = False
+    place[0] = place_of_bound(ranking, bound, &unused)
     if only_page(ranking) != NULL:
-        return page_insert(only_page(ranking), place.offset, member, held)
+        page_insert(only_page(ranking), place.offset, member, held)
+        return False
     cdef Shelf** top = &annex_of(ranking).ordered
-    while page_of(ranking, &place).count >= PAGE_ENTRIES:
+    while page_of(ranking, place).count >= PAGE_ENTRIES:
         if shelf_at(top[0], place.shelf).length >= SHELF_PAGES:
             split_shelf(top, place.shelf)
         else:
-            split_page(top, &place)
-        place = place_of_bound(ranking, bound, &unused)
+            split_page(top, place)
+        has_split = True
+        place[0] = place_of_bound(ranking, bound, &unused)
     cdef Link* link = own_path(top, place.shelf, place.page)
     page_insert(<Page**>&link.child, place.offset, member, held)
     link[0] = link_to(<Page*>link.child)
     count_in_top(top[0], place.shelf, 1)
-    return 0
+    return has_split
 
 
 cdef void delete(Ranking ranking, Place* place, size_t count) noexcept:

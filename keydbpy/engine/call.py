@@ -319,6 +319,8 @@ class Call:
             return value
         if self.writing:
             table.before_change(key)
+        if not table.member_deadline_count:
+            return value
         if isinstance(value, Value) and value.member_deadline != NO_DEADLINE:
             for members_due in self.hooks.members_due.listeners:
                 if self.is_past(value.member_deadline):

@@ -100,9 +100,10 @@ def format_integer(value: int) -> bytes:
 
 def format_double(value: float) -> bytes:
     """The shortest digits that read back as `value`, laid out as Redis 7.2 does."""
-    if value != 0.0 and abs(value) <= 4611686018427387904.0 and value % 1.0 == 0.0:
+    if value != 0.0 and abs(value) <= 4611686018427387904.0:
         whole = int(value)
-        return digits_of(whole)
+        if whole == value:
+            return digits_of(whole)
     if value == 0.0:
         return b"-0" if math.copysign(1.0, value) < 0 else b"0"
     shortest = repr(value)

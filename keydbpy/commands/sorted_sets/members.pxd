@@ -1,2 +1,3 @@
 from keydbpy.datatypes.sorted_sets cimport SortedSet
 from keydbpy.engine.call cimport Call
+from keydbpy.protocol.numbers cimport try_double
