@@ -8,6 +8,7 @@ from pathlib import Path
 from bench import (
     bounds,
     durability,
+    members,
     memory,
     report,
     scaling,
@@ -24,6 +25,7 @@ BENCHMARKS = {
     "scheduler": scheduler,
     "stalls": stalls,
     "memory": memory,
+    "members": members,
     "sequences": sequences,
     "bounds": bounds,
     "starts": starts,

@@ -1,19 +1,14 @@
 """Lists, streams, bitmaps and HyperLogLogs: memory, stalls, loading and everyday commands."""
 
 import random
-import re
-import time
-from contextlib import contextmanager
 
-from bench import report
+from bench import values
 from bench.contenders import cpu_seconds, key, resident_bytes, send_all
-from bench.load import drive, probing
-from tests.support.servers import wait_for
+from bench.load import drive
+from bench.values import SIZE, costs, life_of
 
-SIZE = 3_000_000
 SMALL_LISTS = 100_000
 BITMAP_BYTES = 50_000_000
-_PATIENCE = 120
 _ADD = {
     "list": ("RPUSH", "big", "__rand_int__"),
     "stream": ("XADD", "big", "*", "sensor", "__rand_int__", "reading", "21.5"),
@@ -21,61 +16,11 @@ _ADD = {
 
 
 def add_options(parser):
-    parser.add_argument("cases", nargs="*", help=f"any of: {', '.join(CASES)} (default: all)")
+    values.add_cases(parser, CASES)
 
 
 def run(contenders, options):
-    if unknown := set(options.cases) - set(CASES):
-        raise RuntimeError(f"no such case: {', '.join(sorted(unknown))}")
-    rows = []
-    for name in options.cases or CASES:
-        results = {}
-        for contender in contenders:
-            report.progress(f"{name}: {contender.name}")
-            with contender.running("--repl-diskless-sync-delay", 0) as server:
-                results[contender.name] = dict(CASES[name](contender, server, options.scale))
-        for measure in results[contenders[0].name]:
-            figures = {server: float(found[measure]) for server, found in results.items()}
-            ours, theirs, *_ = figures.values()
-            ratio = ours / theirs if theirs > 0 else ""
-            rows.append({"case": name, "measure": measure, **figures, "ours over theirs": ratio})
-    return rows
-
-
-def life_of(kind):
-    """A value grows, is saved, synced and loaded, and goes. A client writes to it meanwhile."""
-
-    def case(contender, server, scale):
-        client, size, before = server.client(), int(SIZE * scale), resident_bytes(server)
-        cpu = cpu_seconds(client)
-        grown = drive(server, "-n", size, "-r", 2**31 - 1, "-P", 16, "-c", 8, *_ADD[kind])
-        yield "adding at pipeline 16, CPU µs", (cpu_seconds(client) - cpu) / size * 1e6
-        yield "memory, MB", (resident_bytes(server) - before) / 1e6
-        yield "longest wait while it grows, ms", grown["max"]
-        with _probed(server, " ".join(_ADD[kind])) as waits:
-            client.bgsave()
-            wait_for(lambda: not client.info()["rdb_bgsave_in_progress"], "the save", _PATIENCE)
-        yield "longest wait while it is saved, ms", max(waits)
-        with contender.running() as replica:
-            follower = replica.client()
-            with _probed(server, " ".join(_ADD[kind])) as waits:
-                follower.replicaof("127.0.0.1", server.port)
-                wait_for(lambda: _is_in_sync(follower), "the sync", _PATIENCE)
-        yield "longest wait while it is synced, ms", max(waits)
-        with _probed(server, "EXISTS {big}:other") as waits:
-            client.pexpire("big", 20)
-            wait_for(lambda: client.dbsize() == 0, "the key to expire")
-        yield "longest wait when it expires, ms", max(waits)
-        server.close_clients()
-        server.kill()
-        server.start()
-        yield "loading its own snapshot, ms", _load_time(server)
-        with _probed(server, "EXISTS {big}:other") as waits:
-            if not server.client().delete("big"):
-                raise RuntimeError("the snapshot did not hold the value")
-        yield "longest wait when it is deleted, ms", max(waits)
-
-    return case
+    return values.compare(contenders, options, CASES)
 
 
 def small_lists(contender, server, scale):
@@ -104,7 +49,7 @@ def list_commands(contender, server, scale):
     send_all(server, (("RPUSH", "big", *_elements(n, 1000)) for n in range(0, size, 1000)))
     middle = size // 2
     pivot = _elements(middle, 1)[0]
-    yield from _costs(
+    yield from costs(
         server,
         ("LRANGE of 6 in the middle", [("LRANGE", "big", middle, middle + 5)] * 2000),
         ("LINDEX in the middle", [("LINDEX", "big", middle)] * 2000),
@@ -124,7 +69,7 @@ def stream_commands(contender, server, scale):
     chance, many = random.Random(1), size // 150
     ids = [f"1-{chance.randrange(size)}" for _ in range(many)]
     read = ("XREADGROUP", "GROUP", "group", "me", "COUNT")
-    yield from _costs(
+    yield from costs(
         server,
         ("XRANGE of 10", [("XRANGE", "big", start, "+", "COUNT", 10) for start in ids]),
         ("XREVRANGE of 10", [("XREVRANGE", "big", end, "-", "COUNT", 10) for end in ids]),
@@ -142,7 +87,7 @@ def bitmap_commands(contender, server, scale):
     client, size = server.client(), min(int(BITMAP_BYTES * scale), 500_000_000)
     client.set("last", bytes(size - 1) + b"\1")
     client.set("noise", random.Random(1).randbytes(size))
-    yield from _costs(
+    yield from costs(
         server,
         ("BITPOS", [("BITPOS", "last", 1)] * 5),
         ("BITCOUNT", [("BITCOUNT", "noise")] * 5),
@@ -156,7 +101,7 @@ def hyperloglog_commands(contender, server, scale):
     for name, first in (("a", 0), ("b", 100_000)):
         send_all(server, [("PFADD", name, *_elements(first, 100_000))])
     send_all(server, [("PFADD", f"few:{n}", *_elements(200 * n, 200)) for n in range(200)])
-    yield from _costs(
+    yield from costs(
         server,
         ("PFADD, dense", [("PFADD", "a", n) for n in range(50 * many)]),
         ("PFADD, sparse", [("PFADD", f"few:{n % 200}", n % 40_001) for n in range(20 * many)]),
@@ -168,8 +113,8 @@ def hyperloglog_commands(contender, server, scale):
 
 
 CASES = {
-    "list": life_of("list"),
-    "stream": life_of("stream"),
+    "list": life_of(*_ADD["list"]),
+    "stream": life_of(*_ADD["stream"]),
     "small-lists": small_lists,
     "list-commands": list_commands,
     "stream-commands": stream_commands,
@@ -180,31 +125,3 @@ CASES = {
 
 def _elements(first, count):
     return [b"value:%d" % number for number in range(first, first + count)]
-
-
-def _costs(server, *runs):
-    """The commands are sent in long pipelines, so that little of the CPU goes to the sockets."""
-    client = server.client()
-    for label, commands in runs:
-        before = cpu_seconds(client)
-        send_all(server, commands)
-        yield f"{label}, CPU µs", (cpu_seconds(client) - before) / len(commands) * 1e6
-
-
-@contextmanager
-def _probed(server, request):
-    with probing(server, request) as waits:
-        time.sleep(0.02)
-        yield waits
-        # Freeing may go on after the command that began it.
-        time.sleep(0.2)
-
-
-def _is_in_sync(client):
-    return client.info("replication")["master_link_status"] == "up"
-
-
-def _load_time(server):
-    """In ms, as its log gives it."""
-    seconds = re.findall(r"(?:Loaded .* in|loaded from disk:) ([\d.]+) s", server.log())
-    return 1000 * float(seconds[-1])
