@@ -5,7 +5,7 @@ Whoever changes those of a stored value must then call `Table.index_members`; `T
 itself.
 """
 
-from typing import Final
+from typing import Final, cast
 
 from keydbpy.datatypes.ranking import Ranking
 from keydbpy.datatypes.roster import Roster
@@ -23,7 +23,7 @@ def deadline_of(value: Roster, member: bytes) -> int:
 def set_member_deadline(value: Roster, member: bytes, when: int) -> None:
     """It does nothing if there is no such member."""
     if value.contains(member):
-        deadlines = Ranking() if value.deadlines is None else value.deadlines
+        deadlines = _deadlines(value) or Ranking()
         deadlines.add(member, float(min(max(when, 0), _LATEST)))
         _keep(value, deadlines)
 
@@ -36,7 +36,7 @@ def clear_member_deadline(value: Roster, member: bytes) -> bool:
 
 def due_members(value: Roster, now: int, limit: int) -> list[bytes]:
     """Up to `limit` of those whose deadlines have come, earliest first."""
-    deadlines = value.deadlines
+    deadlines = _deadlines(value)
     if deadlines is None:
         return []
     return deadlines.between(0, min(deadlines.count_below_score(now, True), limit), False, False)
@@ -44,7 +44,11 @@ def due_members(value: Roster, now: int, limit: int) -> list[bytes]:
 
 def settle_deadlines(value: Roster) -> None:
     """Make `member_deadline` exact. Removing a member leaves it as a lower bound."""
-    _keep(value, value.deadlines)
+    _keep(value, _deadlines(value))
+
+
+def _deadlines(value: Roster) -> Ranking | None:
+    return cast("Ranking | None", value.deadlines)
 
 
 def _keep(value: Roster, deadlines: Ranking | None) -> None:

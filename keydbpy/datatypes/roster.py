@@ -9,13 +9,10 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator
 from random import choice
-from typing import TYPE_CHECKING, Any, Final, Self
+from typing import Any, Final, Self
 
 from keydbpy.datatypes.disposal import FREE_INLINE, free_in_background
 from keydbpy.datatypes.value import NO_DEADLINE, Value
-
-if TYPE_CHECKING:
-    from keydbpy.datatypes.ranking import Ranking
 
 SMALL: Final = 128
 _OBJECT_BYTES: Final = 96
@@ -32,7 +29,7 @@ class Roster(Value):
         self._names: list[bytes] = []
         self._places: dict[bytes, int] = {}
         self._held: list[Any] = []
-        self._deadlines: Ranking | None = None
+        self._deadlines: Roster | None = None
         self._soonest = NO_DEADLINE
 
     def __del__(self) -> None:
@@ -46,11 +43,11 @@ class Roster(Value):
         return self._soonest
 
     @property
-    def deadlines(self) -> Ranking | None:
-        """The members that have deadlines, with those as their scores."""
+    def deadlines(self) -> Roster | None:
+        """A `Ranking` of the members that have deadlines, with those as their scores."""
         return self._deadlines
 
-    def keep_deadlines(self, deadlines: Ranking | None, soonest: int) -> None:
+    def keep_deadlines(self, deadlines: Roster | None, soonest: int) -> None:
         """Set `deadlines` and `member_deadline`. `member_deadlines.py` decides what they are."""
         self._deadlines = deadlines
         self._soonest = soonest
