@@ -3,7 +3,7 @@
 import threading
 import time
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import cache, partial
 
 from bench import report
 from bench.contenders import key, resident_bytes, send_all
@@ -43,8 +43,9 @@ _WRITES = {
 }
 
 
+@cache
 def _fields(value):
-    return [word for start in range(0, len(value), 50) for word in (start, value[:46])]
+    return [word for start in range(0, len(value), 50) for word in (b"%d" % start, value[:46])]
 
 
 def _evicting(limit, size, command, contender):
