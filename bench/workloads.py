@@ -109,8 +109,8 @@ class Workload:
     def filling(self, requests):
         """The arguments of a run that comes before the measured one, if any does."""
         if self.small:
-            # About four members in each key, and enough more for those that are to be taken.
-            count = 4 * self.keys + (requests if self.filled_by else 0)
+            # About two members in each key, and enough more for those that are to be taken.
+            count = 2 * self.keys + (requests if self.filled_by else 0)
             form = self._small_form(self.filled_by or self.test)
             return ["-n", count, "-P", 64, "-r", self.keys, *form]
         if self.filled_by:
