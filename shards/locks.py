@@ -142,7 +142,10 @@ class Locks:
             wake(lock)
 
     def set_slow(self, before: int, after: int, are_overdue: bool) -> None:
-        """For their holder, which had declared `before`. Overdue locks wake all who wait."""
+        """For their holder, which had declared `before`.
+
+        All who wait are woken when it turns slow or overdue: they may go round it, or give up.
+        """
         with self._mutex:
             self.slow = self.slow & ~before | after
             self.overdue = self.overdue & ~before | (after if are_overdue else 0)
@@ -150,7 +153,7 @@ class Locks:
             for claimant in self._claimants:
                 freed |= self._stand_back(claimant)
             woken = self._take_watchers(freed)
-            if are_overdue:
+            if are_overdue or (after and not before):
                 waiting = dict.fromkeys([wake for wakes in self._watchers for wake in wakes])
                 woken += [(wake, ANY) for wake in waiting]
         for wake, lock in woken:

@@ -10,6 +10,7 @@ from keydbpy.connections.link import ConnectionLink
 from keydbpy.connections.outbox import Outbox
 from keydbpy.connections.transport import Transport
 from keydbpy.engine.client import Client
+from keydbpy.engine.command import BY_INDEX
 from keydbpy.engine.gates import PARKED, NotYet
 from keydbpy.engine.pending import Pending
 from keydbpy.protocol.encoder import write_reply
@@ -314,8 +315,15 @@ class Connection(Endpoint):
             self.worker.post(task)
 
     def _has_nothing_left_to_run(self) -> bool:
-        """A client that has stopped sending is not kept waiting for a key or a gate."""
-        return not self._suspended or self.client.pending is not None or self._postponed
+        """A client that has stopped sending is not kept waiting for a key or a gate.
+
+        It is for a `MIGRATE`, its own or another's, which Redis would have run in one step.
+        """
+        if self._postponed:
+            return self.worker.engine.gates.any_closed
+        if self._suspended and self.client.pending is not None:
+            return BY_INDEX[self.client.last_command].name != "migrate"
+        return not self._suspended
 
     def _limit_output(self, unsent: int) -> bool:
         """Returns whether the connection was closed."""

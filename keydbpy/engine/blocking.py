@@ -55,8 +55,8 @@ class Blocking:
 
     A waiter is added with its keys' stripes held, so a writer that holds a key's stripe cannot
     miss it. A unit that names an awaited key takes the waiters' stripes too, and serves them
-    before it lets go, so no other command comes between. `_mutex` guards the tables and counts,
-    and nothing else is taken while it is held.
+    before it lets go, so no other command comes between. A line that it cannot reach is deferred.
+    `_mutex` guards the tables and counts, and nothing else is taken while it is held.
     """
 
     def __init__(self) -> None:
@@ -68,6 +68,8 @@ class Blocking:
         # Each suspended client, and those that have a timeout.
         self.suspended: Final[set[Client]] = set()
         self.timed: Final[set[Client]] = set()
+        # Awaited keys, each with its database, whose waiters the next tick is to serve.
+        self.deferred: set[tuple[int, bytes]] = set()
         self._mutex: Final = Lock()
         self._awaited: Final[dict[bytes, Awaited]] = {}
         self._spread_keys: Final[Counter[int]] = Counter()
@@ -116,6 +118,15 @@ class Blocking:
                 if not awaited.lines:
                     del self._awaited[key]
                 self._tally(key, awaited, 1)
+
+    def defer(self, db: int, key: bytes) -> None:
+        with self._mutex:
+            self.deferred.add((db, key))
+
+    def take_deferred(self) -> list[tuple[int, bytes]]:
+        with self._mutex:
+            deferred, self.deferred = self.deferred, set()
+        return sorted(deferred)
 
     def is_awaited(self, key: bytes) -> bool:
         return key in self._awaited

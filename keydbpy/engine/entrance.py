@@ -62,6 +62,10 @@ class Entrance:
         holder = self._holder
         return holder.try_take(needs) if holder.held & _SCRIPT_LOCK else not needs & ~holder.held
 
+    def can_reach(self, needs: int, keys: list[bytes]) -> bool:
+        """For a unit that is under way: whether it can have these too without waiting."""
+        return self._holder.try_take(needs) and not self._transits.has_any(keys)
+
     def extend(self, needs: int, keys: list[bytes], pause: Callable[[], bool]) -> bool:
         """For a unit that is under way, which gets no further lock unless it has the script lock.
 

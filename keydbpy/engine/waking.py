@@ -25,17 +25,16 @@ def serve_waiters(call: Call, entrance: Entrance, run: Run) -> None:
 
 
 def _serve_line(call: Call, entrance: Entrance, run: Run, key: bytes, name: LineName) -> None:
-    def pause() -> bool:
-        call.unit.waiting.pause()
-        return True
-
     db, kind, _ = name
     while (first := call.blocking.first_in(key, name)) is not None:
         waiter, pending = first
         call.as_server(db)
         if not (isinstance(call.find(key), kind) or waiter.wake_on_removal):
             return
-        entrance.extend(waiter.needs, waiter.keys, pause)
+        if not entrance.can_reach(waiter.needs, waiter.keys):
+            # To wait here, for a lock or for a key in transit, could close a circle of waits.
+            call.blocking.defer(db, key)
+            return
         if not _serve(call, run, waiter, pending):
             return
         call.blocking.remove(waiter)

@@ -13,14 +13,15 @@ cdef class Governor:
     cdef readonly Ledger ledger
     cdef readonly object frequencies
     cdef public i64 limit, evicted
-    cdef object _engine, _ask_for_slice
+    cdef object _engine, _ask_for_slice, _evicting
     cdef Victims _victims
-    cdef bint _measuring, _evicts, _nothing_to_evict, _slice_asked
+    cdef bint _measuring, _evicts, _nothing_to_evict, _saw_only_part, _slice_asked
     cdef i64 _level
     cpdef _before_request(self, Call call, Command command)
     @cython.locals(table=Table)
     cpdef _key_changed(self, Call call, bytes key)
     @cython.locals(goal=i64, used=i64, table=Table)
+    cdef _evict_a_slice(self, Call call)
     cdef _evict(self, Call call)
     cdef bint _is_over(self) except -1
     cdef bint _must_evict(self) except -1

@@ -1,5 +1,6 @@
 """Holds the data to `maxmemory`, by evicting keys or else by refusing writes."""
 
+import threading
 from collections.abc import Callable
 from time import perf_counter
 from typing import Final
@@ -16,14 +17,14 @@ from keydbpy.memory.frequencies import Frequencies
 from keydbpy.memory.ledger import Ledger
 from keydbpy.memory.victims import Victims
 from keydbpy.protocol.replies import ErrorReply, Reply
-from shards.locks import EVERYTHING
+from shards.locks import ALL_STRIPES
 
 _OOM: Final = ErrorReply("OOM command not allowed when used memory > 'maxmemory'.")
 _MAY_GROW: Final = flag.WRITE | flag.EXCLUSIVE | flag.MAY_REPLICATE | flag.RUNS_QUEUED
 _SLICE_SECONDS: Final = 0.001
 # Turning the limit on measures keys for this long at once, and the rest in slices.
 _FIRST_CENSUS_SECONDS: Final = 0.05
-# Eviction needs every lock, so it goes a little below the limit to serve the next writes too.
+# Eviction needs every stripe, so it goes a little below the limit to serve the next writes too.
 _MAX_MARGIN: Final = 128 * 1024
 
 
@@ -32,6 +33,7 @@ class Governor:
 
     `ask_for_slice` may be called from any thread, and must lead to one call of `run_slice`. The
     flags here are hints that threads may race on: the next request or tick puts them right.
+    `_evicting` is held while victims are chosen. It is only ever tried, never waited for.
     """
 
     def __init__(self, engine: Engine, ask_for_slice: Callable[[], None]) -> None:
@@ -45,29 +47,42 @@ class Governor:
         self._measuring = False
         self._evicts = False
         self._nothing_to_evict = False
+        self._saw_only_part = False
         self._slice_asked = False
+        self._evicting: Final = threading.Lock()
         # What was in use after the last slice. The next one gets back there however long it
         # takes, so that large writes cannot outrun the eviction of small keys.
         self._level = 0
         engine.config.watch_together([MAXMEMORY, MAXMEMORY_POLICY], self._configure)
 
+    def needs(self) -> int:
+        """Eviction goes round what long scripts hold."""
+        return ALL_STRIPES & ~self._engine.locks.slow
+
     def tick(self) -> None:
         if self._measuring:
+            if self._saw_only_part:
+                self._nothing_to_evict = self._saw_only_part = False
+            if self._engine.locks.slow:
+                # The slice may be stuck behind a script that was not yet known to be long.
+                self._slice_asked = False
             if self._must_evict() or self.ledger.is_behind():
                 self._ask_once()
             self._set_gate()
 
     def run_slice(self, call: Call) -> None:
-        """With every lock held."""
+        """With what `needs` names held."""
         self._slice_asked = False
         if self._measuring:
             known = self.ledger.used()
-            self.ledger.catch_up(_SLICE_SECONDS)
+            sees_all = _holds_all(call)
+            if sees_all:
+                self.ledger.catch_up(_SLICE_SECONDS)
             if self.ledger.used() > known:
                 self._level += self.ledger.used() - known
                 self._nothing_to_evict = False
             self._evict(call)
-            if self.ledger.is_behind() or self._must_evict():
+            if (sees_all and self.ledger.is_behind()) or self._must_evict():
                 self._ask_once()
 
     def _configure(self) -> None:
@@ -95,8 +110,8 @@ class Governor:
     def _before_request(self, call: Call, command: Command) -> Reply:
         if not command.flags & _MAY_GROW or not self._is_over():
             return None
-        if self._must_evict() and not self._engine.locks.overdue:
-            if not call.unit.take(EVERYTHING):
+        if self._must_evict():
+            if not call.unit.take(self.needs()):
                 return PARKED
             call.unit.begin()
             self._evict(call)
@@ -118,25 +133,32 @@ class Governor:
         self._nothing_to_evict = False
 
     def _evict(self, call: Call) -> None:
-        """Each eviction is a record of its own."""
-        if self._must_evict():
-            goal = self.limit - min(self.limit // 256, _MAX_MARGIN)
-            stop_at = perf_counter() + _SLICE_SECONDS
-            now = self._engine.clock.now_ms()
-            while (used := self.ledger.used()) > goal:
-                if perf_counter() > stop_at and used <= max(self._level, self.limit):
-                    break
-                victim = self._victims.next(now)
-                if victim is None:
-                    self._nothing_to_evict = True
-                    break
-                table, key = victim
-                call.as_server(table.db)
-                call.discard(table, key, events.EVICTED, b"evicted")
-                call.commit()
-                self.evicted += 1
-            self._level = self.ledger.used()
+        if self._must_evict() and self._evicting.acquire(blocking=False):
+            try:
+                self._evict_a_slice(call)
+            finally:
+                self._evicting.release()
         self._set_gate()
+
+    def _evict_a_slice(self, call: Call) -> None:
+        """Each eviction is a record of its own."""
+        goal = self.limit - min(self.limit // 256, _MAX_MARGIN)
+        stop_at = perf_counter() + _SLICE_SECONDS
+        now = self._engine.clock.now_ms()
+        while (used := self.ledger.used()) > goal:
+            if perf_counter() > stop_at and used <= max(self._level, self.limit):
+                break
+            victim = self._victims.next(now, call.unit.holder.held)
+            if victim is None:
+                self._nothing_to_evict = True
+                self._saw_only_part = not _holds_all(call)
+                break
+            table, key = victim
+            call.as_server(table.db)
+            call.discard(table, key, events.EVICTED, b"evicted")
+            call.commit()
+            self.evicted += 1
+        self._level = self.ledger.used()
 
     def _is_over(self) -> bool:
         """A replica keeps whatever its primary has."""
@@ -161,3 +183,7 @@ class Governor:
         if not self._slice_asked:
             self._slice_asked = True
             self._ask_for_slice()
+
+
+def _holds_all(call: Call) -> bool:
+    return call.unit.holder.held & ALL_STRIPES == ALL_STRIPES

@@ -11,7 +11,7 @@ cdef class Victims:
     cdef object _keyspace, _config, _frequencies
     cdef bint _volatile
     cdef str _order
-    cdef i64 _hand
+    cdef i64 _hand, _held
     cdef list _chosen
     @cython.locals(
         stripe=Stripe, table=Table, tables=list, seen=list, key=bytes, population=i64, count=i64,

@@ -10,6 +10,7 @@ from keydbpy.keyspace.entries import POSITIONS, position_of
 from keydbpy.keyspace.keyspace import Keyspace
 from keydbpy.keyspace.table import Table
 from keydbpy.memory.frequencies import Frequencies
+from shards.routing import lock_of
 
 # Each look at the keyspace chooses about this many, from `maxmemory-samples` times as many.
 _BATCH: Final = 16
@@ -19,7 +20,7 @@ Candidate = tuple[int, int, int, Table, bytes]
 
 
 class Victims:
-    """Used with every lock held. A hand goes round the positions, so every key gets looked at."""
+    """For one thread at a time. A hand goes round the positions, so every key gets looked at."""
 
     def __init__(self, keyspace: Keyspace, config: Config, frequencies: Frequencies) -> None:
         self._keyspace: Final = keyspace
@@ -28,6 +29,7 @@ class Victims:
         self._volatile = False
         self._order = ""
         self._hand = 0
+        self._held = 0
         self._chosen: list[Candidate] = []
 
     def start_over(self) -> None:
@@ -36,11 +38,12 @@ class Victims:
         self._volatile = scope == "volatile"
         self._chosen = []
 
-    def next(self, now_ms: int) -> tuple[Table, bytes] | None:
-        """None when the policy leaves nothing to evict."""
+    def next(self, now_ms: int, held: int) -> tuple[Table, bytes] | None:
+        """None when the policy leaves nothing to evict in the stripes that are `held`."""
+        self._held = held
         while self._order and (self._chosen or self._choose(now_ms)):
             worth, _, _, table, key = self._chosen.pop()
-            if self._still_stands(table, key, worth, now_ms):
+            if lock_of(key) & held and self._still_stands(table, key, worth, now_ms):
                 return table, key
         return None
 
@@ -55,7 +58,7 @@ class Victims:
         tables: list[Table] = []
         population = 0
         for stripe in self._keyspace.stripes:
-            for table in stripe.tables:
+            for table in stripe.tables if self._held >> stripe.index & 1 else ():
                 count = table.deadline_count if self._volatile else table.size - table.job_count
                 if count:
                     tables.append(table)

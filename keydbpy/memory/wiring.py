@@ -5,14 +5,13 @@ from keydbpy.memory.governor import Governor
 from keydbpy.memory.release import Release
 from keydbpy.memory.usage import Usage
 from keydbpy.runtime.node import Node
-from shards.locks import EVERYTHING
 
 
 def install(node: Node) -> None:
     worker = node.workers[0]
 
     def ask_for_slice() -> None:
-        worker.post(lambda: worker.run_unit(EVERYTHING, governor.run_slice))
+        worker.post(lambda: worker.run_unit(governor.needs(), governor.run_slice))
 
     def tick() -> None:
         governor.tick()

@@ -12,7 +12,7 @@ from keydbpy.engine.gates import POSTPONED, Cause
 from keydbpy.engine.pending import Pending
 from keydbpy.migration.channels import Channels
 from keydbpy.migration.shipment import Shipment
-from keydbpy.protocol.replies import ErrorReply, Reply
+from keydbpy.protocol.replies import CommandError, ErrorReply, Reply
 from shards.locks import EVERYTHING
 from shards.routing import locks_of
 
@@ -20,6 +20,7 @@ from shards.routing import locks_of
 MAX_UNDER_WAY = 64
 
 _GOES_ON = ErrorReply("ERR the migration goes on in the background")
+_TOO_SOON = "ERR MIGRATE cannot move a job that the same transaction or script has changed"
 
 # From any thread: have some worker run this as a unit with these locks.
 Schedule = Callable[[int, Callable[[Call], None]], None]
@@ -48,6 +49,8 @@ class Migrations:
     def _see_through(self, call: Call, shipment: Shipment) -> Reply:
         """In a transaction or a script, which keeps its locks and its worker meanwhile."""
         journal = self._engine.journal
+        if shipment.holds_jobs() and _has_changed(call, shipment):
+            raise CommandError(_TOO_SOON)
         records = shipment.hold_jobs(call)
         # The unit's own record comes too late for a mark that must be on disk first.
         for record in records if journal.active else ():
@@ -77,7 +80,7 @@ class Migrations:
         gates, keys = self._engine.gates, list(shipment.parcels)
         version = gates.version
         again = partial(self._land, shipment, client, pending)
-        if gates.is_closed(Cause.PAUSE):
+        if gates.is_closed(Cause.PAUSE) and shipment.writes_on_landing():
             # A failover counts on the stream standing still.
             gates.hold(shipment, version, partial(self._schedule, locks_of(keys), again))
         elif call.blocking.needs_of(keys) & ~call.unit.holder.held:
@@ -94,3 +97,11 @@ class Migrations:
         self._places.release()
         pending.resolve(shipment.reply)
         self._engine.gates.stir()
+
+
+def _has_changed(call: Call, shipment: Shipment) -> bool:
+    """Then a mark of transit, recorded ahead of this unit's effects, would miss its job."""
+    return any(
+        effect[0].upper() == b"SWAPDB" or not shipment.parcels.keys().isdisjoint(effect[1:])
+        for effect in call.unit.effects
+    )

@@ -50,6 +50,12 @@ class Shipment:
         for key in dict.fromkeys(keys):
             self._pack(call, key)
 
+    def holds_jobs(self) -> bool:
+        return any(parcel.holds_job for parcel in self.parcels.values())
+
+    def writes_on_landing(self) -> bool:
+        return not self._order.copy and (None in self._answers or self.holds_jobs())
+
     def hold_jobs(self, call: Call) -> list[list[bytes]]:
         """Returns the records of that."""
         records = []
@@ -65,7 +71,7 @@ class Shipment:
         """It blocks, and needs no lock. `store` gets the journal written, and synced if asked."""
         order = self._order
         try:
-            if not store(any(parcel.holds_job for parcel in self.parcels.values())):
+            if not store(self.holds_jobs()):
                 raise CommandError(_NOT_STORED)
             channel = channels.borrow(order.target, order.db, order.seconds)
             self._was_sent = True

@@ -1,4 +1,4 @@
-"""Starts sweeps. One timer looks at all stripes, so an idle worker never wakes."""
+"""Starts sweeps, and serves deferred waiters. One timer does, so an idle worker never wakes."""
 
 from collections import deque
 from functools import partial
@@ -7,8 +7,7 @@ from keydbpy.engine.call import Call
 from keydbpy.engine.expiry import Sweeper, has_work, may_expire
 from keydbpy.runtime.node import Node
 from keydbpy.runtime.worker import Worker
-from shards.locks import ALL_STRIPES
-from shards.routing import owner_of
+from shards.routing import lock_of, owner_of
 
 
 class Housekeeper:
@@ -33,12 +32,7 @@ class Housekeeper:
     def _slice(self, sweeper: Sweeper, call: Call) -> None:
         more = False
         try:
-            # A client that waits to hear of a key's removal may need other stripes to be told.
-            entangled = (
-                call.blocking.count_for_removal and call.blocking.spread & call.unit.holder.held
-            )
-            if not entangled or call.unit.take(ALL_STRIPES):
-                more = sweeper.sweep(call)
+            more = sweeper.sweep(call)
         finally:
             sweeper.wanted = more
         if more:
@@ -58,4 +52,14 @@ def install(node: Node) -> None:
                 owner = owner_of(sweeper.stripe.index, engine.workers)
                 node.workers[owner].post(partial(keepers[owner].add, sweeper))
 
-    node.on_tick.append(start_sweeps)
+    def serve_deferred() -> None:
+        worker = node.workers[0]
+        for db, key in engine.blocking.take_deferred():
+            needs = lock_of(key) | engine.blocking.needs_of([key]) & ~engine.locks.slow
+            worker.post(partial(worker.run_unit, needs, partial(_note_ready, db, key)))
+
+    node.on_tick.extend([start_sweeps, serve_deferred])
+
+
+def _note_ready(db: int, key: bytes, call: Call) -> None:
+    call.unit.note_ready(db, key)

@@ -19,6 +19,8 @@ MAX_PROVEN_SOURCE: Final = 32 * 1024
 _APIS: Final = (b"redis", b"server")
 # These reach the globals without naming them.
 _BACK_DOORS: Final = (b"_G", b"loadstring")
+# Lua gives these values of their own, in methods, in functions of `...` or out of scope.
+_IMPLICIT: Final = (b"self", b"arg", b"_VERSION")
 _JOB_NAME: Final = [b".", b"job", b".", b"name"]
 _REGISTER: Final = [b".", b"register_function"]
 _ENDS_EXPRESSION: Final = frozenset(
@@ -70,7 +72,7 @@ class _Body:
         return any(self._words[at] in names for at in self.variables)
 
     def is_confined(self, catalog: Catalog) -> bool:
-        if self.mentions(_BACK_DOORS):
+        if self.mentions(_BACK_DOORS) or self._keys in _IMPLICIT:
             return False
         if not self.mentions(_APIS):
             return True
@@ -96,8 +98,7 @@ class _Body:
         """Variables that are only ever set as in `local a, b = KEYS[1], KEYS[2]`."""
         outline, words = self._outline, self._words
         declared: set[int] = set()
-        # Out of scope, these two have values of their own.
-        spoiled = {b"self", b"_VERSION"}
+        spoiled = set(_IMPLICIT)
         for at in self._tokens:
             if words[at] == b"local":
                 declared.update(self._declared_as_keys(at))

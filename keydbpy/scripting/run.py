@@ -204,11 +204,18 @@ class Run:
     def _get_locks(self, dispatcher: Dispatcher, command: Command, args: list[bytes]) -> bool:
         """False if the script was stopped while it waited."""
         needs = dispatcher.handlers.locks_of(self._call, command, args)
-        if dispatcher.entrance.has_all(needs):
-            return True
-        return dispatcher.entrance.extend(needs, command.keys(args), self._pause)
+        entrance = dispatcher.entrance
+        if not (entrance.has_all(needs) or entrance.extend(needs, command.keys(args), self._pause)):
+            return False
+        blocking = self._call.blocking
+        if blocking.spread & needs and self.declared_keys is None:
+            # Now, because once the script has ended nothing could interrupt the wait.
+            return entrance.extend(blocking.needs_of(command.keys(args)), [], self._pause)
+        return True
 
     def _pause(self) -> bool:
+        # It has come to name one.
+        self.names_no_key = False
         self._step_aside(self._call.unit.waiting.pause)
         return not self.stop_reason
 

@@ -58,7 +58,7 @@ class Watchdog:
                 self._set_gate()
 
     def kill(self, as_function: bool) -> None:
-        """All that are past the threshold, or else the oldest. It fails only if it ends none."""
+        """All that are past the threshold, or else the oldest. It fails if one lives on."""
         errors = []
         with self.mutex:
             runs = self.busy or self.long[:1]
@@ -67,7 +67,7 @@ class Watchdog:
                     run.kill(as_function)
                 except CommandError as error:
                     errors.append(error.args[0])
-        if len(errors) == len(runs):
+        if errors or not runs:
             raise CommandError(
                 errors[0] if errors else "NOTBUSY No scripts in execution right now."
             )

@@ -183,3 +183,46 @@ def test_inside_a_transaction_a_job_is_marked_before_it_is_sent(start_server):
         with silent.accept()[0]:
             server.kill()
     assert job_is_held(server.start().client())
+
+
+def test_a_waiter_whose_destination_is_in_transit_is_served_once_that_has_landed(start_server):
+    server = start_server("--server-threads", 2)
+    r, waiter = server.client(), Wire(server)
+    r.rpush("destination", "old")
+    waiter.send("BLMOVE source destination LEFT LEFT 0")
+    wait_for(lambda: r.info("clients")["blocked_clients"] == 1)
+    target = SlowTarget(server, "KEYS", "destination")
+    assert r.rpush("source", "new") == 1
+    assert r.eval("return redis.call('LLEN', 'source')", 0) == 1
+    target.end(b"+OK\r\n")
+    wait_for(lambda: r.lrange("destination", 0, -1) == [b"new"])
+
+
+def test_clients_that_have_stopped_sending_still_see_a_migration_through(start_server):
+    server = start_server()
+    r, writer = server.client(), server.socket()
+    r.set("moving", 1)
+    target = SlowTarget(server, "KEYS", "moving")
+    writer.sendall(b"INCRBY moving 10\r\n")
+    writer.shutdown(socket.SHUT_WR)
+    wait_for(lambda: r.info("clients")["blocked_clients"] == 2)
+    target.end(b"+OK\r\n")
+    assert writer.recv(100) == b":10\r\n"
+
+
+def test_a_copy_ends_during_a_pause(start_server):
+    server = start_server()
+    r = server.client()
+    r.set("k", 1)
+    target = SlowTarget(server, "COPY", "KEYS", "k")
+    r.client_pause(600_000, all=False)
+    target.end(b"+OK\r\n")
+    assert r.get("k") == b"1"
+
+
+def test_a_transaction_cannot_migrate_a_job_that_it_has_just_made(start_server, target):
+    r = start_server("--appendonly", "yes").client()
+    transaction = r.pipeline().execute_command("KEYDB.CRON", "job", "REPEAT", 60_000, COUNT, 0)
+    migrate(transaction, target.port, "KEYS", "job")
+    assert "same transaction" in str(transaction.execute(raise_on_error=False)[1])
+    assert r.exists("job") and not target.client().exists("job")

@@ -142,7 +142,7 @@ class AppendOnlyFiles(logging.Handler):
             return False
         self._path.write_bytes(data)
         for request in ([b"FLUSHALL"], [b"FUNCTION", b"FLUSH"]):
-            self._dispatcher.dispatch(self._dispatcher.own_client, request)
+            self._dispatcher.dispatch(self._dispatcher.engine.clients.new(), request)
         file = SystemDisk().open(str(self._path))
         logging.getLogger("keydbpy").addHandler(self)
         try:

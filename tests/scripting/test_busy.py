@@ -180,3 +180,15 @@ def test_a_script_that_waits_for_anothers_key_keeps_its_worker_serving(start_ser
     wait_for(lambda: raw_line(killing, "SCRIPT KILL") == b"+OK\r\n")
     assert b"killed" in holding.recv(4096)
     assert waiting.recv(4096).startswith((b":1", b"-ERR Script killed"))
+
+
+def test_eviction_goes_round_a_long_script(start_server):
+    limit = ("--maxmemory", "2mb", "--maxmemory-policy", "allkeys-lru")
+    server = start_server("--server-threads", 2, "--busy-reply-threshold", 0, *limit)
+    r, running = server.client(), server.socket()
+    running.sendall(hiredis.pack_command(("EVAL", SPIN_ON_KEY, 1, "{a}")))
+    wait_for(lambda: "spinning" in server.log())
+    for number in range(100):
+        r.set(f"{{b}}{number}", "x" * 50_000)
+    assert r.info("stats")["evicted_keys"] > 50
+    r.script_kill()

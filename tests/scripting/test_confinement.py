@@ -48,7 +48,7 @@ SETUPS = [
     "--[= \n K[1] = 'other'",
     "local _, t = ipairs(K) t[1] = 'other'", "local key = K[1]\n;(function() key = 'other' end)()",
     "local s = 'a' .. K[1]", "local t = {K[1], n = #K}", "local self = K[1]",
-    "do local _VERSION = K[1] end", "local key = K[3] or 'other'",
+    "do local _VERSION = K[1] end", "local arg = K[1]", "local key = K[3] or 'other'",
 ]  # fmt: skip
 KEYS = ["K[1]", "K[2]", "K[#K]", "key", "key", "K[1]..''", "'other'", "ARGV[1]", "self", "_VERSION"]
 CALLS = [
