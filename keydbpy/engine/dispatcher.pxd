@@ -27,8 +27,8 @@ cdef class Dispatcher:
     cdef readonly Gates gates
     cdef Admission _admission
     cdef Catalog _catalog, _unrenamed_catalog
-    cdef object _last_name, _fault_lines
-    cdef Command _last_found
+    cdef object _last_name, _other_name, _fault_lines
+    cdef Command _last_found, _other_found
     cdef Hooks _hooks
     cdef Journal _journal
 

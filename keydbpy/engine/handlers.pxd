@@ -11,7 +11,7 @@ cdef class Handlers:
     cdef object _wiring, _dispatcher
     cdef list _handlers, _flag_surveys, _lock_surveys
     cpdef of(self, Command command)
-    @cython.locals(needs=i64)
+    @cython.locals(needs=i64, more=i64)
     cpdef i64 locks_of(self, Call call, Command command, list args) except -1
     @cython.locals(needs=i64, transaction=Transaction, index=Py_ssize_t)
     cdef i64 _locks_of_transaction(self, Call call) except -1

@@ -43,7 +43,8 @@ class Handlers:
             return self._locks_of_transaction(call)
         needs = command.locks(args)
         if command.locks_of_call is not None:
-            needs |= self._bound(self._lock_surveys, command, command.locks_of_call)(call, args)
+            more = self._bound(self._lock_surveys, command, command.locks_of_call)(call, args)
+            needs |= more
         return needs
 
     def keys_of(self, call: Call, command: Command, args: list[bytes]) -> list[bytes]:

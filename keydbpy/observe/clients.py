@@ -14,6 +14,7 @@ from keydbpy.pubsub.broker import Subscriptions
 MAX_LABEL = 64 * 1024
 BAD_NAME = "ERR Client names cannot contain spaces, newlines or special characters."
 
+_WEIGHED_AT_ONCE = 128
 # Eight seconds, as in Redis.
 _RECENT_TICKS = 80
 _VISIBLE = bytes(range(ord("!"), ord("~") + 1))
@@ -67,17 +68,31 @@ class Describer:
 
 
 class Census:
-    """`INFO clients`, at a cost that does not grow with their number."""
+    """What `INFO` says of clients, at a cost that does not grow with their number."""
 
     def __init__(self, engine: Engine, tracking: Tracking) -> None:
         self._engine = engine
         self._tracking = tracking
         self._peaks: deque[tuple[int, int]] = deque(maxlen=_RECENT_TICKS)
+        # A crowd is weighed in rounds: those still to come, the sum so far, and the last sum.
+        self._unweighed: list[Client] = []
+        self._weight_so_far = 0
+        self._weight = 0
 
     def sample(self) -> None:
         self._peaks.append(self._latest_peaks())
         for stats in self._engine.stats:
             stats.largest_input = stats.largest_output = 0
+        if self._unweighed or self._engine.clients.count() > _WEIGHED_AT_ONCE:
+            self._weigh_some()
+
+    def memory(self) -> dict[str, object]:
+        clients = self._engine.clients
+        is_crowd = clients.count() > _WEIGHED_AT_ONCE
+        return {
+            "mem_clients_slaves": sum(map(memory_of, clients.replicas.copy())),
+            "mem_clients_normal": self._weight if is_crowd else _weight_of(clients.all()),
+        }
 
     def info(self) -> dict[str, object]:
         clients, blocking = self._engine.clients, self._engine.blocking
@@ -94,9 +109,21 @@ class Census:
             "total_blocking_keys_on_nokey": blocking.count_for_removal,
         }
 
+    def _weigh_some(self) -> None:
+        waiting = self._unweighed or self._engine.clients.all()
+        self._weight_so_far += _weight_of(waiting[-_WEIGHED_AT_ONCE:])
+        del waiting[-_WEIGHED_AT_ONCE:]
+        self._unweighed = waiting
+        if not waiting:
+            self._weight, self._weight_so_far = self._weight_so_far, 0
+
     def _latest_peaks(self) -> tuple[int, int]:
         threads = self._engine.stats
         return max(s.largest_input for s in threads), max(s.largest_output for s in threads)
+
+
+def _weight_of(clients: list[Client]) -> int:
+    return sum(memory_of(client) for client in clients if client.kind != "replica")
 
 
 def _fields(client: Client, tracker: Tracker | None, flags: str, now: float) -> dict[str, object]:

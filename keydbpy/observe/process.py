@@ -12,7 +12,6 @@ from keydbpy.config.settings.general import gil_enabled
 from keydbpy.config.settings.network import PORT
 from keydbpy.engine import dispatcher
 from keydbpy.engine.engine import Engine
-from keydbpy.observe.clients import memory_of
 
 _PAGE = os.sysconf("SC_PAGE_SIZE")
 
@@ -47,7 +46,6 @@ class Process:
         }
 
     def memory(self) -> dict[str, object]:
-        clients = [(client.kind, memory_of(client)) for client in self._engine.clients.all()]
         sizes = {
             "used_memory_rss": resident_bytes(),
             "total_system_memory": os.sysconf("SC_PHYS_PAGES") * _PAGE,
@@ -55,10 +53,7 @@ class Process:
         fields: dict[str, object] = {}
         for name, size in sizes.items():
             fields |= {name: size, f"{name}_human": human_size(size)}
-        return fields | {
-            "mem_clients_slaves": sum(size for kind, size in clients if kind == "replica"),
-            "mem_clients_normal": sum(size for kind, size in clients if kind != "replica"),
-        }
+        return fields
 
 
 def cpu() -> dict[str, object]:

@@ -47,6 +47,7 @@ def _add_sections(node: Node, census: clients.Census) -> None:
     info.add("server", process.server)
     info.add("clients", census.info)
     info.add("memory", process.memory)
+    info.add("memory", census.memory)
     info.add("stats", partial(counters.totals, engine))
     info.add("stats", rates.info)
     info.add("cpu", cpu)

@@ -18,7 +18,6 @@ from keydbpy.config.loading import load_arguments
 from keydbpy.config.rewrite import rewrite
 from keydbpy.engine.command import DECLARED
 from keydbpy.engine.dispatcher import Dispatcher
-from keydbpy.engine.engine import Engine
 from keydbpy.persistence.aof.manifest import parse_manifest
 from keydbpy.persistence.aof.records import DamageError, RecordReader
 from keydbpy.persistence.aof.replay import RecordError, Replay
@@ -29,7 +28,7 @@ from keydbpy.persistence.rdb.reader import Contents, read_rdb
 from keydbpy.persistence.rdb.source import Source
 from keydbpy.protocol.parser import ProtocolError, RequestParser
 from keydbpy.protocol.replies import CommandError
-from keydbpy.scripting.service import Scripting
+from keydbpy.server.assembly import assemble_core
 from shards.clock import ManualClock
 from tests.fuzz.samples import DATA, ODD_WORDS, damaged
 from tests.fuzz.stored import stored_samples
@@ -115,10 +114,8 @@ class AppendOnlyFiles(logging.Handler):
         self._records = [words for words in iter(parser.next, None) if words[0][:1] != b"#"]
         self._manifest = samples.manifest
         self._path = directory / "damaged.aof"
-        declare_all()
-        engine = Engine(Config(), ManualClock(START))
-        Scripting(engine)
-        self._dispatcher = Dispatcher(engine)
+        node = assemble_core(Config(), ManualClock(START)).node
+        self._dispatcher = Dispatcher(node.engine)
         self._faults = []
 
     def emit(self, record):

@@ -72,7 +72,8 @@ def test_memory_usage_grows_with_the_value(r):
     r.set("small", "x")
     r.set("large", os.urandom(100_000))
     assert 0 < r.memory_usage("small") < 300
-    assert 100_000 < r.memory_usage("large", samples=0) < 101_000
+    # It counts the whole block, which the heap rounds up by an eighth at most.
+    assert 100_000 < r.memory_usage("large", samples=0) < 112_500
     assert r.memory_usage("missing") is None
     assert r.memory_stats()["keys.count"] == 2
 
@@ -89,3 +90,11 @@ def test_memory_doctor_points_at_a_client_that_holds_much(wire):
 @pytest.mark.parametrize(("percentile", "bound"), [(0, 2), (50, 2), (90, 2), (91, 8), (100, 8)])
 def test_a_percentile_is_the_bound_of_the_bucket_that_holds_it(percentile, bound):
     assert bucket_bound([0, 90, 0, 10, 0], percentile) == bound
+
+
+def test_the_memory_of_a_crowd_of_clients_is_added_up_over_ticks(start_server):
+    server = start_server()
+    r = server.client()
+    for _ in range(300):
+        server.socket().sendall(b"MULTI\r\nSET k " + b"x" * 10_000 + b"\r\n")
+    wait_for(lambda: 3_000_000 <= r.info("memory")["mem_clients_normal"] < 15_000_000)
