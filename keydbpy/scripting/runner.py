@@ -219,6 +219,8 @@ class ScriptRunner:
     def _own_slot_of(self, function: Function) -> int:
         code = function.library_code
         if code not in self._function_slots:
+            # The last script may have left it at RESP3, which changes how Lua's values are read.
+            self._client.protocol = 2
             run = Run(self._watchdog, self._call, None, self._client, LIBRARY_CODE)
             try:
                 copies = self._function_state().load_library(run, code)
