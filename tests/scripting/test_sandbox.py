@@ -193,3 +193,9 @@ def test_a_reply_is_cut_at_a_depth_of_200(server):
 def test_a_script_cannot_forge_a_log_line(server, r):
     r.eval("redis.log(redis.LOG_WARNING, 'café', 1, 'a\\nforged\\27\\255')", 0)
     assert "Script: café 1 a\\nforged\\x1b\\udcff\n" in server.log()
+
+
+def test_a_confined_function_loads_after_a_script_that_chose_resp3(r):
+    r.function_load(library("plain", "return 1"))
+    r.eval("redis.setresp(3) return 1", 0)
+    assert r.fcall("plain", 0) == 1
