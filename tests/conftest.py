@@ -3,6 +3,7 @@ import os
 
 import pytest
 
+from shards import heap
 from tests.support.servers import Server, lasting_server, peer_program
 from tests.support.wire import Wire
 
@@ -94,6 +95,18 @@ def configure(r):
     yield change
     for name, value in originals.items():
         r.config_set(name, value)
+
+
+def pytest_collection_modifyitems(config, items):
+    """CI runs the tests of C-level code on its compiled build, and leaves them out of the other."""
+    if not heap.__file__.endswith(".py"):
+        return
+    absent = [item for item in items if item.get_closest_marker("compiled")]
+    if os.environ.get("KEYDBPY_EXPECT", "").endswith("uncompiled"):
+        config.hook.pytest_deselected(items=absent)
+        items[:] = [item for item in items if item not in absent]
+    for item in absent:
+        item.add_marker(pytest.mark.skip("this build is not compiled"))
 
 
 @pytest.hookimpl(wrapper=True)

@@ -61,8 +61,7 @@ class Governor:
 
     def tick(self) -> None:
         if self._measuring:
-            if self._saw_only_part:
-                self._nothing_to_evict = self._saw_only_part = False
+            self._look_again()
             if self._engine.locks.slow:
                 # The slice may be stuck behind a script that was not yet known to be long.
                 self._slice_asked = False
@@ -110,6 +109,7 @@ class Governor:
     def _before_request(self, call: Call, command: Command) -> Reply:
         if not command.flags & _MAY_GROW or not self._is_over():
             return None
+        self._look_again()
         if self._must_evict():
             if not call.unit.take(self.needs()):
                 return PARKED
@@ -117,6 +117,11 @@ class Governor:
             self._evict(call)
         self._set_gate()
         return None
+
+    def _look_again(self) -> None:
+        """The long script that hid some stripes may have ended."""
+        if self._saw_only_part:
+            self._nothing_to_evict = self._saw_only_part = False
 
     def _key_changed(self, call: Call, key: bytes) -> None:
         table = call.table(key)
@@ -152,6 +157,9 @@ class Governor:
             if victim is None:
                 self._nothing_to_evict = True
                 self._saw_only_part = not _holds_all(call)
+                if self._saw_only_part:
+                    # The level stays, for the slice that can reach the rest.
+                    return
                 break
             table, key = victim
             call.as_server(table.db)

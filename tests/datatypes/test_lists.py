@@ -80,7 +80,7 @@ def test_a_list_and_its_copies_each_agree_with_a_plain_one(seed):
     assert heap.allocated_bytes() <= held
 
 
-@pytest.mark.skipif(lists.__file__.endswith(".py"), reason="only the compiled list uses the heap")
+@pytest.mark.compiled
 def test_a_change_that_runs_out_of_memory_changes_nothing():
     chance, value, model, failures = random.Random(1), List(), [], 0
     for _ in range(3000):

@@ -10,7 +10,6 @@ from collections import Counter
 
 import pytest
 
-from keydbpy.datatypes import roster
 from keydbpy.datatypes.hashes import Hash, hash_of
 from keydbpy.datatypes.member_deadlines import deadline_of, due_members, set_member_deadline
 from keydbpy.datatypes.sets import Set, set_of
@@ -20,7 +19,6 @@ from tests.support.manual_engine import ManualEngine
 from tests.support.servers import wait_for
 
 pytestmark = pytest.mark.structure
-only_compiled = pytest.mark.skipif(roster.__file__.endswith(".py"), reason="there are no pages")
 ODD_TEXTS = [b"", b"0", b"00", b"-1", b"255", b"256", b"9" * 19, b"9" * 20, b"\0", b"\xff" * 127]
 ODD_SCORES = [0.0, -1.0, 0.5, 255.0, 256.0, 2.0**53 - 1, 2.0**53, 1e300, math.inf, -math.inf]
 
@@ -202,7 +200,7 @@ def test_a_copy_is_read_by_another_thread_while_its_original_changes():
     assert sums == [10_000, 20_000, 30_000]
 
 
-@only_compiled
+@pytest.mark.compiled
 @pytest.mark.parametrize("kind", [Hash, Set, SortedSet])
 def test_a_change_that_finds_no_memory_changes_nothing_and_nothing_leaks(kind):
     gc.collect()
@@ -234,7 +232,7 @@ def test_a_change_that_finds_no_memory_changes_nothing_and_nothing_leaks(kind):
     wait_for(lambda: heap.allocated_bytes() <= allocated, "the pages to be freed")
 
 
-@only_compiled
+@pytest.mark.compiled
 @pytest.mark.parametrize("add", ["HSET", "SADD", "ZADD"])
 def test_a_command_with_many_members_adds_all_or_none(add):
     run = ManualEngine()
@@ -251,7 +249,7 @@ def test_a_command_with_many_members_adds_all_or_none(add):
     assert run("DUMP k") == before
 
 
-@only_compiled
+@pytest.mark.compiled
 @pytest.mark.parametrize("kind", [Hash, Set, SortedSet])
 def test_a_stored_collection_is_a_header_and_two_words(kind):
     assert sys.getsizeof(kind()) == object.__basicsize__ + 16

@@ -150,7 +150,7 @@ def test_a_node_that_contradicts_itself_is_refused(items):
     assert loaded(nodes, 5, listpack.pack(items.encode().split())) is None
 
 
-@pytest.mark.skipif(nodes.__file__.endswith(".py"), reason="only a compiled node uses the heap")
+@pytest.mark.compiled
 def test_an_entry_that_there_is_no_memory_for_is_not_added():
     chance, stream, model = random.Random(1), Stream(), []
     for entry_id in range(1, 1000):

@@ -4,12 +4,10 @@ import weakref
 
 import pytest
 
-from keydbpy.keyspace import entries as module
 from keydbpy.keyspace.entries import KEEP_DEADLINE, POSITIONS, Account, Entries, position_of
 from shards import heap
 
 pytestmark = pytest.mark.structure
-compiled_only = pytest.mark.skipif(module.__file__.endswith(".py"), reason="it needs the heap")
 NAMES = [b"", b"k" * 255, b"k" * 256, b"k" * 70_000, *(b"%d" % number for number in range(2500))]
 
 
@@ -135,7 +133,7 @@ def test_keys_that_share_a_position_stay_apart_and_are_walked_together():
     assert list(map(entries.stored, pair)) == [pair[0], None]
 
 
-@compiled_only
+@pytest.mark.compiled
 def test_a_change_that_finds_no_memory_changes_nothing_and_leaks_nothing():
     gc.collect()
     chance, entries, model, failures = random.Random(0), Entries(), {}, 0

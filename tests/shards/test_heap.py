@@ -7,7 +7,6 @@ from shards import heap
 from shards.heap import Block
 
 pytestmark = pytest.mark.structure
-compiled_only = pytest.mark.skipif(heap.__file__.endswith(".py"), reason="there is no heap")
 EVERYTHING = 2**40
 
 
@@ -41,7 +40,7 @@ def test_blocks_keep_their_contents_while_threads_share_and_free_them():
     assert all(block.read() == data for block, data in held.values())
 
 
-@compiled_only
+@pytest.mark.compiled
 def test_what_one_thread_frees_another_uses_and_the_rest_goes_back():
     heap.give_back(EVERYTHING)
     allocated, held = heap.allocated_bytes(), heap.held_bytes()
@@ -57,7 +56,7 @@ def test_what_one_thread_frees_another_uses_and_the_rest_goes_back():
     assert (heap.allocated_bytes(), heap.held_bytes()) == (allocated, held)
 
 
-@compiled_only
+@pytest.mark.compiled
 @pytest.mark.parametrize("size", [10, 100_000])
 def test_a_block_that_cannot_grow_stays_as_it_was(size):
     block = Block(b"x" * size)
