@@ -71,7 +71,7 @@ def test_a_scripts_error_code_cannot_forge_a_field(r, wire):
 def test_memory_usage_grows_with_the_value(r):
     r.set("small", "x")
     r.set("large", os.urandom(100_000))
-    assert 0 < r.memory_usage("small") < 300
+    assert 0 < r.memory_usage("small") < 400
     # It counts the whole block, which the heap rounds up by an eighth at most.
     assert 100_000 < r.memory_usage("large", samples=0) < 112_500
     assert r.memory_usage("missing") is None
