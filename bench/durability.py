@@ -6,6 +6,7 @@ from statistics import median
 from bench import report
 from bench.contenders import AOF, fill, resident_bytes
 from bench.load import background_load, drive, probing
+from bench.starts import time_restart
 from tests.support.servers import wait_for
 
 
@@ -22,7 +23,7 @@ def run(contenders, options):
         if not options.aof_only:
             with contender.running() as server:
                 fill(server, count)
-                row |= snapshot(server, count) | load(server, count)
+                row |= snapshot(server, count) | {"start and load s": time_restart(server, count)}
             row |= replication(contender, count // 2)
         rows.append(row)
     return rows
@@ -58,18 +59,6 @@ def snapshot(server, count):
         "longest wait ms": max(waits, default=0.0),
         "memory added %": 100 * (peak - before) / before,
     }
-
-
-def load(server, count):
-    """From starting the process until it answers."""
-    server.close_clients()
-    server.kill()
-    started = time.monotonic()
-    server.start()
-    seconds = time.monotonic() - started
-    if server.client().dbsize() != count:
-        raise RuntimeError("the snapshot did not hold every key")
-    return {"start and load s": seconds}
 
 
 def replication(contender, requests):

@@ -23,7 +23,7 @@ def run(contenders, options):
                 send_all(server, map(_write, range(count)))
                 if source == "snapshot":
                     server.client().save()
-                times.append(_restart(server, count))
+                times.append(time_restart(server, count))
             rows.append({"from": source, "server": contender.name, "seconds": times[-1]})
             if not contender.is_ours:
                 rows[-1]["ours over theirs"] = times[0] / times[-1]
@@ -35,7 +35,8 @@ def _write(number):
     return "SET", key(number), b"%032d" % number, *(("EX", 3600) if number % 2 else ())
 
 
-def _restart(server, count):
+def time_restart(server, count):
+    """Seconds from starting the process until it answers."""
     server.close_clients()
     server.kill()
     started = time.monotonic()
