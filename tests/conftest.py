@@ -42,9 +42,19 @@ def peer():
 
 
 @pytest.fixture
-def start_redis(start_server, peer):
-    """Starts a real Redis of the test's own."""
-    return lambda *flags: start_server("--save", "", *flags, program=[peer("redis-server")])
+def start_peer(start_server, peer):
+    """Starts a real `redis` (7.2), `redis8` or `valkey` of the test's own."""
+
+    def start(family, *flags, **options):
+        return start_server("--save", "", *flags, program=[peer(f"{family}-server")], **options)
+
+    return start
+
+
+@pytest.fixture
+def start_redis(start_peer):
+    """Starts a real Redis 7.2 of the test's own."""
+    return lambda *flags: start_peer("redis", *flags)
 
 
 @pytest.fixture(scope="session")

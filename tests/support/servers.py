@@ -38,9 +38,13 @@ def free_port():
 
 
 def peer_program(name):
-    """The path of a program such as `redis-server` or `valkey-benchmark`."""
+    """The path of a program such as `redis-server` or `valkey-benchmark`.
+
+    `redis-*` is Redis 7.2's. Redis 8's programs go by `redis8-*`, and must on the PATH too.
+    """
     family = name.partition("-")[0]
-    found = shutil.which(name, path=PEERS / family / "bin") or shutil.which(name)
+    own_name = name.replace("redis8-", "redis-")
+    found = shutil.which(own_name, path=PEERS / family / "bin") or shutil.which(name)
     if found is None:
         raise FileNotFoundError(f"{name} is missing: tools/setup gets it, or says how to")
     return found
