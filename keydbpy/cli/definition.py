@@ -8,6 +8,7 @@ from typing import Any
 
 from keydbpy.cli.sources import read_source
 from keydbpy.cli.times import parse_duration, parse_moment
+from keydbpy.protocol.text import as_utf8
 
 DURATIONS = ("every", "jitter", "backoff", "timeout")
 MOMENTS = ("at", "start", "until")
@@ -88,7 +89,7 @@ def from_options(name: bytes, options: Mapping[str, object], directory: Path) ->
 def _in_one_spelling(values: dict[str, Any]) -> dict[str, Any]:
     """So that definitions that mean the same are equal. Lua reads CRLF as LF, even in strings."""
     if values.get("script"):
-        values["script"] = values["script"].removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
+        values["script"] = as_utf8(values["script"]).replace(b"\r\n", b"\n")
     if (values.get("tz") or b"").upper() == b"UTC":
         values["tz"] = None
     return values

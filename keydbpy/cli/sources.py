@@ -1,8 +1,9 @@
 """Reads Lua and TOML files, however an editor has saved them."""
 
-import codecs
 import re
 from pathlib import Path
+
+from keydbpy.protocol.text import as_utf8
 
 MAX_FILE = 64 * 2**20
 
@@ -16,14 +17,13 @@ def read_source(path: Path) -> bytes:
         raise ValueError(f"cannot read {path}: {error.strerror}") from None
     if len(data) > MAX_FILE:
         raise ValueError(f"{path} is larger than {MAX_FILE >> 20} MiB")
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        try:
-            data = data.decode("utf-16").encode()
-        except UnicodeError:
-            raise ValueError(f"{path} is not valid UTF-16; save it as UTF-8") from None
+    try:
+        data = as_utf8(data)
+    except UnicodeError:
+        raise ValueError(f"{path} is not valid UTF-16; save it as UTF-8") from None
     if b"\0" in data[:2]:
         raise ValueError(f"{path} looks like UTF-16 with no byte order mark; save it as UTF-8")
-    data = re.sub(rb"\r\n?", b"\n", data.removeprefix(codecs.BOM_UTF8)).rstrip()
+    data = re.sub(rb"\r\n?", b"\n", data).rstrip()
     if not data:
         raise ValueError(f"{path}: the file is empty")
     return data + b"\n"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import os
 import stat
 import tempfile
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from keydbpy.protocol.replies import to_text
+from keydbpy.protocol.text import as_utf8
 
 MAX_FILE_BYTES = 16 * 2**20
 
@@ -42,9 +42,13 @@ def read_lines(path: str) -> list[bytes]:
         raise ConfigError(f"cannot read {path!r}: {error.strerror}") from None
     if len(data) > MAX_FILE_BYTES:
         raise ConfigError(f"{path!r} is larger than {MAX_FILE_BYTES // 2**20} MB")
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in data:
-        raise ConfigError(f"{path!r} is UTF-16 or binary; save it as UTF-8")
-    return data.removeprefix(codecs.BOM_UTF8).splitlines()
+    try:
+        text = as_utf8(data)
+    except UnicodeError:
+        raise ConfigError(f"{path!r} is not valid UTF-16; save it as UTF-8") from None
+    if b"\0" in text:
+        raise ConfigError(f"{path!r} has NUL bytes, as UTF-16 does; save it as UTF-8")
+    return text.splitlines()
 
 
 def replace_file(path: str, lines: list[bytes]) -> None:

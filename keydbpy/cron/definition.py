@@ -8,11 +8,12 @@ from keydbpy.datatypes.value import NO_DEADLINE
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
 from keydbpy.scripting.runner import ScriptRunner
+from keydbpy.scripting.source import script_text
 
 
 def use_script(scripts: ScriptRunner, plan: Plan, source: bytes) -> None:
-    """Raises the error that EVAL gives. A byte order mark, which Lua refuses, is dropped."""
-    script = scripts.compile(source.removeprefix(b"\xef\xbb\xbf"))
+    """Raises the error that EVAL gives."""
+    script = scripts.compile(script_text(source))
     plan.script = script
     plan.code = script.source
 

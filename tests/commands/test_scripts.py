@@ -50,9 +50,15 @@ def test_a_script_works_as_editors_save_it(r, start, newline, first_line):
     r.function_delete("saved")
 
 
-def test_a_utf16_script_is_refused_by_name(r):
+def test_a_utf16_script_works_unless_it_is_cut_short(r):
+    source = "#!lua\nreturn #'é'".encode("utf-16")
+    assert r.eval(source, 0) == 2
     with pytest.raises(ResponseError, match="UTF-16"):
-        r.eval("return 1".encode("utf-16"), 0)
+        r.eval(source[:-1], 0)
+
+
+def test_bytes_in_a_script_that_are_not_utf8_stay(r):
+    assert r.eval(b"return {('\xff\xed\xa0\x80'):byte(1, -1)}", 0) == [0xFF, 0xED, 0xA0, 0x80]
 
 
 def test_long_lists_of_keys_and_arguments_arrive_whole(r):

@@ -48,8 +48,9 @@ def test_a_file_has_quotes_units_and_lines_that_add_up(load):
         CLEAN.replace(b"maxmemory 2mb", b"MaxMemory\t2MB").replace(b"replica", b"REPLICA"),
         b"\xef\xbb\xbf" + CLEAN,
         b"# caf\xe9\n" + CLEAN.rstrip(),
+        CLEAN.decode().encode("utf-16"),
     ],
-    ids=["crlf", "cr", "spaces", "case", "bom", "latin-1"],
+    ids=["crlf", "cr", "spaces", "case", "bom", "latin-1", "utf-16"],
 )
 def test_a_file_works_however_it_was_saved(load, saved):
     assert load(saved) == load(CLEAN)
@@ -105,9 +106,10 @@ def test_valkey_s_and_keydb_s_own_settings_are_understood(load):
     assert values["repl-backlog-disk-reserve"] == "1073741824"
 
 
-def test_a_utf16_file_is_refused_as_such(load):
+@pytest.mark.parametrize("saved", ["port 1".encode("utf-16-le"), "port 1".encode("utf-16")[:-1]])
+def test_utf16_that_is_unmarked_or_cut_short_is_refused_as_such(load, saved):
     with pytest.raises(ConfigError, match="UTF-16"):
-        load("port 1".encode("utf-16"))
+        load(saved)
 
 
 def test_every_default_reads_back_as_itself():

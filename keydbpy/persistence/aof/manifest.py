@@ -4,6 +4,7 @@ import os
 import re
 from dataclasses import dataclass
 
+from keydbpy.protocol.text import as_utf8
 from keydbpy.protocol.words import quote, split_words
 
 BASE = "b"
@@ -58,7 +59,7 @@ def parse_manifest(data: bytes) -> list[Part]:
     if len(data) > MAX_SIZE:
         raise ValueError("it is too large to be a manifest")
     parts: list[Part] = []
-    for number, line in enumerate(data.removeprefix(b"\xef\xbb\xbf").splitlines(), 1):
+    for number, line in enumerate(as_utf8(data).splitlines(), 1):
         if not line.strip() or line.lstrip().startswith(b"#"):
             continue
         part = _parse_line(line)
