@@ -6,7 +6,6 @@ from shards.wheel cimport Timer, Wheel
 cdef i64 _OFF, _AWAKE, _CHANGES_PER_WAKE, _OVERDUE_US
 
 cdef class Reminder(Timer):
-    cdef readonly int worker
     cdef public i64 wanted
 
 @cython.final

@@ -26,8 +26,7 @@ class Reminder(Timer):
     """`wanted` is written by one thread at a time, and the wheel follows it a little later."""
 
     def __init__(self, worker: int) -> None:
-        super().__init__()
-        self.worker: Final = worker
+        super().__init__(worker)
         self.wanted = _OFF
 
 

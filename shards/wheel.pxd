@@ -2,11 +2,13 @@ cimport cython
 from shards.native cimport i64
 
 cdef i64 LAP_BITS, _LAP, _RING
+cdef short _NOWHERE, _OVERDUE, _NEAR, _FAR
 
 cdef class Timer:
     cdef public i64 when
-    cdef public list slot
-    cdef public Py_ssize_t position
+    cdef public unsigned int position
+    cdef public short place
+    cdef readonly short worker
 
 @cython.final
 cdef class Wheel:
@@ -23,5 +25,6 @@ cdef class Wheel:
     cpdef i64 next_turn(self, i64 latest) except? -1
     @cython.locals(slot=list, lap=i64)
     cdef _file(self, Timer timer)
+    cdef list _slot_of(self, Timer timer)
     @cython.locals(waiting=list)
     cdef _bring_near(self, i64 lap, i64 limit)

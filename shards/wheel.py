@@ -19,14 +19,20 @@ _LAP: Final = LAP
 _RING: Final = RING
 # One turn moves this many timers of the next lap to the ring, so a crowded lap delays no one.
 MOVES_PER_TURN: Final = 1024
+# Where a timer is. With its time, that says which list holds it.
+_NOWHERE: Final = 0
+_OVERDUE: Final = 1
+_NEAR: Final = 2
+_FAR: Final = 3
 
 
 class Timer:
-    """Subclass it to say what it stands for. The fields belong to the wheel."""
+    """Subclass it to say what it stands for. The fields but `worker` belong to the wheel."""
 
-    def __init__(self) -> None:
+    def __init__(self, worker: int = 0) -> None:
+        self.worker: Final = worker
         self.when = 0
-        self.slot: list[Timer] | None = None
+        self.place = _NOWHERE
         self.position = 0
 
 
@@ -47,16 +53,16 @@ class Wheel:
         self._file(timer)
 
     def cancel(self, timer: Timer) -> None:
-        slot = timer.slot
-        if slot is None:
+        if timer.place == _NOWHERE:
             return
+        slot = self._slot_of(timer)
         last = slot.pop()
         if last is not timer:
             slot[timer.position] = last
             last.position = timer.position
-        elif not slot and self._laps.get(timer.when >> LAP_BITS) is slot:
+        elif not slot and timer.place == _FAR:
             del self._laps[timer.when >> LAP_BITS]
-        timer.slot = None
+        timer.place = _NOWHERE
         self.count -= 1
 
     def take_due(self, now: int) -> list[Timer]:
@@ -78,7 +84,7 @@ class Wheel:
             self._cursor += 1
         self._bring_near((now >> LAP_BITS) + 1, MOVES_PER_TURN)
         for timer in due:
-            timer.slot = None
+            timer.place = _NOWHERE
         self.count -= len(due)
         return due
 
@@ -118,17 +124,21 @@ class Wheel:
     def _file(self, timer: Timer) -> None:
         lap = timer.when >> LAP_BITS
         if timer.when < self._cursor:
-            slot = self._overdue
+            timer.place = _OVERDUE
         elif lap <= (self._cursor >> LAP_BITS) + 1:
-            slot = self._ring[timer.when & (_RING - 1)]
-        elif lap in self._laps:
-            slot = self._laps[lap]
+            timer.place = _NEAR
         else:
-            slot = []
-            self._laps[lap] = slot
-        timer.slot = slot
+            timer.place = _FAR
+            if lap not in self._laps:
+                self._laps[lap] = []
+        slot = self._slot_of(timer)
         timer.position = len(slot)
         slot.append(timer)
+
+    def _slot_of(self, timer: Timer) -> list[Timer]:
+        if timer.place == _NEAR:
+            return self._ring[timer.when & (_RING - 1)]
+        return self._laps[timer.when >> LAP_BITS] if timer.place == _FAR else self._overdue
 
     def _bring_near(self, lap: int, limit: int) -> None:
         waiting = self._laps.get(lap)

@@ -11,7 +11,6 @@ from keydbpy.config.settings.persistence import APPENDDIRNAME
 from keydbpy.cron.report import describe
 from keydbpy.datatypes.job import Job
 from keydbpy.keyspace.keyspace import Keyspace
-from keydbpy.keyspace.table import JOB_BUCKETS
 from keydbpy.log import shown
 from keydbpy.persistence.aof.manifest import Part
 from keydbpy.persistence.loading import Loader, LoadError, Tail
@@ -111,8 +110,7 @@ def _jobs_in(keyspace: Keyspace, db: int) -> dict[bytes, Job]:
     return {
         name: job
         for table in keyspace.tables_of(db)
-        for bucket in range(JOB_BUCKETS)
-        for name, job in table.jobs_in(bucket).items()
+        for name, job in table.jobs()
         if isinstance(job, Job)
     }
 

@@ -18,14 +18,12 @@ def use_script(scripts: ScriptRunner, plan: Plan, source: bytes) -> None:
     plan.code = script.source
 
 
-def define(
-    call: Call, name: bytes, plan: Plan, start: int, keys: list[bytes], args: list[bytes]
-) -> None:
-    sent = Job(plan.shared(), start, tuple(keys), tuple(args), call.client.user.name)
+def define(call: Call, name: bytes, sent: Job) -> None:
+    plan = sent.plan = sent.plan.shared()
     old = call.find(name)
     # Only KeyDB's records send definitions, and there a job that is sent again starts over.
-    recurring = not plan.is_one_shot() and not call.client.replaying
-    if not (recurring and isinstance(old, Job) and not old.plan.is_one_shot()):
+    recurring = not sent.is_one_shot() and not call.client.replaying
+    if not (recurring and isinstance(old, Job) and not old.is_one_shot()):
         sent.paused = plan.starts_paused
         slots.begin(sent, name, call.now())
         _replace(call, name, sent)
@@ -70,11 +68,11 @@ def _update(call: Call, name: bytes, job: Job, sent: Job) -> None:
     paused = _stays_paused(job, sent.plan)
     if paused and not job.paused:
         slots.pause(job, name, call.now())
-    job.plan, job.start, job.keys, job.args = sent.plan, sent.start, sent.keys, sent.args
-    job.user = sent.user
+    job.plan, job.start = sent.plan, sent.start
+    job.trade_words(sent)
     job.imported = job.pauses_after_run = False
-    if job.attempts > job.plan.retries:
-        job.attempts = 0
+    if job.tally.attempts > job.plan.retries:
+        job.own_tally().attempts = 0
     if job.paused and not paused:
         slots.resume(job, name, call.now())
     else:
@@ -84,10 +82,10 @@ def _update(call: Call, name: bytes, job: Job, sent: Job) -> None:
 
 def _same_schedule(old: Job, sent: Job) -> bool:
     was, now = old.plan, sent.plan
-    if (was.interval, was.expression, was.zone) != (now.interval, now.expression, now.zone):
+    if (old.interval, was.expression, was.zone) != (sent.interval, now.expression, now.zone):
         return False
-    if old.imported and now.interval:
-        return sent.start in (UNSET, 0) or (sent.start - old.slot) % now.interval == 0
+    if old.imported and sent.interval:
+        return sent.start in (UNSET, 0) or (sent.start - old.slot) % sent.interval == 0
     return old.start == sent.start
 
 

@@ -3,7 +3,8 @@
 from collections import OrderedDict
 from typing import Final
 
-from keydbpy.datatypes.job import Job, Run, unpack_runs
+from keydbpy.datatypes.job import Job
+from keydbpy.datatypes.job_tally import Run, unpack_runs
 from shards.native import Lock
 
 MAX_FINISHED: Final = 1000
@@ -25,7 +26,7 @@ class Finished:
             return
         with self._mutex:
             self._entries.pop((db, name), None)
-            self._entries[(db, name)] = (now, job.history, job.errors)
+            self._entries[(db, name)] = (now, job.tally.history, job.tally.errors)
             if len(self._entries) > MAX_FINISHED:
                 self._entries.popitem(last=False)
 

@@ -5,7 +5,7 @@ from keydbpy.cron.ledger import Ledger
 from keydbpy.cron.registry import hint_of
 from keydbpy.datatypes.job import Job
 from keydbpy.engine.call import Call
-from keydbpy.keyspace.table import JOB_BUCKETS, Table
+from keydbpy.keyspace.table import Table
 
 
 def count_as_served(ledger: Ledger, call: Call, until_ms: int) -> None:
@@ -14,13 +14,12 @@ def count_as_served(ledger: Ledger, call: Call, until_ms: int) -> None:
     for stripe in call.keyspace.stripes:
         for table in stripe.tables:
             call.db = table.db
-            for bucket in range(JOB_BUCKETS if table.job_count else 0):
-                _serve_bucket(ledger, call, table, bucket, until_ms)
+            _serve_table(ledger, call, table, until_ms)
     call.db = db
 
 
-def _serve_bucket(ledger: Ledger, call: Call, table: Table, bucket: int, until_ms: int) -> None:
-    for name, job in list(table.jobs_in(bucket).items()):
+def _serve_table(ledger: Ledger, call: Call, table: Table, until_ms: int) -> None:
+    for name, job in table.jobs():
         if not isinstance(job, Job) or job.paused or job.slot > until_ms:
             continue
         hint = hint_of(job)

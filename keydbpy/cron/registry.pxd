@@ -1,6 +1,8 @@
 cimport cython
 from keydbpy.datatypes.job cimport Job
+from keydbpy.datatypes.packed_words cimport Words, first_word, pack, release
 from keydbpy.keyspace.table cimport Table
+from libc.stdint cimport uint32_t
 from shards.alarm cimport Alarm, Reminder
 from shards.native cimport i64
 
@@ -14,8 +16,8 @@ cdef class Home:
 @cython.final
 cdef class Hint(Reminder):
     cdef readonly Home home
-    cdef readonly bytes name
-    cdef readonly i64 stripes
+    cdef Words _name
+    cdef readonly uint32_t stripes
     cdef public int state
 
 cpdef Hint hint_of(Job job)

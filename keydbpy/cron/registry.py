@@ -10,10 +10,12 @@ from collections.abc import Iterator
 from heapq import nlargest
 from typing import Final
 
-from keydbpy.datatypes.job import FAILED, REFUSED, Job
+from keydbpy.datatypes.job import Job
+from keydbpy.datatypes.job_tally import FAILED, REFUSED
+from keydbpy.datatypes.packed_words import first_word, pack, release
 from keydbpy.datatypes.value import Scheduled
 from keydbpy.keyspace.keyspace import Keyspace
-from keydbpy.keyspace.table import JOB_BUCKETS, Table
+from keydbpy.keyspace.table import Table
 from shards.alarm import OFF, Alarm, Reminder
 from shards.routing import locks_of, owner_of
 
@@ -24,6 +26,7 @@ STATE_NAMES: Final = [b"active", b"paused", b"failing"]
 
 # For each table.
 SLOWEST_KEPT: Final = 100
+_DISCARDED_AT_ONCE: Final = 256
 
 
 class Obstacle:
@@ -60,11 +63,18 @@ class Hint(Reminder):
     def __init__(self, home: Home, worker: int, name: bytes, stripes: int) -> None:
         super().__init__(worker)
         self.home: Final = home
-        self.name: Final = name
+        self._name: Final = pack(((name,),))
         # The locks of the job's own key and of those that it declares.
         self.stripes: Final = stripes
         # As its home has counted it.
         self.state = ACTIVE
+
+    def __dealloc__(self) -> None:
+        release(self._name)
+
+    @property
+    def name(self) -> bytes:
+        return first_word(self._name, 0, b"")
 
 
 def hint_of(job: Job) -> Hint | None:
@@ -89,7 +99,7 @@ class Registry:
 
     def arm(self, hint: Hint, job: Job, when: int) -> None:
         """After any change to a job: take note of its state, and be reminded at `when`."""
-        status = job.last_status()
+        status = job.tally.last_status()
         obstacles = hint.home.obstacles
         state = ACTIVE
         if job.paused:
@@ -118,17 +128,15 @@ class Registry:
         home.table = None
         home.failing.clear()
         if old.job_count:
-            buckets = [old.jobs_in(bucket) for bucket in range(JOB_BUCKETS)]
-            self._alarm.discard(_hints_in(home, buckets))
+            self._alarm.discard(_hints_in(home, old))
         self._adopt(new)
 
     def _adopt(self, table: Table) -> None:
         home = Home(table)
         self._homes[table.stripe][table] = home
-        for bucket in range(JOB_BUCKETS if table.job_count else 0):
-            for name, job in table.jobs_in(bucket).items():
-                if isinstance(job, Job):
-                    self._add(home, table, name, job)
+        for name, job in table.jobs():
+            if isinstance(job, Job):
+                self._add(home, table, name, job)
 
     def _add(self, home: Home, table: Table, name: bytes, job: Job) -> None:
         self._retire(job)
@@ -161,14 +169,15 @@ def _count_as(hint: Hint, job: Job, state: int) -> None:
     hint.state = state
 
 
-def _hints_in(home: Home, buckets: list[dict[bytes, Scheduled]]) -> Iterator[list[Reminder]]:
+def _hints_in(home: Home, table: Table) -> Iterator[list[Reminder]]:
     """Runs without the lock: no one changes a table that has been replaced."""
     batch: list[Reminder] = []
-    while buckets:
-        for job in buckets.pop().values():
-            hint = job.timer if isinstance(job, Job) else None
-            if isinstance(hint, Hint) and hint.home is home:
-                batch.append(hint)
-        if len(batch) >= JOB_BUCKETS or not buckets:
+    for _, job in table.jobs():
+        hint = job.timer if isinstance(job, Job) else None
+        if isinstance(hint, Hint) and hint.home is home:
+            batch.append(hint)
+        if len(batch) >= _DISCARDED_AT_ONCE:
             yield batch
             batch = []
+    table.abandon()
+    yield batch

@@ -6,8 +6,9 @@ from hashlib import sha1
 from keydbpy.cron.expression import END
 from keydbpy.cron.registry import STATE_NAMES, Hint
 from keydbpy.cron.scheduler import Scheduler
-from keydbpy.datatypes.job import REFUSED, STATUS_NAMES, Job, Run, unpack_runs
+from keydbpy.datatypes.job import Job
 from keydbpy.datatypes.job_plan import NEVER, OPTIONS, UNSET, Field
+from keydbpy.datatypes.job_tally import REFUSED, STATUS_NAMES, Run, unpack_runs
 from keydbpy.datatypes.value import NO_DEADLINE
 from keydbpy.keyspace.keyspace import Keyspace
 from keydbpy.log import shown
@@ -20,10 +21,10 @@ _IN_TRANSIT = (
 
 
 def job_fields(hint: Hint, job: Job) -> dict[str, object]:
-    runs = unpack_runs(job.history, job.errors)
+    runs = unpack_runs(job.tally.history, job.tally.errors)
     last = next((run for run in runs if run.status != REFUSED), None)
     status = STATUS_NAMES[runs[0].status] if runs else None
-    error = job.errors[0] if job.errors else None
+    error = job.tally.errors[0] if job.tally.errors else None
     obstacle = hint.home.obstacles.get(hint.name)
     if obstacle is not None:
         status, error = STATUS_NAMES[REFUSED], obstacle.error
@@ -38,11 +39,11 @@ def job_fields(hint: Hint, job: Job) -> dict[str, object]:
         "last-status": status,
         "last-duration-us": last and last.microseconds,
         "last-error": error,
-        "runs": job.runs,
-        "failures": job.failures,
-        "missed": job.missed,
-        "slots-run": job.slots_run,
-        "total-duration-us": job.total_microseconds,
+        "runs": job.tally.runs,
+        "failures": job.tally.failures,
+        "missed": job.tally.missed,
+        "slots-run": job.tally.slots_run,
+        "total-duration-us": job.tally.total_microseconds,
         "user": job.user,
     } | _definition_fields(job)
 
@@ -62,7 +63,7 @@ def schedule_text(job: Job) -> bytes:
     plan = job.plan
     if plan.expression:
         return b"CRON %b TZ %b" % (plan.expression, plan.zone)
-    return b"EVERY %d" % plan.interval if plan.interval else b"AT %d" % job.start
+    return b"EVERY %d" % job.interval if job.interval else b"AT %d" % job.start
 
 
 def describe(job: Job) -> str:
@@ -74,7 +75,7 @@ def describe(job: Job) -> str:
     else:
         when = datetime.fromtimestamp(job.next_run / 1000, UTC)
         future = f"next run at {when.isoformat(timespec='milliseconds')}"
-    counts = f"{job.runs} run(s), {job.failures} failed, {job.missed} missed"
+    counts = f"{job.tally.runs} run(s), {job.tally.failures} failed, {job.tally.missed} missed"
     return f"{shown(schedule_text(job))}, {future}, {counts}, user {shown(job.user)}"
 
 
@@ -109,9 +110,9 @@ def info_fields(scheduler: Scheduler, keyspace: Keyspace) -> dict[str, object]:
 
 def _definition_fields(job: Job) -> dict[str, object]:
     plan = job.plan
-    one_shot = plan.is_one_shot()
+    one_shot = job.is_one_shot()
     return {
-        "every": plan.interval or None,
+        "every": job.interval or None,
         "at": job.start if one_shot else None,
         "cron": plan.expression or None,
         "tz": plan.zone or None,

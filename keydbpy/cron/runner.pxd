@@ -5,7 +5,8 @@ from keydbpy.cron.owners cimport Owners
 from keydbpy.cron.registry cimport Hint, Registry, hint_of
 from keydbpy.cron.slots cimport is_over, take_slot
 from keydbpy.cron.totals cimport Totals
-from keydbpy.datatypes.job cimport Job, pack_run
+from keydbpy.datatypes.job cimport Job
+from keydbpy.datatypes.job_tally cimport pack_run
 from keydbpy.engine.call cimport Call
 from keydbpy.engine.client cimport User
 from keydbpy.engine.hooks cimport Hooks

@@ -16,17 +16,17 @@ from keydbpy.cron.registry import Hint, Obstacle, Registry, hint_of
 from keydbpy.cron.rights import Both
 from keydbpy.cron.slots import is_over, take_slot
 from keydbpy.cron.totals import Totals
-from keydbpy.datatypes.job import (
+from keydbpy.datatypes.job import Job
+from keydbpy.datatypes.job_format import pack_step
+from keydbpy.datatypes.job_tally import (
     BY_HAND,
     FAILED,
     MAX_ERROR,
     REFUSED,
     SKIPPED,
     SUCCEEDED,
-    Job,
     pack_run,
 )
-from keydbpy.datatypes.job_format import pack_step
 from keydbpy.engine.call import Call
 from keydbpy.engine.client import User
 from keydbpy.engine.command import DECLARED
@@ -71,20 +71,25 @@ class Runner:
         if is_over(job, now):
             self._ledger.close_step(call, effect, hint, job, b"", 0)
             return
-        slot, wake, missed = job.slot, job.wake, job.missed
-        attempts, slots_run, pauses_after_run = job.attempts, job.slots_run, job.pauses_after_run
+        tally = job.own_tally()
+        slot, wake, missed = job.slot, job.wake, tally.missed
+        attempts, slots_run, pauses_after_run = (
+            tally.attempts,
+            tally.slots_run,
+            job.pauses_after_run,
+        )
         try:
             owner = self._owners.of(job)
             attempt = slots.take_retry(job, name, now) if attempts else 0
-            due = job.retry_slot if attempt else take_slot(job, name, now)
+            due = tally.retry_slot if attempt else take_slot(job, name, now)
             if due == slots.NO_SLOT:
-                self._skip(call, effect, hint, job, slot, job.missed > missed)
+                self._skip(call, effect, hint, job, slot, tally.missed > missed)
             else:
                 self._attempt(call, effect, hint, job, owner, due, max(attempt, 1), started)
                 self.totals.count_lateness((now - wake) * 1000 + started % 1000)
         except CommandError as refusal:
-            job.slot, job.wake, job.missed, job.paused = slot, wake, missed, False
-            job.attempts, job.slots_run = attempts, slots_run
+            job.slot, job.wake, tally.missed, job.paused = slot, wake, missed, False
+            tally.attempts, tally.slots_run = attempts, slots_run
             job.pauses_after_run = pauses_after_run
             self._refuse(call, effect, hint, job, refusal.reply().text[:MAX_ERROR])
         except Exception:
@@ -93,7 +98,7 @@ class Runner:
             # The script changed its own key, so the outcome had to follow its writes.
             if not effect[3] and call.unit.effects:
                 effect[3] = pack_step(job, 0)
-        self.totals.missed += job.missed - missed
+        self.totals.missed += tally.missed - missed
 
     def run_by_hand(self, call: Call, name: bytes, job: Job) -> Reply:
         """With no right that the caller or the owner lacks."""
@@ -171,12 +176,12 @@ class Runner:
         call.notify(name, _ANY_CLASS, b"CRON Executed")
         run = pack_run(due, SUCCEEDED if error is None else FAILED, now, attempt, microseconds)
         if error is None:
-            job.note_run(run, microseconds, b"")
+            job.own_tally().note_run(run, microseconds, b"")
             return run
         totals.failures += 1
         error = error[:MAX_ERROR]
-        self._log(call, name, "failed", error, job.failures == 0)
-        job.note_run(run, microseconds, error)
+        self._log(call, name, "failed", error, job.tally.failures == 0)
+        job.own_tally().note_run(run, microseconds, error)
         return run + error
 
     def _conclude(
@@ -205,15 +210,15 @@ class Runner:
     ) -> None:
         """A one-shot leaves no key to count its miss in, so its history shows it."""
         run = b""
-        if missed and job.plan.is_one_shot():
+        if missed and job.is_one_shot():
             run = pack_run(slot, SKIPPED, call.now(), 1, 0)
-            job.note_run(run, 0, b"")
+            job.own_tally().note_run(run, 0, b"")
         self._ledger.close_step(call, effect, hint, job, run, 0)
 
     def _refuse(self, call: Call, effect: list[bytes], hint: Hint, job: Job, error: bytes) -> None:
-        due = job.retry_slot if job.attempts else min(job.slot, call.now())
-        run = pack_run(due, REFUSED, call.now(), job.attempts + 1, 0)
-        job.note_run(run, 0, error)
+        due = job.tally.retry_slot if job.tally.attempts else min(job.slot, call.now())
+        run = pack_run(due, REFUSED, call.now(), job.tally.attempts + 1, 0)
+        job.own_tally().note_run(run, 0, error)
         effect[3] = pack_step(job, 0) + run + error
         call.stats.changes += 1
         self.put_off(call, hint, job, error)

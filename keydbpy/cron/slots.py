@@ -29,13 +29,13 @@ def begin(job: Job, name: bytes, now: int, future_only: bool = False) -> None:
     if plan.expression:
         job.slot = _calendar(plan).after(max(now, job.start - 1))
     elif job.start == 0:
-        job.slot = now + plan.interval if future_only else now
+        job.slot = now + job.interval if future_only else now
     else:
-        job.slot = (now if job.start == UNSET else job.start) + plan.interval
-        if plan.interval and job.slot <= now:
-            job.slot = now - (now - job.slot) % plan.interval
+        job.slot = (now if job.start == UNSET else job.start) + job.interval
+        if job.interval and job.slot <= now:
+            job.slot = now - (now - job.slot) % job.interval
             if future_only or _is_too_late(job, name, job.slot, now):
-                job.slot += plan.interval
+                job.slot += job.interval
     if now > plan.until:
         job.slot = NEVER
     settle(job, name)
@@ -45,27 +45,27 @@ def begin(job: Job, name: bytes, now: int, future_only: bool = False) -> None:
 def settle(job: Job, name: bytes) -> None:
     """Work out `wake` from the rest. The time of a pending retry stays as it is."""
     plan = job.plan
-    if job.attempts and not job.paused:
+    if job.tally.attempts and not job.paused:
         return
-    if not job.attempts and (job.slot > MAX_TIME or job.slots_run >= plan.limit):
+    if not job.tally.attempts and (job.slot > MAX_TIME or job.tally.slots_run >= plan.limit):
         job.wake = OVER
     elif job.paused or job.slot > plan.until:
         job.wake = min(plan.until + 1, NEVER)
     else:
-        job.wake = _time_of(plan, name, job.slot)
+        job.wake = _time_of(job, name, job.slot)
 
 
 def is_over(job: Job, now: int) -> bool:
     if job.wake == OVER:
         return True
-    return now > job.plan.until and (job.paused or not (job.attempts or job.has_slot()))
+    return now > job.plan.until and (job.paused or not (job.tally.attempts or job.has_slot()))
 
 
 def take_retry(job: Job, name: bytes, now: int) -> int:
     """For a job with a retry pending: the attempt's number, or 0 if the next slot has come."""
-    attempt = job.attempts + 1
-    job.attempts = 0
-    if job.has_slot() and _time_of(job.plan, name, job.slot) <= now:
+    attempt = job.tally.attempts + 1
+    job.own_tally().attempts = 0
+    if job.has_slot() and _time_of(job, name, job.slot) <= now:
         return 0
     settle(job, name)
     return attempt
@@ -73,17 +73,17 @@ def take_retry(job: Job, name: bytes, now: int) -> int:
 
 def take_slot(job: Job, name: bytes, now: int) -> int:
     """Move the job past the slot that is to run now, and return that slot, or NO_SLOT."""
-    plan = job.plan
     slot = job.slot
     if job.paused or slot > now or not job.has_slot():
         settle(job, name)
         return NO_SLOT
-    job.slot = _following(plan, slot)
+    job.slot = _following(job, slot)
     if job.slot <= now:
         slot = _catch_up(job, name, slot, now)
-        job.slot = _following(plan, slot)
+        job.slot = _following(job, slot)
     if _is_too_late(job, name, slot, now):
-        job.missed += 1
+        tally = job.own_tally()
+        tally.missed += 1
         slot = NO_SLOT
     else:
         _count_served(job, 1)
@@ -99,19 +99,20 @@ def plan_retry(job: Job, name: bytes, slot: int, attempt: int, now: int) -> None
     when = now + plan.backoff * 2 ** min(attempt - 1, 53)
     if when > min(plan.until, MAX_TIME):
         return
-    if job.has_slot() and when >= _time_of(plan, name, job.slot):
+    if job.has_slot() and when >= _time_of(job, name, job.slot):
         return
-    job.retry_slot = slot
-    job.attempts = attempt
+    job.own_tally().retry_slot = slot
+    job.own_tally().attempts = attempt
     job.wake = when
     settle(job, name)
 
 
 def pause(job: Job, name: bytes, now: int) -> None:
     """Slots that were due before the pause, and will now never run, count as missed."""
-    if not job.plan.is_one_shot() and job.has_slot() and not job.paused:
-        job.missed += _pass(job, _latest_due(job, name, job.slot, now))
-        job.attempts = 0
+    if not job.is_one_shot() and job.has_slot() and not job.paused:
+        tally = job.own_tally()
+        tally.missed += _pass(job, _latest_due(job, name, job.slot, now))
+        job.own_tally().attempts = 0
     job.paused = True
     settle(job, name)
 
@@ -119,7 +120,7 @@ def pause(job: Job, name: bytes, now: int) -> None:
 def resume(job: Job, name: bytes, now: int) -> None:
     """A one-shot keeps its only slot, however late."""
     job.paused = False
-    if not job.plan.is_one_shot() and job.slot <= MAX_TIME:
+    if not job.is_one_shot() and job.slot <= MAX_TIME:
         _pass(job, _latest_due(job, name, job.slot, now))
     job.wake = now
     settle(job, name)
@@ -133,7 +134,8 @@ def serve_through(job: Job, name: bytes, through: int) -> None:
 
 
 def _count_served(job: Job, slots: int) -> None:
-    job.slots_run += slots
+    tally = job.own_tally()
+    tally.slots_run += slots
     if job.pauses_after_run:
         job.pauses_after_run = False
         job.paused = True
@@ -141,12 +143,11 @@ def _count_served(job: Job, slots: int) -> None:
 
 def _pass(job: Job, through: int) -> int:
     """Move to the first slot after `through`. Returns how many were passed."""
-    plan = job.plan
     slot = job.slot
     if slot > through:
         return 0
-    passed = 1 + _count(plan, slot, through)
-    job.slot = _following(plan, _nth_latest(plan, slot, through, 1))
+    passed = 1 + _count(job, slot, through)
+    job.slot = _following(job, _nth_latest(job, slot, through, 1))
     return passed
 
 
@@ -154,11 +155,12 @@ def _catch_up(job: Job, name: bytes, slot: int, now: int) -> int:
     plan = job.plan
     latest = max(_latest_due(job, name, slot, now), slot)
     kept = MAX_CATCH_UP if plan.misfire == ALL else 1
-    dropped = 1 + _count(plan, slot, latest) - kept
+    dropped = 1 + _count(job, slot, latest) - kept
     if dropped <= 0:
         return slot
-    job.missed += dropped
-    return _nth_latest(plan, slot, latest, kept)
+    tally = job.own_tally()
+    tally.missed += dropped
+    return _nth_latest(job, slot, latest, kept)
 
 
 def _latest_due(job: Job, name: bytes, slot: int, now: int) -> int:
@@ -166,45 +168,45 @@ def _latest_due(job: Job, name: bytes, slot: int, now: int) -> int:
     plan = job.plan
     through = min(now, plan.until)
     if plan.jitter and slot <= through:
-        latest = _nth_latest(plan, slot, through, 1)
-        if _time_of(plan, name, latest) > now:
+        latest = _nth_latest(job, slot, through, 1)
+        if _time_of(job, name, latest) > now:
             return latest - 1
     return through
 
 
 def _is_too_late(job: Job, name: bytes, slot: int, now: int) -> bool:
-    return job.plan.misfire == SKIP and now - _time_of(job.plan, name, slot) > SKIP_AFTER_MS
+    return job.plan.misfire == SKIP and now - _time_of(job, name, slot) > SKIP_AFTER_MS
 
 
-def _time_of(plan: Plan, name: bytes, slot: int) -> int:
+def _time_of(job: Job, name: bytes, slot: int) -> int:
     """When a slot is to run. Jitter never takes it as far as the next slot."""
-    if plan.jitter == 0:
+    if job.plan.jitter == 0:
         return slot
-    spread = min(plan.jitter + 1, _following(plan, slot) - slot)
+    spread = min(job.plan.jitter + 1, _following(job, slot) - slot)
     digest = blake2b(int(slot).to_bytes(8, "little") + name, digest_size=7).digest()
     return slot + int.from_bytes(digest, "little") % spread
 
 
-def _following(plan: Plan, slot: int) -> int:
-    if plan.interval:
-        return slot + plan.interval
-    return _calendar(plan).after(slot) if plan.expression else NEVER
+def _following(job: Job, slot: int) -> int:
+    if job.interval:
+        return slot + job.interval
+    return _calendar(job.plan).after(slot) if job.plan.expression else NEVER
 
 
-def _count(plan: Plan, slot: int, through: int) -> int:
+def _count(job: Job, slot: int, through: int) -> int:
     """The slots after `slot`, up to `through`."""
-    if plan.interval:
-        return (through - slot) // plan.interval
-    return _calendar(plan).count(slot, through) if plan.expression else 0
+    if job.interval:
+        return (through - slot) // job.interval
+    return _calendar(job.plan).count(slot, through) if job.plan.expression else 0
 
 
-def _nth_latest(plan: Plan, slot: int, through: int, number: int) -> int:
+def _nth_latest(job: Job, slot: int, through: int, number: int) -> int:
     """Of the slots from `slot` up to `through`. 1 is the last."""
-    if plan.interval:
-        return slot + ((through - slot) // plan.interval - number + 1) * plan.interval
-    if _following(plan, slot) > through:
+    if job.interval:
+        return slot + ((through - slot) // job.interval - number + 1) * job.interval
+    if _following(job, slot) > through:
         return slot
-    return _calendar(plan).nth_latest(slot, through, number)
+    return _calendar(job.plan).nth_latest(slot, through, number)
 
 
 def _calendar(plan: Plan) -> Calendar:

@@ -17,7 +17,7 @@ cdef class Visitor:
     cdef Registry _registry
     cdef CronSettings _settings
     cpdef int visit(self, Hint hint) except -1
-    @cython.locals(call=Call, entrance=Entrance, unit=Unit, launcher=Launcher, job=Job)
+    @cython.locals(call=Call, entrance=Entrance, unit=Unit, launcher=Launcher, job=Job, name=bytes)
     cdef int _visit(self, Hint hint) except -1
     @cython.locals(call=Call, gates=Gates)
-    cdef int _run_if_due(self, Hint hint, Job job) except -1
+    cdef int _run_if_due(self, Hint hint, bytes name, Job job) except -1

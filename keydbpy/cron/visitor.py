@@ -56,7 +56,8 @@ class Visitor:
             return DONE
         if call.status.is_held or not self._settings.enabled:
             return HELD
-        stored = table.get(hint.name)
+        name = hint.name
+        stored = table.get(name)
         job = stored if isinstance(stored, Job) else None
         if job is None or job.timer is not hint or job.in_transit:
             return DONE
@@ -64,16 +65,16 @@ class Visitor:
         call.client = call.origin = launcher.client
         verdict = entrance.enter(launcher.locks_for(job.plan))
         if verdict is None and entrance.must_check_keys():
-            verdict = entrance.check_keys([hint.name, *job.keys])
+            verdict = entrance.check_keys([name, *job.keys])
         if verdict is PARKED:
             return REFUSED_A_LOCK
         unit.holder.end_wait()
         if verdict is not None:
             self._registry.arm(hint, job, unit.now + _TRANSIT_MS)
             return DONE
-        return self._run_if_due(hint, job)
+        return self._run_if_due(hint, name, job)
 
-    def _run_if_due(self, hint: Hint, job: Job) -> int:
+    def _run_if_due(self, hint: Hint, name: bytes, job: Job) -> int:
         call, gates = self._dispatcher.call, self._dispatcher.gates
         fault: ErrorReply | None = None
         if gates.any_closed:
@@ -82,7 +83,7 @@ class Visitor:
                 return HELD
             fault = None if refusal is None else refusal.error
         # The key itself may have expired.
-        if call.find(hint.name) is not job:
+        if call.find(name) is not job:
             return DONE
         if job.wake > call.now():
             self._registry.arm(hint, job, job.wake)

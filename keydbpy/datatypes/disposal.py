@@ -3,6 +3,8 @@
 import sys
 import threading
 import time
+from collections.abc import Callable
+from functools import partial
 from queue import SimpleQueue
 from typing import Any, Final, Protocol
 
@@ -20,30 +22,39 @@ class Blocks(Protocol):
 
 
 # It holds only memory that was in use, and is emptied faster than values can be built.
-_waiting: Final[SimpleQueue[Blocks | dict[bytes, Any]]] = SimpleQueue()
+_waiting: Final[SimpleQueue[Callable[[], bool]]] = SimpleQueue()
 # Taken for good by whoever starts the thread.
 _started: Final = threading.Lock()
 
 
 def free_in_background(blocks: Blocks | dict[bytes, Any]) -> None:
     """Nothing may use `blocks` again. It never waits, so a destructor may call it."""
+    free_in_steps(partial(_free_some, blocks))
+
+
+def free_in_steps(step: Callable[[], bool]) -> None:
+    """`step` frees a little, and says whether any is left."""
     if sys.is_finalizing():
         return
-    _waiting.put(blocks)
+    _waiting.put(step)
     if _started.acquire(blocking=False):
         threading.Thread(target=_free_forever, name="free", daemon=True).start()
 
 
 def _free_forever() -> None:
     while True:
-        _empty(_waiting.get())
+        _finish(_waiting.get())
 
 
-def _empty(blocks: Blocks | dict[bytes, Any]) -> None:
-    # Just dropping them would not do: they would be freed in one step, with the GIL held or,
-    # where there is none, by the worker that made them.
-    pop = blocks.popitem if isinstance(blocks, dict) else blocks.pop
-    while len(blocks):
-        for _ in range(min(len(blocks), _STEP)):
-            pop()
+def _finish(step: Callable[[], bool]) -> None:
+    # Just dropping a value would not do: it would be freed in one step, with the GIL held or,
+    # where there is none, by the worker that made it.
+    while step():
         time.sleep(0)
+
+
+def _free_some(blocks: Blocks | dict[bytes, Any]) -> bool:
+    pop = blocks.popitem if isinstance(blocks, dict) else blocks.pop
+    for _ in range(min(len(blocks), _STEP)):
+        pop()
+    return len(blocks) > 0

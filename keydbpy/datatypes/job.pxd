@@ -1,23 +1,26 @@
 from keydbpy.datatypes.job_plan cimport Plan
+from keydbpy.datatypes.job_tally cimport Tally
+from keydbpy.datatypes.packed_words cimport Words, first_word, group, pack, release
 from keydbpy.datatypes.value cimport Scheduled
-from libc.stdint cimport uint64_t
 from shards.native cimport i64
 from shards.wheel cimport Timer
 
-cdef i64 _MAX_TIME, _MAX_DURATION, _OLDER_RUNS
+cdef extern from "<stdbool.h>":
+    # One byte, where `bint` takes four.
+    ctypedef bint flag "bool"
 
-cpdef bytes pack_run(uint64_t due, int status, uint64_t started, int attempt, i64 microseconds)
+cdef i64 _MAX_TIME
+cdef int _KEYS, _ARGS, _USER
 
 cdef class Job(Scheduled):
     cdef public Plan plan
-    cdef public tuple keys, args, errors
-    cdef public bytes user, history
+    cdef public Tally tally
     cdef public Timer timer
-    cdef public i64 start, slot, wake, retry_slot
-    cdef public i64 slots_run, missed, runs, failures, total_microseconds
-    cdef public int attempts
-    cdef public bint paused, imported, pauses_after_run, in_transit
+    cdef Words _words
+    cdef public i64 interval, start, slot, wake
+    cdef public flag paused, imported, pauses_after_run, in_transit
+    cpdef trade_words(self, Job other)
+    cpdef Tally own_tally(self)
+    cpdef bint is_one_shot(self) except -1
     cpdef bint has_slot(self) noexcept
-    cpdef int last_status(self) except -1
-    cpdef note_run(self, bytes run, i64 microseconds, bytes error)
     cpdef Py_ssize_t length(self) except -1

@@ -14,17 +14,9 @@ from typing import Any, Final
 import msgpack
 
 from keydbpy.datatypes import job_plan
-from keydbpy.datatypes.job import (
-    DEFAULT_USER,
-    DEFINITION,
-    HISTORY_LENGTH,
-    MAX_COUNT,
-    MAX_ERROR,
-    RUN_SIZE,
-    STATE,
-    Job,
-)
-from keydbpy.datatypes.job_plan import UNSET, Field, Plan
+from keydbpy.datatypes.job import STATE, WORDS, Job
+from keydbpy.datatypes.job_plan import Field, Plan
+from keydbpy.datatypes.job_tally import HISTORY_LENGTH, MAX_COUNT, MAX_ERROR, RUN_SIZE, TALLY
 
 VERSION: Final = 2
 STEP_VERSION: Final = 1
@@ -37,7 +29,6 @@ TRANSIT: Final = b"TRANSIT"
 
 _STEP: Final = Struct("<BqqqHqq??q")
 _DAMAGED: Final = "the job's data is damaged"
-_OWN_FIELDS: Final = DEFINITION + STATE
 _MAX_TAG_SHOWN: Final = 64
 # The order of version 1's array, whose first element is an array of the plan's fields.
 _PLAN_IN_1: Final = (
@@ -51,9 +42,10 @@ _REST_IN_1: Final = (
 
 
 def serialize(job: Job) -> bytes:
+    parts = ((job.plan, job_plan.FIELDS), (job, WORDS), (job, STATE), (job.tally, TALLY))
     tagged = {
         field.tag: value
-        for owner, fields in ((job.plan, job_plan.FIELDS), (job, _OWN_FIELDS))
+        for owner, fields in parts
         for field in fields
         if (value := getattr(owner, field.attribute)) != field.default
     }
@@ -72,15 +64,18 @@ def deserialize(data: bytes) -> Job:
         raise ValueError(_DAMAGED)
     plan = Plan()
     _fill(plan, job_plan.FIELDS, tagged)
-    job = Job(plan, UNSET, (), (), DEFAULT_USER)
-    _fill(job, _OWN_FIELDS, tagged)
+    words: list[Any] = [_checked(field, tagged.pop(field.tag, field.default)) for field in WORDS]
+    job = Job(plan, *words)
+    _fill(job, STATE, tagged)
+    if tagged:
+        _fill(job.own_tally(), TALLY, tagged)
     for tag in tagged:
         raise ValueError(f"the job has a field that this server lacks: {tag[:_MAX_TAG_SHOWN]!a}")
-    runs, rest = divmod(len(job.history), RUN_SIZE)
-    too_long = any(len(error) > MAX_ERROR for error in job.errors)
-    if rest or too_long or max(runs, len(job.errors)) > HISTORY_LENGTH:
+    runs, rest = divmod(len(job.tally.history), RUN_SIZE)
+    too_long = any(len(error) > MAX_ERROR for error in job.tally.errors)
+    if rest or too_long or max(runs, len(job.tally.errors)) > HISTORY_LENGTH:
         raise ValueError(_DAMAGED)
-    if plan.interval and plan.expression:
+    if job.interval and plan.expression:
         raise ValueError(_DAMAGED)
     job.plan = plan.shared()
     return job
@@ -93,9 +88,10 @@ def put_record(name: bytes, job: Job) -> list[bytes]:
 
 def pack_step(job: Job, microseconds: int) -> bytes:
     """Where the job stands. The caller adds the packed run and its error, if there was one."""
+    tally = job.tally
     return _STEP.pack(
-        STEP_VERSION, job.slot, job.wake, job.retry_slot, job.attempts, job.slots_run, job.missed,
-        job.paused, job.pauses_after_run, microseconds,
+        STEP_VERSION, job.slot, job.wake, tally.retry_slot, tally.attempts, tally.slots_run,
+        tally.missed, job.paused, job.pauses_after_run, microseconds,
     )  # fmt: skip
 
 
@@ -106,10 +102,11 @@ def apply_step(job: Job, data: bytes) -> None:
     if len(data) != _STEP.size and not run_end <= len(data) <= run_end + MAX_ERROR:
         raise ValueError(_DAMAGED)
     step = _STEP.unpack_from(data)
-    job.slot, job.wake, job.retry_slot, job.attempts, job.slots_run, job.missed = step[1:7]
+    tally = job.own_tally()
+    job.slot, job.wake, tally.retry_slot, tally.attempts, tally.slots_run, tally.missed = step[1:7]
     job.paused, job.pauses_after_run = step[7:9]
     if len(data) >= run_end:
-        job.note_run(data[_STEP.size : run_end], step[9], data[run_end:])
+        tally.note_run(data[_STEP.size : run_end], step[9], data[run_end:])
 
 
 def _check_version(data: bytes, newest: int) -> None:

@@ -5,7 +5,6 @@ from shards.native cimport i64
 cdef class Plan:
     # What is not named here is kept in the dict, and any thread may set it.
     cdef dict __dict__
-    cdef public i64 interval, until, limit, jitter, misfire, retries, backoff, timeout
+    cdef public i64 until, limit, jitter, misfire, retries, backoff, timeout
     cdef public bint starts_paused, is_function
     cdef public bytes expression, zone, code
-    cpdef bint is_one_shot(self) except -1

@@ -41,7 +41,6 @@ class Field(NamedTuple):
 
 # A new option is one line here, and an annotation in `Plan`.
 FIELDS: Final = (
-    Field("interval", "every", 0),
     Field("expression", "cron", b""),
     Field("zone", "tz", b""),
     Field("until", "until", NEVER, word=b"UNTIL", value="unix-ms"),
@@ -66,13 +65,9 @@ _VALUES: Final = attrgetter(*[field.attribute for field in FIELDS])
 
 
 class Plan:
-    """When a job runs, with which options, and what. Never changed once it is `shared`.
-
-    With neither `interval` nor `expression` it is a one-shot, whose time is the job's `start`.
-    """
+    """When a job runs, with which options, and what. Never changed once it is `shared`."""
 
     if TYPE_CHECKING:
-        interval: int
         expression: bytes
         zone: bytes
         until: int
@@ -93,9 +88,6 @@ class Plan:
         # The scheduler keeps here what it makes of `code` and `expression`.
         self.script: object = None
         self.calendar: object = None
-
-    def is_one_shot(self) -> bool:
-        return self.interval == 0 and not self.expression
 
     def fields(self) -> tuple[object, ...]:
         """All that tells one plan from another."""

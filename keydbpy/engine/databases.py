@@ -1,13 +1,7 @@
 """Changes to whole databases. The unit must hold every lock."""
 
-import threading
-from typing import Final
-
 from keydbpy.engine.call import Call
 from keydbpy.keyspace.table import Table
-
-# Freeing more keys than this would be felt by other clients, so another thread does it.
-_FREE_INLINE: Final = 10_000
 
 
 def flush(call: Call, databases: list[int]) -> int:
@@ -30,8 +24,10 @@ def install(call: Call, tables: list[Table], databases: list[int]) -> int:
     for listener in call.hooks.flushed.listeners:
         listener(call, databases)
     count = sum([table.size for table in replaced])
-    if count > _FREE_INLINE:
-        threading.Thread(target=_free, args=(replaced,), name="free", daemon=True).start()
+    for table in replaced:
+        # The scheduler abandons one with jobs, once it has taken them out of the wheel.
+        if not table.job_count:
+            table.abandon()
     return count
 
 
@@ -53,10 +49,3 @@ def _signal_keys(call: Call, table: Table, db: int) -> None:
     for key in call.blocking.awaited_keys() if table.size else ():
         if table.has(key):
             call.unit.note_ready(db, key)
-
-
-def _free(tables: list[Table]) -> None:
-    for table in tables:
-        # A snapshot that still reads the table frees it when it is done.
-        if table.guard is None:
-            table.abandon()

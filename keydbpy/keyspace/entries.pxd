@@ -2,22 +2,30 @@ cimport cython
 from libc.stdint cimport uint8_t, uint16_t, uint32_t
 from shards.native cimport i64
 
-# One word follows for each part that it has, then the key's bytes, then those of a string.
-ctypedef struct Entry:
-    uint32_t usage
-    uint8_t parts, key_size
-    uint16_t value_size
+# Cython has no bit fields.
+cdef extern from *:
+    """
+    typedef struct { uint32_t usage; uint8_t parts, key_size; uint16_t value_size; } Entry;
+    typedef struct { Entry* entry; uint32_t position, due_second: 31, marked: 1; } Slot;
+    """
+    # One word follows for each part that it has, then the key's bytes, then those of a string.
+    ctypedef struct Entry:
+        uint32_t usage
+        uint8_t parts, key_size
+        uint16_t value_size
 
-ctypedef struct Slot:
-    Entry* entry
-    uint32_t position
-    uint32_t due_second  # Of the entry's earlier deadline, so that a sweep can pass it by.
+    ctypedef struct Slot:
+        Entry* entry
+        uint32_t position
+        uint32_t due_second  # Of the entry's earlier deadline, so that a sweep can pass it by.
+        bint marked
 
 ctypedef struct Segment:
     Slot* slots  # NULL while it is empty
     i64 soonest
     uint32_t count, homes, length
-    uint32_t depth  # So many leading bits are the same in all its positions.
+    uint8_t depth  # So many leading bits are the same in all its positions.
+    uint8_t has_marks  # Or has had, since it was last empty.
 
 cpdef i64 position_of(bytes key) except -1
 
@@ -45,6 +53,9 @@ cdef class Entries:
     cpdef i64 last_used(self, bytes key) except -1
     cpdef set_note(self, bytes key, i64 note)
     cpdef i64 note(self, bytes key) except -1
+    cpdef set_mark(self, bytes key, bint marked)
+    cpdef bint is_marked(self, bytes key) except -1
+    cpdef list marked_keys(self, i64 start, Py_ssize_t count)
     cpdef i64 measure(self, bytes key) except -1
     cpdef i64 stop_after(self, i64 start, i64 count) except -1
     cpdef list keys_in(self, i64 start=*, i64 stop=*, bint only_with_deadlines=*)

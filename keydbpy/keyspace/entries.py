@@ -36,12 +36,13 @@ class Account:
 
 
 class _Entry:
-    __slots__ = ("deadline", "last_used", "member_deadline", "note", "size", "value")
+    __slots__ = ("deadline", "last_used", "marked", "member_deadline", "note", "size", "value")
 
     def __init__(self) -> None:
         self.value: Stored = b""
         self.deadline = self.member_deadline = NO_DEADLINE
         self.last_used = self.note = self.size = 0
+        self.marked = False
 
     def due(self) -> int:
         times = (self.deadline, self.member_deadline)
@@ -66,9 +67,10 @@ class Entries:
         self._account: Account | None = None
         self._deadline_total = 0
         self._entries: Final[dict[bytes, _Entry]] = {}
-        # Both are made for the first key, as most tables stay empty.
+        # These are made for the first key, as most tables stay empty.
         self._by_position: SortedList[tuple[int, bytes]] | None = None
         self._by_time: SortedList[tuple[int, bytes]] | None = None
+        self._marked: SortedList[tuple[int, bytes]] | None = None
 
     # One key, whether or not it is past its deadline.
 
@@ -99,6 +101,7 @@ class Entries:
         if entry is None:
             if self._by_position is None:
                 self._by_position, self._by_time = SortedList(), SortedList()
+                self._marked = SortedList()
             entry = self._entries[key] = _Entry()
             self._by_position.add((position_of(key), key))
         else:
@@ -123,6 +126,7 @@ class Entries:
 
     def discard(self, key: bytes) -> Stored | None:
         """Returns what `store` would."""
+        self.set_mark(key, False)
         entry = self._entries.pop(key, None)
         if entry is None or self._by_position is None:
             return None
@@ -156,6 +160,27 @@ class Entries:
     def note(self, key: bytes) -> int:
         entry = self._entries.get(key)
         return 0 if entry is None else entry.note
+
+    # A key keeps its mark until it is discarded. Marked keys are found without reading the rest.
+
+    def set_mark(self, key: bytes, marked: bool) -> None:
+        entry = self._entries.get(key)
+        if entry is not None and entry.marked != marked and self._marked is not None:
+            entry.marked = marked
+            (self._marked.add if marked else self._marked.remove)((position_of(key), key))
+
+    def is_marked(self, key: bytes) -> bool:
+        entry = self._entries.get(key)
+        return entry is not None and entry.marked
+
+    def marked_keys(self, start: int, count: int) -> list[bytes]:
+        """The first `count` from a position on, and any more that share the last one's."""
+        found: list[bytes] = []
+        for position, key in self._marked.irange((start, b"")) if self._marked else ():
+            if len(found) >= count and position != position_of(found[-1]):
+                break
+            found.append(key)
+        return found
 
     # Memory. A value that is not a string counts for nothing until it is measured.
 
@@ -214,7 +239,7 @@ class Entries:
 
     def abandon_some(self) -> bool:
         """Free part of a table that no one will use again. Returns whether any is left."""
-        self._by_position = self._by_time = None
+        self._by_position = self._by_time = self._marked = None
         for _ in range(min(len(self._entries), _ABANDONED_AT_ONCE)):
             self._entries.popitem()
         return len(self._entries) > 0

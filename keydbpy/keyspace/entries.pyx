@@ -46,12 +46,18 @@ cdef enum:
     # A longer one stays an object, which costs nothing to read, and which Python's allocator
     # gives pages of its own.
     LONGEST_STRING = 128 * 1024 - 1
+    # A slot counts seconds from here. Deadlines before then, or after 2091, are read more often.
+    EPOCH = 1_700_000_000
+
+# Which entries a walk meets.
+cdef enum Sort:
+    ANY, TIMED, MARKED
 
 cdef extern from *:
     const i64 END "((int64_t)1 << 31)"
     # The position in a slot that is free, and the `due_second` of one with no deadline.
     const uint32_t FREE "UINT32_MAX"
-    const uint32_t NEVER "UINT32_MAX"
+    const uint32_t NEVER "INT32_MAX"
 
 POSITIONS = END
 KEEP_DEADLINE = KEEP
@@ -184,6 +190,26 @@ cdef class Entries:
         cdef Entry* entry = entry_for(self, key)
         return entry.usage if entry != NULL and entry.parts & NOTED else 0
 
+    cpdef set_mark(self, bytes key, bint marked):
+        cdef Slot* slot = find(self, key)
+        if slot != NULL:
+            slot.marked = marked
+            segment_at(self, slot.position).has_marks |= marked
+
+    cpdef bint is_marked(self, bytes key) except -1:
+        cdef Slot* slot = find(self, key)
+        return slot != NULL and slot.marked
+
+    cpdef list marked_keys(self, i64 start, Py_ssize_t count):
+        cdef Walk walk = walk_from(self, start)
+        cdef list found = []
+        cdef i64 stop = END
+        while advance(self, &walk, stop, MARKED):
+            found.append(key_of(walk.slot.entry))
+            if len(found) >= count:
+                stop = <i64>walk.slot.position + 1
+        return found
+
     cpdef i64 measure(self, bytes key) except -1:
         cdef Entry* entry = entry_for(self, key)
         cdef i64 before
@@ -206,7 +232,7 @@ cdef class Entries:
     cpdef i64 stop_after(self, i64 start, i64 count) except -1:
         cdef Walk walk = walk_from(self, start)
         cdef i64 stop = start
-        while advance(self, &walk, END, False):
+        while advance(self, &walk, END, ANY):
             if count <= 0 and walk.slot.position >= stop:
                 return stop
             stop = <i64>walk.slot.position + 1
@@ -216,10 +242,10 @@ cdef class Entries:
     cpdef list keys_in(self, i64 start=0, i64 stop=END, bint only_with_deadlines=False):
         cdef Walk walk = walk_from(self, start)
         cdef list found = []
-        while advance(self, &walk, stop, only_with_deadlines):
+        while advance(self, &walk, stop, TIMED if only_with_deadlines else ANY):
             __builtin_prefetch(walk.slot.entry)
         walk = walk_from(self, start)
-        while advance(self, &walk, stop, only_with_deadlines):
+        while advance(self, &walk, stop, TIMED if only_with_deadlines else ANY):
             if not only_with_deadlines or walk.slot.entry.parts & DEADLINE:
                 found.append(key_of(walk.slot.entry))
         return found
@@ -373,7 +399,7 @@ cdef int add(Entries table, bytes key, Facts* facts) except -1:
     if slot == NULL:
         free_entry(entry)
         raise MemoryError
-    slot[0] = Slot(entry, wanted, NEVER)
+    slot[0] = Slot(entry, wanted, NEVER, False)
     table.size += 1
     count_entry(table, entry, 1)
     schedule(table, slot)
@@ -438,7 +464,7 @@ cdef inline void schedule(Entries table, Slot* slot) noexcept:
     if not slot.entry.parts & (DEADLINE | MEMBER_DEADLINE):
         slot.due_second = NEVER
         return
-    slot.due_second = min(when // 1000, <i64>NEVER - 1)
+    slot.due_second = min(max(when // 1000 - EPOCH, 0), <i64>NEVER - 1)
     segment = segment_at(table, slot.position)
     # Below the greatest number, which says that a segment has no deadlines.
     when = min(when, INT64_MAX - 1)
@@ -514,11 +540,11 @@ cdef void vacate(Segment* segment, Slot* slot) noexcept:
     while slot[1].position != FREE and segment.slots + home_of(segment, slot[1].position) <= slot:
         slot[0] = slot[1]
         slot += 1
-    slot[0] = Slot(NULL, FREE, NEVER)
+    slot[0] = Slot(NULL, FREE, NEVER, False)
     segment.count -= 1
     if segment.count == 0:
         heap_free(segment.slots)
-        segment[0] = Segment(NULL, INT64_MAX, 0, 0, 0, segment.depth)
+        segment[0] = Segment(NULL, INT64_MAX, 0, 0, 0, segment.depth, False)
     elif segment.count * 4 + SPARE_SLOTS < segment.homes:
         # Without the memory to shrink, it just stays large.
         resize(segment)
@@ -562,7 +588,7 @@ cdef bint collect_due(Segment* segment, i64 now, Py_ssize_t most, list found) ex
         slot = segment.slots + index
         if slot.due_second == NEVER:
             continue
-        when = <i64>slot.due_second * 1000
+        when = (<i64>slot.due_second + EPOCH) * 1000 if slot.due_second else 0
         if when < now:
             when = min(earlier_deadline(slot.entry), INT64_MAX - 1)
         if when < now:
@@ -594,7 +620,7 @@ cdef bint deepen(Entries table) noexcept:
     if deeper == NULL:
         return False
     for index in range(cells):
-        deeper[index] = Segment(NULL, INT64_MAX, 0, 0, 0, 0)
+        deeper[index] = Segment(NULL, INT64_MAX, 0, 0, 0, 0, False)
         if old != NULL and index % 2:
             deeper[index].depth = old[index // 2].depth
         elif old != NULL:
@@ -609,7 +635,8 @@ cdef bint split(Entries table, uint32_t position) noexcept:
     if segment_at(table, position).depth == table._depth and not deepen(table):
         return False
     cdef Segment* whole = segment_at(table, position)
-    cdef Segment low = Segment(NULL, whole.soonest, 0, 0, 0, whole.depth + 1), high = low
+    cdef Segment low = Segment(NULL, whole.soonest, 0, 0, 0, whole.depth + 1, whole.has_marks)
+    cdef Segment high = low
     cdef size_t index, cells = <size_t>1 << (table._depth - whole.depth)
     cdef i64 middle = end_of(whole, position) - (END >> low.depth)
     cdef Slot* parting = seek(whole, middle)
@@ -665,7 +692,7 @@ cdef bint free_segment(Entries table) noexcept:
         free_directory(table)
         return False
     old = segment[0]
-    segment[0] = Segment(NULL, INT64_MAX, 0, 0, 0, old.depth)
+    segment[0] = Segment(NULL, INT64_MAX, 0, 0, 0, old.depth, False)
     for index in range(old.length):
         if old.slots[index].position != FREE:
             free_entry(old.slots[index].entry)
@@ -685,7 +712,7 @@ cdef inline Walk walk_from(Entries table, i64 start) noexcept:
     return Walk(NULL, NULL, END if table._directory == NULL else max(start, 0))
 
 
-cdef inline bint advance(Entries table, Walk* walk, i64 stop, bint only_timed) noexcept:
+cdef inline bint advance(Entries table, Walk* walk, i64 stop, Sort sort) noexcept:
     """Go to the next entry, if one comes before `stop`."""
     cdef Segment* segment
     while True:
@@ -695,14 +722,16 @@ cdef inline bint advance(Entries table, Walk* walk, i64 stop, bint only_timed) n
             return False
         else:
             segment = segment_at(table, walk.onward)
-            if segment.count and not (only_timed and segment.soonest == INT64_MAX):
+            if segment.count and (
+                segment.has_marks if sort == MARKED else sort == ANY or segment.soonest != INT64_MAX
+            ):
                 walk.slot = seek(segment, walk.onward)
                 walk.last = segment.slots + segment.length - 1
             walk.onward = end_of(segment, walk.onward)
         if walk.slot != walk.last and walk.slot.position != FREE:
             if walk.slot.position >= stop:
                 return False
-            if not only_timed or walk.slot.due_second != NEVER:
+            if walk.slot.marked if sort == MARKED else sort == ANY or walk.slot.due_second != NEVER:
                 return True
 
 
@@ -710,7 +739,7 @@ cdef int visit_values(PyObject* entries, visitproc visit, void* context) except 
     """The server runs no cycle collector, but a test that drops an engine with jobs needs one."""
     cdef Walk walk = walk_from(<Entries>entries, 0)
     cdef int outcome = 0
-    while outcome == 0 and advance(<Entries>entries, &walk, END, False):
+    while outcome == 0 and advance(<Entries>entries, &walk, END, ANY):
         if walk.slot.entry.parts & OBJECT:
             outcome = visit(object_of(walk.slot.entry), context)
     return outcome

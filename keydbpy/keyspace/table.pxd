@@ -11,7 +11,6 @@ cdef class Table(Entries):
     cdef public int db
     cdef readonly i64 job_count
     cdef public object on_job, guard
-    cdef dict _jobs
     cdef object __weakref__
     cpdef get(self, bytes key)
     @cython.locals(is_string=bint)

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Final
 
+from keydbpy.datatypes.disposal import free_in_steps
 from keydbpy.datatypes.value import NO_DEADLINE, Scheduled, Stored, Value
-from keydbpy.keyspace.entries import KEEP_DEADLINE, POSITIONS, Entries, position_of
+from keydbpy.keyspace.entries import KEEP_DEADLINE, Entries, position_of
 
-# A table's jobs are kept in this many parts, so that they can be listed a part at a time.
-JOB_BUCKETS: Final = 256
+_JOBS_AT_ONCE: Final = 256
+# Freeing more keys than this in each stripe would be felt by other clients.
+_FREE_INLINE: Final = 300
 
 
 class Table(Entries):
@@ -27,7 +29,6 @@ class Table(Entries):
         self.on_job: JobListener | None = None
         # Set by a snapshot: called with (table, key) before that key changes.
         self.guard: Callable[[Table, bytes], None] | None = None
-        self._jobs: Final[dict[int, dict[bytes, Scheduled]]] = {}
 
     def get(self, key: bytes) -> Stored | None:
         """Whatever is stored, expired or not."""
@@ -71,31 +72,34 @@ class Table(Entries):
         if guard is not None:
             guard(self, key)
 
-    def jobs_in(self, bucket: int) -> dict[bytes, Scheduled]:
-        """One of the `JOB_BUCKETS`. Read it under the lock and do not change it."""
-        return self._jobs.get(bucket) or {}
+    def jobs(self) -> Iterator[tuple[bytes, Scheduled]]:
+        """Jobs are the marked keys. The caller may change or remove the one that it was given."""
+        start = 0
+        while names := self.marked_keys(start, _JOBS_AT_ONCE):
+            for name in names:
+                job = self.stored(name)
+                if isinstance(job, Scheduled):
+                    yield name, job
+            start = position_of(names[-1]) + 1
 
     def is_job(self, key: bytes) -> bool:
-        return self.job_count > 0 and key in self.jobs_in(_job_bucket(key))
+        return self.job_count > 0 and self.is_marked(key)
 
     def abandon(self) -> None:
-        """Free a table that is no longer live, in steps between which other threads can run."""
-        while self.abandon_some():
-            pass
-        while self._jobs:
-            self._jobs.popitem()
+        """Have a table that is no longer live freed, in steps and by another thread.
+
+        A snapshot that still reads it frees it when it is done.
+        """
+        if self.guard is None and self.size > _FREE_INLINE:
+            free_in_steps(self.abandon_some)
 
     def _reindex(self, key: bytes, old: Stored | None, new: Stored | None) -> None:
         old_job = old if isinstance(old, Scheduled) else None
         new_job = new if isinstance(new, Scheduled) else None
         if old_job is None and new_job is None:
             return
-        if old_job is not None:
-            del self._jobs[_job_bucket(key)][key]
-            self.job_count -= 1
-        if new_job is not None:
-            self._jobs.setdefault(_job_bucket(key), {})[key] = new_job
-            self.job_count += 1
+        self.set_mark(key, new_job is not None)
+        self.job_count += (new_job is not None) - (old_job is not None)
         on_job = self.on_job
         if on_job is not None:
             on_job(self, key, old_job, new_job)
@@ -103,10 +107,6 @@ class Table(Entries):
 
 def _soonest_in(value: Stored | None) -> int:
     return value.member_deadline if isinstance(value, Value) else NO_DEADLINE
-
-
-def _job_bucket(key: bytes) -> int:
-    return position_of(key) * JOB_BUCKETS // POSITIONS
 
 
 JobListener = Callable[[Table, bytes, Scheduled | None, Scheduled | None], None]

@@ -3,7 +3,7 @@
 import pytest
 
 from keydbpy.cron.slots import MAX_CATCH_UP
-from keydbpy.datatypes.job import HISTORY_LENGTH, MAX_ERROR
+from keydbpy.datatypes.job_tally import HISTORY_LENGTH, MAX_ERROR
 from tests.support.scheduling import DAY, HOUR, LOG_SLOT, MINUTE, SECOND, T0, ManualServer, at
 
 FAIL = "redis.call('RPUSH', 'log', redis.job.attempt); error('no luck')"

@@ -4,8 +4,8 @@ from pathlib import Path
 import msgpack
 import pytest
 
-from keydbpy.datatypes.job import FAILED, unpack_runs
 from keydbpy.datatypes.job_format import apply_step, deserialize, serialize
+from keydbpy.datatypes.job_tally import FAILED, unpack_runs
 from tests.support.scheduling import HOUR, T0, ManualServer
 
 JOB = (Path(__file__).parent / "job-v1.bin").read_bytes()
@@ -20,17 +20,23 @@ def test_a_job_of_each_version_is_read_with_all_its_state(stored):
     assert (plan.expression, plan.zone, plan.code) == (b"@hourly", b"Asia/Tokyo", b"error('x')")
     assert (plan.limit, plan.retries, plan.backoff, plan.timeout) == (9, 2, 500, 77)
     assert (job.keys, job.args, job.user) == ((b"k",), (b"a", b"\xff"), b"default")
-    assert (job.retry_slot, job.attempts, job.slot) == (T0 + 3 * HOUR, 1, T0 + 4 * HOUR)
-    assert (job.runs, job.failures, job.missed, job.next_run) == (1, 1, 2, T0 + 3 * HOUR + 500)
+    assert (job.tally.retry_slot, job.tally.attempts, job.slot) == (T0 + 3 * HOUR, 1, T0 + 4 * HOUR)
+    assert (job.tally.runs, job.tally.failures, job.tally.missed, job.next_run) == (
+        1,
+        1,
+        2,
+        T0 + 3 * HOUR + 500,
+    )
     assert not job.in_transit
-    assert serialize(job) == serialize(job.copy()) == JOB_2
+    assert serialize(job) == serialize(job.copy())
+    assert msgpack.unpackb(serialize(job)[1:]) == msgpack.unpackb(JOB_2[1:])
 
 
 def test_a_step_of_version_1_is_applied():
     job = deserialize(JOB)
     apply_step(job, STEP)
-    assert (job.runs, job.attempts, job.next_run) == (2, 2, T0 + 3 * HOUR + 1500)
-    newest = unpack_runs(job.history, job.errors)[0]
+    assert (job.tally.runs, job.tally.attempts, job.next_run) == (2, 2, T0 + 3 * HOUR + 1500)
+    newest = unpack_runs(job.tally.history, job.tally.errors)[0]
     assert (newest.due, newest.attempt, newest.status) == (T0 + 3 * HOUR, 2, FAILED)
 
 

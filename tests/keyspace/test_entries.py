@@ -101,6 +101,28 @@ def test_entries_hold_what_a_dict_would_as_they_grow_shrink_and_expire(seed):
     assert (entries.size, entries.memory, entries.keys_in()) == (0, 0, [])
 
 
+def test_marked_keys_are_found_in_pages_however_the_table_has_grown_and_shrunk():
+    chance, entries, marked = random.Random(1), Entries(), set()
+    for step in range(1, 16_000):
+        key = chance.choice(NAMES)
+        if step // 4000 % 2 and chance.random() < 0.9:
+            entries.discard(key)
+            marked.discard(key)
+        else:
+            entries.store(key, any_value(chance), any_time(chance), -1)
+            if chance.random() < 0.1:
+                mark = chance.random() < 0.5
+                entries.set_mark(key, mark)
+                (marked.add if mark else marked.discard)(key)
+        assert entries.is_marked(key) == (key in marked)
+        if step % 1000 == 0:
+            found, start = [], 0
+            while page := entries.marked_keys(start, 7):
+                found += page
+                start = position_of(page[-1]) + 1
+            assert sorted(found) == sorted(marked)
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_a_walk_meets_each_lasting_key_once_in_steps_of_the_size_asked_for(seed):
     chance, entries = random.Random(seed), Entries()

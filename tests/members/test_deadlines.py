@@ -213,7 +213,7 @@ def test_hidden_members_are_put_back_without_a_look_at_a_table_that_was_flushed(
     run.clock.advance(1000)
     (table,) = [table for table in run.engine.keyspace.tables_of(0) if table.size]
     # As the thread that frees a large table would, before the unit has ended.
-    run.engine.hooks.flushed.listen(lambda call, databases: table.abandon())
+    run.engine.hooks.flushed.listen(lambda call, databases: list(iter(table.abandon_some, False)))
     for line in ("MULTI", "SCARD k", "FLUSHALL"):
         run(line)
     assert run("EXEC")[0] == 1

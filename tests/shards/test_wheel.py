@@ -37,10 +37,10 @@ def test_the_wheel_agrees_with_a_plain_dict_while_time_runs_and_steps(seed):
 def test_a_far_timer_is_left_alone_until_its_lap_is_next():
     wheel, timer = Wheel(NOW), Timer()
     wheel.add(timer, NOW + 20 * LAP)
-    homes = {id(timer.slot)}
+    homes = {timer.place}
     for now in range(NOW, NOW + 20 * LAP, 250):
         assert wheel.take_due(now) == []
-        homes.add(id(timer.slot))
+        homes.add(timer.place)
     assert len(homes) == 2
     assert wheel.take_due(NOW + 20 * LAP) == [timer]
 

@@ -216,10 +216,10 @@ class Scenario:
         primary.ask("REPLICAOF", "NO", "ONE")
         replicas[0].follow(primary)
         replicas[1].follow(self.chance.choice([primary, replicas[0]]))
-        waiting = {name: (job, job.runs) for name, job in self._jobs_of(primary).items()}
+        waiting = {name: (job, job.tally.runs) for name, job in self._jobs_of(primary).items()}
 
         def all_have_run():
-            return all(job.paused or job.runs > runs for job, runs in waiting.values())
+            return all(job.paused or job.tally.runs > runs for job, runs in waiting.values())
 
         world.run_until(all_have_run, "every job to run again", ms=400)
         primary.process.config.set(CRON_ENABLED, False)

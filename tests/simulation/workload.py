@@ -137,13 +137,17 @@ def _check_counters(spec, job, runs, was_paused):
     if job is None:
         assert limit and slots == limit, f"{spec} is gone after {slots} slots"
         return
-    assert not limit or slots < limit + bool(job.attempts), f"{spec} has outlived its limit"
-    assert (job.slots_run, job.runs) == (slots, len(runs)), f"{spec} disagrees with {runs}"
-    assert job.failures >= sum(attempt <= spec.failures for _, attempt, _ in runs)
+    assert not limit or slots < limit + bool(job.tally.attempts), f"{spec} has outlived its limit"
+    assert (job.tally.slots_run, job.tally.runs) == (slots, len(runs)), (
+        f"{spec} disagrees with {runs}"
+    )
+    assert job.tally.failures >= sum(attempt <= spec.failures for _, attempt, _ in runs)
     passed = (job.slot - spec.start) // spec.every - 1
     if was_paused:
-        assert slots + job.missed <= passed, f"{spec} has counted a slot twice"
+        assert slots + job.tally.missed <= passed, f"{spec} has counted a slot twice"
     else:
-        assert slots + job.missed == passed, f"{spec} has a slot that is neither run nor missed"
+        assert slots + job.tally.missed == passed, (
+            f"{spec} has a slot that is neither run nor missed"
+        )
         # A pause counts the slots that were still to be made up as missed; nothing else may.
-        assert spec.misfire != "ALL" or job.missed == 0, f"{spec} has missed a slot"
+        assert spec.misfire != "ALL" or job.tally.missed == 0, f"{spec} has missed a slot"

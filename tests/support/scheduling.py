@@ -13,7 +13,6 @@ from keydbpy.cron.scheduler import Scheduler
 from keydbpy.datatypes.job_format import serialize
 from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.engine.engine import Engine
-from keydbpy.keyspace.table import JOB_BUCKETS
 from keydbpy.memory.governor import Governor
 from keydbpy.protocol.encoder import encode_reply
 from keydbpy.pubsub.broker import Broker
@@ -109,8 +108,7 @@ class ManualServer:
             (table.db, name): (serialize(job), table.deadline(name))
             for stripe in self.engine.keyspace.stripes
             for table in stripe.tables
-            for bucket in range(JOB_BUCKETS if table.job_count else 0)
-            for name, job in table.jobs_in(bucket).items()
+            for name, job in table.jobs()
         }
 
     def _store(self, data):

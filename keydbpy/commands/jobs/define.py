@@ -14,6 +14,7 @@ from keydbpy.commands.jobs.arguments import (
 from keydbpy.cron.calendar import calendar_of
 from keydbpy.cron.definition import define, use_script
 from keydbpy.cron.zones import UTC
+from keydbpy.datatypes.job import Job
 from keydbpy.datatypes.job_plan import OPTIONS, UNSET, Field, Plan
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
@@ -55,18 +56,20 @@ def job_set(scripts: ScriptRunner, call: Call, args: list[bytes]) -> Reply:
     if b"NX" in options and b"XX" in options:
         raise CommandError(SYNTAX_ERROR)
     plan = Plan()
-    start = _read_schedule(plan, options, call.now())
+    start, interval = _read_schedule(plan, options, call.now())
     _read_policies(plan, options)
     keys, arguments = keys_and_arguments(args[position + 2 :])
     _read_action(scripts, plan, args[position].upper(), args[position + 1])
     if (b"XX" if call.find(args[2]) is None else b"NX") in options:
         return None
-    define(call, args[2], plan, start, keys, arguments)
+    job = Job(plan, tuple(keys), tuple(arguments), call.client.user.name)
+    job.start, job.interval = start, interval
+    define(call, args[2], job)
     return OK
 
 
-def _read_schedule(plan: Plan, options: Options, now: int) -> int:
-    """Returns the job's start."""
+def _read_schedule(plan: Plan, options: Options, now: int) -> tuple[int, int]:
+    """Returns the job's start and interval."""
     if sum(kind in options for kind in (b"EVERY", b"AT", b"CRON")) != 1:
         raise CommandError("ERR syntax error: a job needs exactly one of EVERY, AT and CRON")
     if b"TZ" in options and b"CRON" not in options:
@@ -74,17 +77,18 @@ def _read_schedule(plan: Plan, options: Options, now: int) -> int:
     if b"AT" in options:
         if b"START" in options:
             raise CommandError("ERR syntax error: START does not go with AT")
-        return time_argument(options[b"AT"][0])
+        return time_argument(options[b"AT"][0]), 0
     start = time_argument(options[b"START"][0]) if b"START" in options else UNSET
+    interval = 0
     if b"EVERY" in options:
-        plan.interval = interval_argument(options[b"EVERY"][0])
-        check_first_run((now if start == UNSET else start) + plan.interval)
+        interval = interval_argument(options[b"EVERY"][0])
+        check_first_run((now if start == UNSET else start) + interval)
     else:
         plan.expression = options[b"CRON"][0]
         calendar = calendar_of(plan.expression, options.get(b"TZ", [UTC])[0])
         plan.zone = calendar.zone.name
         check_first_run(calendar.after(max(now, start - 1)))
-    return start
+    return start, interval
 
 
 def _read_policies(plan: Plan, options: Options) -> None:

@@ -7,6 +7,7 @@ from keydbpy.commands.jobs.arguments import (
     time_argument,
 )
 from keydbpy.cron.definition import define, use_script
+from keydbpy.datatypes.job import Job
 from keydbpy.datatypes.job_plan import UNSET, Plan
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
@@ -41,11 +42,10 @@ def keydb_cron(scripts: ScriptRunner, call: Call, args: list[bytes]) -> Reply:
     keys, arguments = keys_and_arguments(words[2:])
     plan = Plan()
     use_script(scripts, plan, words[1])
-    if mode == b"REPEAT":
-        plan.interval = delay
-    elif start != 0:
-        start = first_run
-    define(call, args[1], plan, start, keys, arguments)
+    job = Job(plan, tuple(keys), tuple(arguments), call.client.user.name)
+    job.interval = delay if mode == b"REPEAT" else 0
+    job.start = start if job.interval or start == 0 else first_run
+    define(call, args[1], job)
     return OK
 
 

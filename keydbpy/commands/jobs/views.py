@@ -11,13 +11,15 @@ from keydbpy.cron.registry import SLOWEST_KEPT, STATE_NAMES, Hint, Home, hint_of
 from keydbpy.cron.report import job_fields, run_fields
 from keydbpy.cron.scheduler import Scheduler
 from keydbpy.cron.zones import UTC
-from keydbpy.datatypes.job import HISTORY_LENGTH, Job, unpack_runs
+from keydbpy.datatypes.job import Job
 from keydbpy.datatypes.job_plan import NEVER
+from keydbpy.datatypes.job_tally import HISTORY_LENGTH, unpack_runs
 from keydbpy.datatypes.value import NO_DEADLINE
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
 from keydbpy.engine.keyspec import READ, Keys
-from keydbpy.keyspace.table import JOB_BUCKETS, Table
+from keydbpy.keyspace.entries import POSITIONS, position_of
+from keydbpy.keyspace.table import Table
 from keydbpy.protocol.glob import matcher
 from keydbpy.protocol.numbers import format_integer, integer, non_negative
 from keydbpy.protocol.replies import SYNTAX_ERROR, CommandError, Reply
@@ -60,7 +62,7 @@ def job_history(scheduler: Scheduler, call: Call, args: list[bytes]) -> Reply:
     if job is None:
         runs = scheduler.finished.runs(call.db, args[2], call.now())
     else:
-        runs = unpack_runs(job.history, job.errors)
+        runs = unpack_runs(job.tally.history, job.tally.errors)
     return [run_fields(run) for run in runs[:count]]
 
 
@@ -77,20 +79,15 @@ def job_list(call: Call, args: list[bytes]) -> Reply:
     left = min(_count(options, 10), MAX_PAGE)
     matches = matcher(options[b"MATCH"][0]) if b"MATCH" in options else None
     state = _state(options[b"STATE"][0]) if b"STATE" in options else None
-    end = STRIPES * JOB_BUCKETS
+    end = STRIPES * POSITIONS
     names: list[bytes] = []
     while cursor < end and left > 0:
-        stripe, first = divmod(cursor, JOB_BUCKETS)
+        stripe, start = divmod(cursor, POSITIONS)
         table = call.table_in(stripe)
-        cursor = (stripe + 1) * JOB_BUCKETS
-        for bucket in range(first, JOB_BUCKETS if table.job_count else 0):
-            if left <= 0:
-                cursor = stripe * JOB_BUCKETS + bucket
-                break
-            size = len(table.jobs_in(bucket))
-            if size:
-                left -= size
-                names += _listed(call, table, bucket, matches, state)
+        found = table.marked_keys(start, left) if table.job_count else []
+        left -= len(found)
+        cursor = stripe * POSITIONS + (POSITIONS if left > 0 else position_of(found[-1]) + 1)
+        names += _listed(call, table, found, matches, state)
     return [format_integer(cursor if cursor < end else 0), names]
 
 
@@ -156,12 +153,13 @@ def _state(word: bytes) -> int:
 def _listed(
     call: Call,
     table: Table,
-    bucket: int,
+    candidates: list[bytes],
     matches: Callable[[bytes], object] | None,
     state: int | None,
 ) -> list[bytes]:
     names = []
-    for name, job in table.jobs_in(bucket).items():
+    for name in candidates:
+        job = table.get(name)
         hint = hint_of(job) if isinstance(job, Job) else None
         in_state = hint is not None and state in (None, hint.state)
         if in_state and (matches is None or matches(name)):
@@ -186,7 +184,7 @@ def _failing(
     scheduler: Scheduler, call: Call, homes: list[Home], count: int
 ) -> list[tuple[int, bytes]]:
     sampled = [entry for home in homes for entry in islice(home.failing.items(), SLOWEST_KEPT)]
-    return nlargest(count, [(job.failures, name) for name, job in sampled])
+    return nlargest(count, [(job.tally.failures, name) for name, job in sampled])
 
 
 def _slowest(
