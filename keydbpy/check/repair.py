@@ -7,7 +7,8 @@ import shutil
 from contextlib import ExitStack
 from pathlib import Path
 
-from keydbpy.persistence.disk import SystemDisk, reason
+from keydbpy.config.files import sync_directory
+from keydbpy.persistence.disk import reason
 from keydbpy.server.directory import LOCK_FILE
 
 
@@ -43,7 +44,7 @@ def _keep_copy(path: Path) -> Path:
         shutil.copy(path, copy)
         with open(copy, "rb") as file:
             os.fsync(file.fileno())
-        SystemDisk().sync_directory(str(path.parent))
+        sync_directory(path.parent)
     except OSError:
         copy.unlink(missing_ok=True)
         raise

@@ -7,7 +7,7 @@ from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
 from keydbpy.engine.keyspec import OVERWRITE, READ, Keys
 from keydbpy.memory.frequencies import Frequencies
-from keydbpy.persistence.rdb.payload import dump_value, restore_value
+from keydbpy.persistence.rdb.payload import dump_value, payload_for_replicas, restore_value
 from keydbpy.protocol.numbers import INT64_MAX, format_integer, integer
 from keydbpy.protocol.replies import OK, SYNTAX_ERROR, CommandError, Reply
 
@@ -84,6 +84,7 @@ def restore(frequencies: Frequencies, call: Call, args: list[bytes]) -> Reply:
     if deadline:
         call.set_deadline(key, deadline)
     _set_usage(frequencies, call, key, options)
+    payload = payload_for_replicas(value, payload)
     call.record([b"RESTORE", key, format_integer(deadline), payload, b"REPLACE", b"ABSTTL"])
     call.changed(key, events.GENERIC, b"restore")
     return OK

@@ -115,6 +115,14 @@ def _introduce(traits: Introduction, option: bytes, value: bytes) -> None:
         case b"rdb-only":
             traits.wants_snapshot_only = integer_between(value, 0, 1) == 1
         case b"rdb-filter-only":
-            raise CommandError("ERR Unsupported rdb-filter-only option: " + to_text(value[:128]))
+            parts = value.lower().split()
+            if set(parts) - {b"functions"}:
+                raise CommandError(
+                    f"ERR Unsupported rdb-filter-only option: {to_text(value[:128])}"
+                )
+            traits.wants_keys, traits.wants_functions = False, bool(parts)
+        case b"version":
+            # Valkey's, so that its primary can choose a format. All replicas get the same here.
+            pass
         case _:
             raise CommandError("ERR Unrecognized REPLCONF option: " + to_text(option[:128]))

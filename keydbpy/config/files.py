@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import stat
 import tempfile
@@ -72,8 +73,16 @@ def _replace(target: Path, lines: list[bytes]) -> None:
     except OSError:
         os.unlink(temporary)
         raise
-    directory = os.open(target.parent, os.O_RDONLY)
+    sync_directory(target.parent)
+
+
+def sync_directory(path: str | Path) -> None:
+    """Make its names durable, unless its file system has no way to, as some network ones lack."""
+    directory = os.open(path, os.O_RDONLY)
     try:
         os.fsync(directory)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.EBADF, errno.ENOTSUP):
+            raise
     finally:
         os.close(directory)

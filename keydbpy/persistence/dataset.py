@@ -1,13 +1,14 @@
 """The live data as a whole: its keys, its jobs and its function libraries."""
 
 from keydbpy.config.settings.cron import CRON_IMPORT
+from keydbpy.config.settings.persistence import RDB_STREAM_DELETIONS
 from keydbpy.datatypes.job import import_note
 from keydbpy.engine import databases
 from keydbpy.engine.call import Call
 from keydbpy.engine.engine import Engine
 from keydbpy.keyspace.table import Table
 from keydbpy.log import log, shown
-from keydbpy.persistence.rdb.format import RdbError
+from keydbpy.persistence.rdb.format import Audience, RdbError
 from keydbpy.persistence.rdb.reader import Contents, read_rdb
 from keydbpy.persistence.rdb.source import Source
 from keydbpy.persistence.snapshot import Snapshot
@@ -27,9 +28,21 @@ class Dataset:
     def functions(self) -> list[bytes]:
         return self._libraries.sources()
 
-    def snapshot(self, aux: dict[bytes, bytes]) -> Snapshot:
-        """With every lock held and the unit committed."""
-        return Snapshot(self._engine, self.functions(), aux)
+    def snapshot(self, aux: dict[bytes, bytes], audience: Audience | None = None) -> Snapshot:
+        """With every lock held and the unit committed. By default it is for a file."""
+        engine = self._engine
+        if audience is None and engine.config[RDB_STREAM_DELETIONS]:
+            audience = Audience.EVERY_SERVER_IF_HARMLESS
+        position = engine.journal.position()
+        if position is not None:
+            aux = position.aux_fields() | aux
+        databases = range(engine.keyspace.databases)
+        return Snapshot(engine, audience or Audience.EVERY_SERVER, databases, self.functions(), aux)
+
+    def snapshot_without_keys(self, with_functions: bool) -> Snapshot:
+        """It has no position, because a replica that started from it could not resume there."""
+        functions = self.functions() if with_functions else []
+        return Snapshot(self._engine, Audience.REPLICA, range(0), functions, {})
 
     def read(self, source: Source) -> Contents:
         """Needs no lock, and changes nothing."""

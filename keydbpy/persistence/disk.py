@@ -7,6 +7,8 @@ import resource
 from collections.abc import Callable
 from typing import Protocol
 
+from keydbpy.config.files import sync_directory
+
 _KEEP_SIZE = 1
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
@@ -137,11 +139,7 @@ class SystemDisk:
         os.makedirs(path, exist_ok=True)
 
     def sync_directory(self, path: str) -> None:
-        fd = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(fd)
-        finally:
-            os.close(fd)
+        sync_directory(path)
 
 
 def reason(error: OSError) -> str:

@@ -66,6 +66,9 @@ class Loader:
     def record_count(self) -> int:
         return self._replay.records
 
+    def skipped_count(self) -> int:
+        return self._replay.skipped
+
     def position(self) -> Position | None:
         return self._replay.position
 
@@ -105,6 +108,8 @@ class Loader:
         with self._opened(path) as file:
             # By its name too, or a base that has lost its contents would pass for an empty log.
             has_rdb = may_have_rdb and (path.endswith(".rdb") or is_rdb(file.read(0, HEADER_SIZE)))
+            # Redis 7 gave the AOF its parts, and names each for its kind.
+            replay.vintage.before_redis_7 = not manifest.is_name_of_part(path)
             reader = self._reader = RecordReader(file, self._load_rdb(file) if has_rdb else 0)
             try:
                 replay.run(reader)

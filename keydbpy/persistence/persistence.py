@@ -77,6 +77,8 @@ class Persistence:
         if origin is not None:
             seconds = (engine.clock.now_ms() - self.load_started_ms) / 1000
             log.info("Loaded %d key(s) from %r in %.3f s", self.keys_loaded, origin, seconds)
+        if skipped := self.loader.skipped_count():
+            log.warning("The data lacks %d record(s) of the AOF, which failed", skipped)
         # Replayed commands are not this run's work.
         self._dispatcher.stats.reset()
         self.rewriter.attempts.count = 0

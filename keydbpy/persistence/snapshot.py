@@ -5,14 +5,13 @@ from collections.abc import Iterator
 from typing import Final
 
 from keydbpy import __version__
-from keydbpy.config.settings.persistence import RDB_STREAM_DELETIONS
 from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.engine.engine import Engine
 from keydbpy.keyspace.table import Table
 from keydbpy.persistence.capture import Bucket, Capture
 from keydbpy.persistence.rdb import format as rdb
 from keydbpy.persistence.rdb.encoding import write_bucket
-from keydbpy.persistence.rdb.output import write_aux, write_length
+from keydbpy.persistence.rdb.output import write_aux, write_length, write_string
 
 _CHUNK: Final = 64 * 1024
 
@@ -20,12 +19,19 @@ _CHUNK: Final = 64 * 1024
 class Snapshot:
     """Make it with every lock held and the unit committed. Then one thread at a time uses it."""
 
-    def __init__(self, engine: Engine, functions: list[bytes], aux: dict[bytes, bytes]) -> None:
+    def __init__(
+        self,
+        engine: Engine,
+        audience: rdb.Audience,
+        databases: range,
+        functions: list[bytes],
+        aux: dict[bytes, bytes],
+    ) -> None:
         self.offset: Final = engine.journal.appended
         self.keys_total = 0
         self.keys_done = 0
         self._out: Final = bytearray()
-        self._newer_kinds: Final = engine.config[RDB_STREAM_DELETIONS]
+        self._audience: Final = audience
         self._checksum = 0
         self._ended = False
         # A flush replaces tables and SWAPDB renumbers them, so each part has its own header.
@@ -34,7 +40,7 @@ class Snapshot:
         # What was taken from a table and is not yet written, each with the keys that it holds.
         self._unwritten: Final[deque[tuple[Iterator[None], int]]] = deque()
         self._write_header(engine, functions, aux)
-        for db in range(engine.keyspace.databases):
+        for db in databases:
             tables = [table for table in engine.keyspace.tables_of(db) if table.size]
             for table in tables:
                 header = _database_header(db, tables) if table is tables[0] else b""
@@ -69,15 +75,19 @@ class Snapshot:
         self, engine: Engine, functions: list[bytes], aux: dict[bytes, bytes]
     ) -> None:
         out = self._out
-        out.extend(b"REDIS%04d" % rdb.VERSION)
+        for_replica = self._audience is rdb.Audience.REPLICA
+        out.extend(b"REDIS%04d" % (rdb.REPLICA_VERSION if for_replica else rdb.VERSION))
         write_aux(out, b"keydbpy-ver", __version__.encode())
         write_aux(out, rdb.AUX_EXTENSIONS, b"%d" % rdb.EXTENSIONS)
         write_aux(out, b"ctime", b"%d" % (engine.clock.now_ms() // 1000))
-        position = engine.journal.position()
-        for name, value in (aux if position is None else position.aux_fields() | aux).items():
+        for name, value in aux.items():
             write_aux(out, name, value)
         for code in functions:
-            write_aux(out, rdb.AUX_FUNCTION, code)
+            if for_replica:
+                out.append(rdb.FUNCTION)
+                write_string(out, code)
+            else:
+                write_aux(out, rdb.AUX_FUNCTION, code)
 
     def _write_some(self) -> None:
         pieces, keys = self._unwritten[0]
@@ -92,7 +102,7 @@ class Snapshot:
         if not self._started_part:
             self._out.extend(header)
         for bucket in _take(dispatcher, table, capture):
-            pieces = write_bucket(self._out, bucket.entries, bucket.deadlines, self._newer_kinds)
+            pieces = write_bucket(self._out, bucket.entries, bucket.deadlines, self._audience)
             self._unwritten.append((pieces, len(bucket.entries)))
         self._started_part = not capture.done
         if capture.done:

@@ -6,6 +6,8 @@ from keydbpy.engine.client import Client
 from keydbpy.engine.engine import Engine
 from keydbpy.log import Throttle, log
 from keydbpy.persistence.dataset import Dataset
+from keydbpy.persistence.rdb.format import Audience
+from keydbpy.persistence.snapshot import Snapshot
 from keydbpy.protocol.replies import CommandError
 from keydbpy.replication import foreign
 from keydbpy.replication.feed import Feed
@@ -44,7 +46,7 @@ class Downstream:
         self.full_syncs += 1
         self.not_resumed += history != b"?"
         replica = self._feed.join(client)
-        snapshot = self._dataset.snapshot({})
+        snapshot = self._snapshot_for(replica.traits)
         upload = Upload(self._feed, replica, snapshot, self._background, self._engine.clock)
         self._uploads[client.id] = upload
         upload.start()
@@ -71,12 +73,17 @@ class Downstream:
         traits = client.extension(Introduction)
         if traits.is_keydbpy or traits.wants_snapshot_only:
             return
-        obstacle = foreign.obstacle_at(self._engine.keyspace, self._dataset.functions())
+        obstacle = foreign.obstacle_at(self._engine.keyspace) if traits.wants_keys else None
         reason = foreign.TOO_OLD if traits.is_keydb else obstacle
         if reason is not None:
             if self._refusal_lines.allows(self._engine.clock.monotonic()):
                 log.warning("Refusing replica %s: %s", client.address, reason)
             raise CommandError(f"ERR replica refused: {reason}")
+
+    def _snapshot_for(self, traits: Introduction) -> Snapshot:
+        if not traits.wants_keys:
+            return self._dataset.snapshot_without_keys(traits.wants_functions)
+        return self._dataset.snapshot({}, None if traits.wants_snapshot_only else Audience.REPLICA)
 
     def _note_closed(self, client: Client) -> None:
         if client.kind != "replica":

@@ -18,15 +18,13 @@ TOO_OLD = "KeyDB lacks commands of Redis 7 that this server's stream may hold"
 _SUSPECT = re.compile(rb"\n(?:keydb|pexpiremember|persist|bitop|restore)", re.IGNORECASE)
 
 
-def obstacle_at(keyspace: Keyspace, functions: list[bytes]) -> str | None:
+def obstacle_at(keyspace: Keyspace) -> str | None:
     """Why the data cannot be copied as it is now. Call it with every lock held."""
     tables = [table for stripe in keyspace.stripes for table in stripe.tables]
     if any(table.job_count for table in tables):
         return "this server holds scheduled jobs, which only keydbpy can replicate"
     if any(table.member_deadline_count for table in tables):
         return "this server holds member deadlines, which only keydbpy can replicate"
-    if functions:
-        return "this server holds functions, which its snapshots pass only to keydbpy"
     return None
 
 

@@ -17,6 +17,7 @@ class Introduction:
         self.is_keydbpy = False
         self.is_keydb = False
         self.wants_snapshot_only = False
+        self.wants_keys = self.wants_functions = True
         # It asked with PSYNC. One that uses SYNC never reports its offset.
         self.acknowledges = False
 

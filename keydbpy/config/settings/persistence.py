@@ -40,6 +40,11 @@ APPENDDIRNAME = _file_name("appenddirname", "appendonlydir", "The AOF's folder, 
 AOF_LOAD_TRUNCATED = boolean(
     "aof-load-truncated", True, "Cut a torn tail off the AOF at start, rather than stop."
 )
+AOF_SKIP_FAILED_RECORDS = boolean(
+    "aof-skip-failed-records",
+    False,
+    "Log a record of the AOF that fails at start and go on without it, rather than stop.",
+)
 AUTO_AOF_REWRITE_PERCENTAGE = integer(
     "auto-aof-rewrite-percentage",
     100,

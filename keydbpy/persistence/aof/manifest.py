@@ -11,6 +11,7 @@ BASE = "b"
 INCREMENT = "i"
 _REPLACED = "h"
 MAX_SIZE = 2**20
+_PART_SUFFIX = r"\.([0-9]{1,18})\.(base|incr)\.(rdb|aof)"
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Layout:
         self.manifest = self.path(f"{prefix}.manifest")
         # Made before any other file of an AOF, and renamed to be its manifest.
         self.draft = self.path(f"temp-{prefix}.manifest")
-        self._numbered = re.compile(re.escape(prefix) + r"\.([0-9]{1,18})\.(base|incr)\.(rdb|aof)")
+        self._numbered = re.compile(re.escape(prefix) + _PART_SUFFIX)
 
     def path(self, name: str) -> str:
         return os.path.join(self.directory, name)
@@ -44,6 +45,10 @@ class Layout:
         """None for a file that is no base or increment of this AOF."""
         match = self._numbered.fullmatch(name)
         return None if match is None else int(match[1])
+
+
+def is_name_of_part(name: str) -> bool:
+    return re.search(_PART_SUFFIX + "$", name) is not None
 
 
 def render_manifest(parts: list[Part]) -> bytes:

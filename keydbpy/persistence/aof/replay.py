@@ -2,28 +2,26 @@
 
 from typing import Final
 
+from keydbpy.config.settings.persistence import AOF_SKIP_FAILED_RECORDS
 from keydbpy.datatypes.job_format import RECORD, STEP
 from keydbpy.engine import flags as flag
-from keydbpy.engine.command import Command
 from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.engine.position import Position, position_in_mark
 from keydbpy.log import Throttle, log, shown
 from keydbpy.persistence.aof.records import DamageError, RecordReader
+from keydbpy.persistence.vintage import Vintage
 from keydbpy.protocol.replies import NO_SUCH_KEY, WRONG_TYPE, ErrorReply
 
-# These fail for want of a database, or of a newer server, and going on would lose data. Other
-# failures are only logged: older servers record a script even if it failed after a write.
-_MUST_WORK: Final = ("select", "swapdb", "move", "copy", "restore", "function|load", "keydbpy.job")
 # With these it is this server that has failed, and not the record.
-_OUR_FAULT: Final = (b"ERR syntax error", b"ERR internal error", b"OOM ")
+_OUR_FAULT: Final = (b"ERR internal error", b"OOM ")
 _ABSENT: Final = (NO_SUCH_KEY.encode(), WRONG_TYPE.encode())
 
 
 class RecordError(Exception):
     """A well-formed record that this server cannot apply. Skipping it would lose data."""
 
-    def __init__(self, offset: int, reason: bytes) -> None:
-        super().__init__(f"the record at offset {offset} cannot be applied: {shown(reason)}")
+    def __init__(self, offset: int, reason: str) -> None:
+        super().__init__(f"the record at offset {offset} cannot be applied: {reason}")
 
 
 class Replay:
@@ -31,12 +29,14 @@ class Replay:
         # Where the data stands in the replication stream, if the AOF says so.
         self.position: Position | None = None
         self.records = 0
+        self.skipped = 0
         # The end of the last whole unit in the current file, and where its checksums end.
         self.sound_to = 0
         self.unchecked_from = 0
         self._dispatcher: Final = dispatcher
         self._client: Final = dispatcher.engine.clients.new()
         self._client.replaying = True
+        self.vintage: Final = self._client.extension(Vintage)
         self._catalog: Final = dispatcher.engine.unrenamed_catalog
         self._failure_lines: Final = Throttle(10, 60.0)
 
@@ -72,24 +72,26 @@ class Replay:
         self.records += 1
         command = self._catalog.find(args)
         if command is not None and not command.writes and command.flags & flag.ADMIN:
-            raise RecordError(offset, f"{command.name} is no write".encode())
+            raise RecordError(offset, f"{command.name} is no write")
         reply = self._dispatcher.dispatch(self._client, args)
         if isinstance(reply, ErrorReply):
-            self._failed(offset, command, args, reply)
+            self._failed(offset, args, reply)
 
-    def _failed(
-        self, offset: int, command: Command | None, args: list[bytes], error: ErrorReply
-    ) -> None:
-        if command is None or not command.accepts(len(args)):
-            raise RecordError(offset, error.text)
-        if command.name in _MUST_WORK and not _is_step_of_absent_job(args, error):
-            raise RecordError(offset, error.text)
-        if error.text.startswith(_OUR_FAULT):
-            raise RecordError(offset, error.text)
-        if self._failure_lines.allows(self._dispatcher.engine.clock.monotonic()):
-            log.warning("The AOF's record at offset %d failed: %s", offset, shown(error.text))
+    def _failed(self, offset: int, args: list[bytes], error: ErrorReply) -> None:
+        if _is_step_of_absent_job(args, error):
+            return
+        engine = self._dispatcher.engine
+        reason = f"{shown(error.text)}, in answer to {shown(args[0])}"
+        # Without its SELECT, the records after it would go to the wrong database.
+        if error.text.startswith(_OUR_FAULT) or args[0].upper() == b"SELECT":
+            raise RecordError(offset, reason)
+        if not engine.config[AOF_SKIP_FAILED_RECORDS]:
+            raise RecordError(offset, f"{reason}; aof-skip-failed-records would go on without it")
+        self.skipped += 1
+        if self._failure_lines.allows(engine.clock.monotonic()):
+            log.warning("Skipped the AOF's record at offset %d: %s", offset, reason)
 
 
 def _is_step_of_absent_job(args: list[bytes], error: ErrorReply) -> bool:
     """A script can move a job with the journal turned off, and its runs are still recorded."""
-    return args[0].upper() == RECORD and args[2] == STEP and error.text in _ABSENT
+    return error.text in _ABSENT and args[0].upper() == RECORD and args[2] == STEP

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from keydbpy.datatypes.value import Stored
+from keydbpy.persistence.rdb.format import Audience
 from keydbpy.persistence.rdb.source import Source
 
 
@@ -32,5 +33,5 @@ class DataType:
     # Returns None for a collection with nothing in it.
     load: Callable[[Source, int, Origin], Stored | None]
     loads_kinds: tuple[int, ...]
-    # Given a value: the kind for a file that need not suit servers older than Redis 7.
-    newer_file_kind: Callable[[Any], int] | None = None
+    # Given (value, audience): the kind, where `file_kind` does not suit every audience.
+    kind_for: Callable[[Any, Audience], int] | None = None

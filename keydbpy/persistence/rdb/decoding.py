@@ -1,17 +1,19 @@
-"""Reads values, in every encoding that Redis up to 7.2, Valkey and KeyDB write."""
+"""Reads values, in every encoding that Redis, Valkey and KeyDB write."""
 
 from typing import Final
 
 from keydbpy.datatypes.value import Stored
 from keydbpy.persistence.rdb import format as rdb
 from keydbpy.persistence.rdb.data_type import Origin
-from keydbpy.persistence.rdb.format import RdbError
+from keydbpy.persistence.rdb.format import CannotHoldError, RdbError
 from keydbpy.persistence.rdb.registry import BY_KIND
 from keydbpy.persistence.rdb.source import Source
 
-_FOREIGN_TYPES: Final = {6: "a module's value", 7: "a module's value"} | dict.fromkeys(
-    range(22, 26), "a hash with field deadlines, from Redis 7.4 or later"
-)
+_FOREIGN_TYPES: Final = {
+    6: "a module's value",
+    7: "a module's value, such as JSON or a vector set",
+    28: "an array, from Redis 8.8 or later",
+} | dict.fromkeys(range(22, 26), "a hash with field deadlines, from Redis 7.4 or later")
 
 
 class Decoder:
@@ -26,6 +28,7 @@ class Decoder:
         data_type = BY_KIND.get(kind)
         is_redis_hash = kind == rdb.VALKEY_HASH and self._origin.version < rdb.FIRST_VALKEY_VERSION
         if data_type is None or is_redis_hash:
-            description = _FOREIGN_TYPES.get(kind, "unknown")
-            raise RdbError(f"this server cannot hold type {kind} ({description})")
+            if kind in _FOREIGN_TYPES:
+                raise CannotHoldError(f"type {kind} ({_FOREIGN_TYPES[kind]})")
+            raise RdbError(f"this server does not know the type {kind}")
         return data_type.load(self._source, kind, self._origin)

@@ -13,7 +13,7 @@ def write_bucket(
     out: bytearray,
     entries: dict[bytes, Stored | None],
     deadlines: dict[bytes, int],
-    newer_kinds: bool,
+    audience: rdb.Audience,
 ) -> Iterator[None]:
     """Yields between pieces. The values are copies, and keys that map to None are left out."""
     for key, value in entries.items():
@@ -24,18 +24,17 @@ def write_bucket(
             _write_head(out, key, rdb.STRING, deadline)
             write_string(out, value)
         else:
-            yield from _write_key(out, key, value, deadline, newer_kinds)
+            yield from _write_key(out, key, value, deadline, audience)
         if len(out) >= PIECE:
             yield
 
 
 def _write_key(
-    out: bytearray, key: bytes, value: Stored, deadline: int, newer_kinds: bool
+    out: bytearray, key: bytes, value: Stored, deadline: int, audience: rdb.Audience
 ) -> Iterator[None]:
     data_type = BY_CLASS[type(value)]
-    kind = data_type.file_kind
-    if newer_kinds and data_type.newer_file_kind is not None:
-        kind = data_type.newer_file_kind(value)
+    kind_for = data_type.kind_for
+    kind = data_type.file_kind if kind_for is None else kind_for(value, audience)
     if kind != rdb.JOB:
         _write_head(out, key, kind, deadline)
         yield from data_type.save(out, value, kind)

@@ -1,11 +1,14 @@
 """The numbers and names of the RDB format."""
 
+from enum import Enum
 from typing import Final
 
 import anycrc  # type: ignore[import-untyped]
 
 # What we write: the newest that KeyDB, and Redis from 5 on, can read.
 VERSION: Final = 9
+# Redis 7.0's, which has functions and a stream's counters. It is what replicas get.
+REPLICA_VERSION: Final = 10
 # The first that holds all of a stream. Only a stream's `DUMP` payload uses it.
 STREAM_VERSION: Final = 11
 FIRST_WITH_CHECKSUM: Final = 5
@@ -32,6 +35,9 @@ STREAM_2: Final = 19
 SET_LISTPACK: Final = 20
 STREAM_3: Final = 21
 VALKEY_HASH: Final = 22
+# Redis 8.6 added the ids that make `XADD` idempotent, and 8.8 the entries that `XNACK` released.
+STREAM_4: Final = 26
+STREAM_5: Final = 27
 KEYDB_JOB: Final = 64
 # Ours, in `DUMP` payloads only. In a file a job is an aux field, which other servers skip.
 JOB: Final = 200
@@ -48,6 +54,11 @@ DEADLINE_MS: Final = 252
 DEADLINE_SECONDS: Final = 253
 SELECT: Final = 254
 END: Final = 255
+REFUSED_OPCODES: Final = {
+    243: "a module's data about a key (Redis), or a cluster slot that is half imported (Valkey)",
+    FUNCTION_PRERELEASE: "a function from a release candidate of Redis 7.0",
+    MODULE_DATA: "a module's data",
+}
 
 # The version of our own aux fields.
 EXTENSIONS: Final = 1
@@ -62,8 +73,26 @@ AUX_MEMBER_DEADLINE: Final = b"keydb-subexpire-when"
 _CRC64: Final = anycrc.Model("CRC64-REDIS")
 
 
+class Audience(Enum):
+    """Who must be able to load a snapshot."""
+
+    # KeyDB too, and Redis from 5 on.
+    EVERY_SERVER = 1
+    # The same, unless a stream has had an entry deleted.
+    EVERY_SERVER_IF_HARMLESS = 2
+    # Redis from 7 on, which must lose nothing that it has a place for.
+    REPLICA = 3
+
+
 class RdbError(Exception):
     """The bytes are damaged, or hold something that this server has no type for."""
+
+
+class CannotHoldError(RdbError):
+    """Another server's data that is sound, for all we know, and that the message names."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(f"this server cannot hold {what}")
 
 
 def crc64(data: bytes, so_far: int = 0) -> int:

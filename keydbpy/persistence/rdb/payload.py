@@ -5,7 +5,7 @@ from typing import Final
 from keydbpy.datatypes.value import Stored
 from keydbpy.persistence.rdb import format as rdb
 from keydbpy.persistence.rdb.decoding import Decoder
-from keydbpy.persistence.rdb.format import RdbError, crc64
+from keydbpy.persistence.rdb.format import CannotHoldError, RdbError, crc64
 from keydbpy.persistence.rdb.output import aux_prefix, write_string
 from keydbpy.persistence.rdb.registry import BY_CLASS
 from keydbpy.persistence.rdb.source import Source
@@ -14,19 +14,28 @@ from keydbpy.protocol.replies import CommandError
 # All the compressed strings of one payload may expand to this much.
 _MAX_INFLATED: Final = 512 * 2**20
 _FOOTER: Final = 10
-_FUNCTIONS_VERSION: Final = 10
-_NEWEST_REDIS_VERSION: Final = 13
+_NEWEST_REDIS_VERSION: Final = 14
 _BAD_FOOTER: Final = "ERR DUMP payload version or checksum are wrong"
 _BAD_BODY: Final = "ERR Bad data format"
 
 
 def dump_value(value: Stored) -> bytes:
+    kind = BY_CLASS[type(value)].dump_kind
+    return _dump(value, kind, rdb.STREAM_VERSION if kind == rdb.STREAM_3 else rdb.VERSION)
+
+
+def payload_for_replicas(value: Stored, payload: bytes) -> bytes:
+    """Given both forms of a value. A server refuses any version after its own."""
+    if not is_too_new_for_replicas(payload):
+        return payload
     data_type = BY_CLASS[type(value)]
-    kind = data_type.dump_kind
-    out = bytearray([kind])
-    for _ in data_type.save(out, value, kind):
-        pass
-    return _seal(out, rdb.STREAM_VERSION if kind == rdb.STREAM_3 else rdb.VERSION)
+    kind_for = data_type.kind_for
+    kind = data_type.file_kind if kind_for is None else kind_for(value, rdb.Audience.REPLICA)
+    return _dump(value, kind, rdb.REPLICA_VERSION)
+
+
+def is_too_new_for_replicas(payload: bytes) -> bool:
+    return _version_of(payload) > rdb.REPLICA_VERSION
 
 
 def restore_value(payload: bytes, now: int, import_mode: str) -> Stored:
@@ -34,6 +43,8 @@ def restore_value(payload: bytes, now: int, import_mode: str) -> Stored:
     source, version = _unseal(payload)
     try:
         value = Decoder(source, version, now, import_mode).value(source.byte())
+    except CannotHoldError as error:
+        raise CommandError(f"{_BAD_BODY}: {error}") from None
     except RdbError:
         raise CommandError(_BAD_BODY) from None
     if value is None:
@@ -42,11 +53,12 @@ def restore_value(payload: bytes, now: int, import_mode: str) -> Stored:
 
 
 def is_beyond_redis(payload: bytes) -> bool:
-    """Whether it holds a job or may hold member deadlines, which Redis cannot restore."""
+    """Whether Redis 7 may not restore all of it: it is newer, a job, or has members' deadlines."""
+    if is_too_new_for_replicas(payload):
+        return True
     if not payload or payload[0] == rdb.STRING:
         return False
-    is_foreign_type = payload[0] in (rdb.JOB, rdb.KEYDB_JOB, rdb.VALKEY_HASH)
-    return is_foreign_type or aux_prefix(rdb.AUX_MEMBER) in payload
+    return payload[0] in (rdb.JOB, rdb.KEYDB_JOB) or aux_prefix(rdb.AUX_MEMBER) in payload
 
 
 def dump_functions(sources: list[bytes]) -> bytes:
@@ -54,7 +66,7 @@ def dump_functions(sources: list[bytes]) -> bytes:
     for code in sources:
         out.append(rdb.FUNCTION)
         write_string(out, code)
-    return _seal(out, _FUNCTIONS_VERSION)
+    return _seal(out, rdb.REPLICA_VERSION)
 
 
 def restore_functions(payload: bytes) -> list[bytes]:
@@ -74,14 +86,25 @@ def restore_functions(payload: bytes) -> list[bytes]:
     return sources
 
 
+def _dump(value: Stored, kind: int, version: int) -> bytes:
+    out = bytearray([kind])
+    for _ in BY_CLASS[type(value)].save(out, value, kind):
+        pass
+    return _seal(out, version)
+
+
 def _seal(out: bytearray, version: int) -> bytes:
     out.extend(version.to_bytes(2, "little"))
     out.extend(crc64(bytes(out)).to_bytes(8, "little"))
     return bytes(out)
 
 
+def _version_of(payload: bytes) -> int:
+    return int.from_bytes(payload[-_FOOTER:-8], "little")
+
+
 def _unseal(payload: bytes) -> tuple[Source, int]:
-    version = int.from_bytes(payload[-_FOOTER:-8], "little")
+    version = _version_of(payload)
     known = version <= _NEWEST_REDIS_VERSION or version == rdb.FIRST_VALKEY_VERSION
     if len(payload) < _FOOTER or not known:
         raise CommandError(_BAD_FOOTER)

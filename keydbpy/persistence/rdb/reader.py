@@ -131,8 +131,8 @@ class _Reader:
         elif opcode == rdb.SIZES or opcode == rdb.SLOT_INFO:
             for _ in range(2 if opcode == rdb.SIZES else 3):
                 source.length()
-        elif opcode == rdb.MODULE_DATA:
-            raise RdbError("it holds a module's data, and this server has no modules")
+        elif opcode in rdb.REFUSED_OPCODES:
+            raise rdb.CannotHoldError(rdb.REFUSED_OPCODES[opcode])
         else:
             raise RdbError(f"this server does not know the opcode {opcode}")
 

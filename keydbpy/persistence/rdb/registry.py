@@ -14,7 +14,7 @@ from keydbpy.persistence.rdb.data_type import DataType
 from keydbpy.persistence.rdb.jobs import load_job, save_job
 from keydbpy.persistence.rdb.lists import load_list, save_list
 from keydbpy.persistence.rdb.members import load_hash, load_set, load_sorted_set, save_members
-from keydbpy.persistence.rdb.streams import kind_that_shows_deletions, load_stream, save_stream
+from keydbpy.persistence.rdb.streams import load_stream, save_stream, stream_kind_for
 from keydbpy.persistence.rdb.strings import load_string, save_string
 
 _STRING: Final = DataType(bytes, save_string, rdb.STRING, rdb.STRING, load_string, (rdb.STRING,))
@@ -41,7 +41,8 @@ DATA_TYPES: Final = (
     ),
     DataType(
         Stream, save_stream, rdb.STREAM, rdb.STREAM_3,
-        load_stream, (rdb.STREAM, rdb.STREAM_2, rdb.STREAM_3), kind_that_shows_deletions,
+        load_stream, (rdb.STREAM, rdb.STREAM_2, rdb.STREAM_3, rdb.STREAM_4, rdb.STREAM_5),
+        stream_kind_for,
     ),
     DataType(Job, save_job, rdb.JOB, rdb.JOB, load_job, (rdb.JOB, rdb.KEYDB_JOB)),
 )  # fmt: skip

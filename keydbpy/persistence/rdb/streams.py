@@ -9,7 +9,7 @@ from keydbpy.datatypes.streams.nodes import load_node
 from keydbpy.datatypes.streams.stream import Stream
 from keydbpy.persistence.rdb import format as rdb
 from keydbpy.persistence.rdb.data_type import Origin
-from keydbpy.persistence.rdb.format import RdbError
+from keydbpy.persistence.rdb.format import Audience, CannotHoldError, RdbError
 from keydbpy.persistence.rdb.output import (
     aux_prefix,
     write_aux,
@@ -24,9 +24,11 @@ _SIGN_BIT: Final = 1 << 63
 _NEWER_FIELDS: Final = aux_prefix(rdb.AUX_STREAM)
 
 
-def kind_that_shows_deletions(stream: Stream) -> int:
+def stream_kind_for(stream: Stream, audience: Audience) -> int:
     """From the oldest kind, a loader works out the counters as if no entry had been deleted."""
-    return rdb.STREAM_2 if stream.max_deleted_id else rdb.STREAM
+    if audience is Audience.EVERY_SERVER_IF_HARMLESS:
+        return rdb.STREAM_2 if stream.max_deleted_id else rdb.STREAM
+    return rdb.STREAM_2 if audience is Audience.REPLICA else rdb.STREAM
 
 
 def save_stream(out: bytearray, stream: Stream, kind: int) -> Iterator[None]:
@@ -53,11 +55,10 @@ def load_stream(source: Source, kind: int, origin: Origin) -> Stream:
     stream = Stream()
     for _ in range(source.length()):
         _read_node(source, stream)
-    length = source.length()
-    stream.last_id = _read_id(source)
+    # Redis has saved counters that lag behind the entries, and loads them. The entries count.
+    source.length()
+    stream.last_id = max(_read_id(source), stream.top_id())
     stream.entries_added = stream.length()
-    if length != stream.length() or stream.last_id < stream.top_id():
-        raise RdbError("a stream's counters do not match its entries")
     if kind >= rdb.STREAM_2:
         _read_id(source)
         _read_counters(source, stream)
@@ -66,6 +67,8 @@ def load_stream(source: Source, kind: int, origin: Origin) -> Stream:
         if name in stream.groups:
             raise RdbError("a stream has the same group twice")
         stream.groups[name] = _read_group(source, stream, kind)
+    if kind >= rdb.STREAM_4:
+        _read_idempotence(source)
     if source.accept(_NEWER_FIELDS):
         _read_newer_fields(Source(source.string()), stream)
     return stream
@@ -130,9 +133,21 @@ def _read_node(source: Source, stream: Stream) -> None:
 def _read_counters(source: Source, stream: Stream) -> None:
     stream.max_deleted_id = _read_id(source)
     added = source.length()
-    if not stream.length() <= added < _SIGN_BIT:
+    if added >= _SIGN_BIT:
         raise RdbError("a stream's count of added entries is impossible")
-    stream.entries_added = added
+    stream.entries_added = max(added, stream.length())
+
+
+def _read_idempotence(source: Source) -> None:
+    """Two limits, the ids that each producer has used, and two statistics."""
+    source.length()
+    source.length()
+    for _ in range(source.length()):
+        source.string()
+        if source.length():
+            raise CannotHoldError("the ids that XADD IDMP remembers")
+    source.length()
+    source.length()
 
 
 def _read_group(source: Source, stream: Stream, kind: int) -> Group:
@@ -150,7 +165,7 @@ def _read_group(source: Source, stream: Stream, kind: int) -> Group:
         if name in group.consumers:
             raise RdbError("a group has the same consumer twice")
         seen = source.signed(8)
-        active = source.signed(8) if kind == rdb.STREAM_3 else seen
+        active = source.signed(8) if kind >= rdb.STREAM_3 else seen
         consumer = group.add_consumer(name, seen, active)
         for _ in range(source.length()):
             raw_id = source.take(_ID_BYTES)
@@ -158,6 +173,8 @@ def _read_group(source: Source, stream: Stream, kind: int) -> Group:
                 raise RdbError("a consumer holds an entry that is not pending in its group")
             time, count = unowned.pop(raw_id)
             group.deliver([int.from_bytes(raw_id, "big")], consumer, time, count)
+    if kind >= rdb.STREAM_5 and source.length():
+        raise CannotHoldError("entries that XNACK has released")
     if unowned:
         raise RdbError("a group has a pending entry that no consumer holds")
     return group
