@@ -12,6 +12,15 @@ groups:
           summary: "{{ $value }} job(s) on {{ $labels.instance }} failed their latest run"
           description: "`keydbpy jobs --state failing` names them."
 
+      - alert: KeydbpyJobsHeldByClock
+        expr: keydbpy_jobs{state="held"} > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value }} job(s) on {{ $labels.instance }} wait for a clock that has gone back"
+          description: "Once the clock is right, JOB REWIND puts them back on schedule."
+
       - alert: KeydbpyJobsLate
         expr: histogram_quantile(0.99, rate(keydbpy_job_lateness_seconds_bucket[10m])) > 1
         for: 5m

@@ -59,6 +59,7 @@ def _report(remote: Remote, options: Namespace, outcome: str) -> None:
     # A one-shot may have run and gone already.
     job = next(iter(remote.infos([options.name])), None)
     next_run = job["next-run"] if job else None
+    wording.warn([job] if job else [])
     if options.json:
         show_json({"name": options.name, "result": outcome, "next-run": next_run})
     elif job and next_run is not None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from difflib import unified_diff
 from typing import Any
 
-from keydbpy.cli import jobfile
+from keydbpy.cli import jobfile, wording
 from keydbpy.cli.definition import Definition, from_info
 from keydbpy.cli.failures import CliError
 from keydbpy.cli.output import decoded, show_json, visible
@@ -44,6 +44,8 @@ def apply(remote: Remote, options: Namespace) -> None:
         )
     except RefusedJobError as error:
         raise CliError(f"{options.file}: {error}; nothing was changed", error.status) from None
+    if not options.dry_run:
+        wording.warn(remote.infos([s.name for s in steps if s.action in ("add", "change")]))
     if options.json:
         show_json({"applied": not options.dry_run, "jobs": [vars(step) for step in steps]})
     else:

@@ -72,7 +72,7 @@ def _command(commands: Any, name: str, action: Action, about: str) -> ArgumentPa
 
 def _add_jobs(jobs: ArgumentParser) -> None:
     _add_match(jobs, "list only the names that match")
-    jobs.add_argument("--state", choices=("active", "paused", "failing"), type=str.lower)
+    jobs.add_argument("--state", choices=("active", "paused", "failing", "held"), type=str.lower)
     jobs.add_argument("--rows", type=_positive, metavar="N", help="list this many at most")
     commands = jobs.add_subparsers(metavar="ACTION")
     _add_definition(_command(commands, "add", actions.add, "add a job from a Lua file"))

@@ -1,6 +1,7 @@
 """A job's definition: from what people write, from JOB INFO, and as a JOB SET request."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from difflib import get_close_matches
 from pathlib import Path
@@ -8,6 +9,8 @@ from typing import Any
 
 from keydbpy.cli.sources import read_source
 from keydbpy.cli.times import parse_duration, parse_moment
+from keydbpy.cron.dialects import read_schedule
+from keydbpy.protocol.replies import CommandError
 from keydbpy.protocol.text import as_utf8
 
 DURATIONS = ("every", "jitter", "backoff", "timeout")
@@ -90,6 +93,11 @@ def _in_one_spelling(values: dict[str, Any]) -> dict[str, Any]:
     """So that definitions that mean the same are equal. Lua reads CRLF as LF, even in strings."""
     if values.get("script"):
         values["script"] = as_utf8(values["script"]).replace(b"\r\n", b"\n")
+    if values.get("cron"):
+        # What is wrong with it is left for the server to say.
+        with suppress(CommandError):
+            every, cron, zone = read_schedule(values["cron"], values.get("tz"))
+            values |= {"every": every or None, "cron": cron or None, "tz": None if every else zone}
     if (values.get("tz") or b"").upper() == b"UTC":
         values["tz"] = None
     return values

@@ -101,7 +101,8 @@ def _headline(frame: Fields) -> Text:
         "keydbpy {keydbpy_version}, up {}, {connected_clients} client(s), {used_memory_human}, "
         "scheduler {cron_status}".format(uptime, **info),
         "{cron_jobs} job(s): {cron_jobs_active} active, {cron_jobs_paused} paused, "
-        "{cron_jobs_failing} failing".format(**info),
+        "{cron_jobs_failing} failing".format(**info)
+        + (f", {held} held by the clock" if (held := info.get("cron_jobs_held")) else ""),
         "{} run(s)/s, {cron_failures} failed, {cron_missed} missed; late by p50 {}, p99 {}, "
         "max {}".format(frame["runs-per-second"], *late, **info),
     ]

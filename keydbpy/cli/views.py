@@ -28,6 +28,7 @@ def list_jobs(remote: Remote, options: Namespace) -> None:
     now = remote.now()
     headers = ("NAME", "STATE", "SCHEDULE", "NEXT RUN", "RUNS", "LAST RESULT")
     show(table(headers, [_row(job, now) for job in jobs]) if jobs else "No jobs.")
+    wording.warn(jobs)
     if len(names) > limit:
         print(f"... and {len(names) - limit} more; see --rows, --match and --state")
 
@@ -74,6 +75,8 @@ def _details(job: Fields, now: int) -> list[tuple[str, str | Text]]:
         ("runs", f"{job['runs']} ({job['failures']} failed, {job['missed']} missed)"),
         ("user", visible(job["user"])),
     ]
+    if job.get("warning"):
+        rows.append(("warning", visible(job["warning"])))
     for option, value in from_info(job).stated().items():
         if option not in _SHOWN_OTHERWISE:
             rows.append((option, visible(str(written(option, value)))))

@@ -1,5 +1,6 @@
 """A job's schedule and results in words."""
 
+import sys
 from datetime import datetime
 
 from cronsim import CronSim, CronSimError
@@ -13,7 +14,7 @@ from keydbpy.cli.times import (
     spell_microseconds,
     spell_moment,
 )
-from keydbpy.cron.expression import MACROS
+from keydbpy.cron.dialects import MACROS
 
 _ERROR_WIDTH = 60
 _STYLES = {"active": "green", "ok": "green", "paused": "yellow", "skipped": "yellow"}
@@ -25,11 +26,23 @@ def schedule(job: Fields) -> str:
     if job["cron"] is None:
         return f"once, at {spell_moment(job['at'])}"
     expression = visible(b" ".join(job["cron"].split()))
+    zone = visible(job["tz"])
     try:
         words = CronSim(MACROS.get(expression.lower(), expression), datetime.min).explain()
     except CronSimError:
-        words = expression
-    return f"{words[0].lower()}{words[1:]} ({visible(job['tz'])})"
+        return f"{expression} ({zone})"
+    return f"{words[0].lower()}{words[1:]} ({zone})"
+
+
+def warn(jobs: list[Fields]) -> None:
+    """On standard error. Jobs that have the same warning share a line."""
+    names: dict[bytes, list[bytes]] = {}
+    for job in jobs:
+        if job.get("warning"):
+            names.setdefault(job["warning"], []).append(job["name"])
+    for warning, (first, *others) in names.items():
+        more = f" and {len(others)} more" if others else ""
+        print(f"warning: {visible(first)}{more}: {visible(warning)}", file=sys.stderr)
 
 
 def next_run(job: Fields, now: int) -> str:

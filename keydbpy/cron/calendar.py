@@ -19,6 +19,7 @@ class Calendar:
     def __init__(self, expression: bytes, zone: bytes) -> None:
         self._expression: Final = Expression(expression)
         self.zone: Final = zone_named(zone)
+        self.warning: Final = self._expression.warning
         if self._expression.first_from(0) == END:
             raise CommandError(NEVER_COMES)
         # Jobs that share a calendar ask the same question one after another.
@@ -42,18 +43,24 @@ class Calendar:
         return slot
 
     def count(self, after: int, through: int) -> int:
-        """It costs by the days between the two, not by the slots."""
+        """It costs by the months between the two, not by the slots."""
         total = 0
-        first, last = after // 1000 + 1, min(through // 1000, END)
-        while first <= last:
-            end = self.zone.change(first, min(first + DAY, last))
+        first, last = after // 1000 + 1, min(through // 1000, END - 1)
+        if first > last:
+            return 0
+        for end in [*self.zone.changes(first, last), last + 1]:
             total += self._count_at_one_offset(first, end - 1)
             first = end
         return total
 
     def nth_latest(self, after: int, through: int, number: int) -> int:
         """Of the slots between the two, of which there are at least `number`. 1 is the last."""
-        low, high = after // 1000, through // 1000
+        low, high = after // 1000, min(through // 1000, END)
+        # They are most likely near the end, however far back the start is.
+        reach = 60
+        while high - reach > low and self.count((high - reach) * 1000, high * 1000) < number:
+            reach *= 8
+        low = max(low, high - reach)
         while high - low > 1:
             middle = (low + high) // 2
             later = self.count(middle * 1000, high * 1000)

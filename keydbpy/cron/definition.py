@@ -1,5 +1,8 @@
 """Storing a job that a client sends, over whatever has its name."""
 
+import time
+from typing import Final
+
 from keydbpy.cron import slots
 from keydbpy.datatypes.job import Job
 from keydbpy.datatypes.job_format import RECORD, TRANSIT, put_record
@@ -7,8 +10,11 @@ from keydbpy.datatypes.job_plan import UNSET, Plan
 from keydbpy.datatypes.value import NO_DEADLINE
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
+from keydbpy.log import Throttle, log, shown
 from keydbpy.scripting.runner import ScriptRunner
 from keydbpy.scripting.source import script_text
+
+_WARNINGS: Final = Throttle(60, 60.0)
 
 
 def use_script(scripts: ScriptRunner, plan: Plan, source: bytes) -> None:
@@ -63,6 +69,9 @@ def _replace(call: Call, name: bytes, job: Job) -> None:
     if call.deadline(name) != NO_DEADLINE:
         call.clear_deadline(name)
         _record(call, [b"PERSIST", name])
+    warning = slots.warning_of(job.plan)
+    if warning and _WARNINGS.allows(time.monotonic()):
+        log.warning("Job %s in database %d: %s", shown(name), call.db, warning)
     store(call, name, job, b"job-set")
 
 

@@ -4,8 +4,10 @@ from datetime import UTC, datetime
 from hashlib import sha1
 
 from keydbpy.cron.expression import END
-from keydbpy.cron.registry import STATE_NAMES, Hint
+from keydbpy.cron.holds import ADVICE
+from keydbpy.cron.registry import PAUSED, STATE_NAMES, Hint
 from keydbpy.cron.scheduler import Scheduler
+from keydbpy.cron.slots import is_held_by_clock, warning_of
 from keydbpy.datatypes.job import REFUSED, STATUS_NAMES, Job, Run, unpack_runs
 from keydbpy.datatypes.job_plan import NEVER, OPTIONS, UNSET, Field
 from keydbpy.datatypes.value import NO_DEADLINE
@@ -17,9 +19,17 @@ _IN_TRANSIT = (
     b"ERR MIGRATE may have delivered this job: delete it here if the target has it, or else "
     b"send MIGRATE again or JOB RESUME"
 )
+HELD = b"held"
+_HELD_WARNING = f"Held by the clock, which has gone back since this job last moved on. {ADVICE}"
 
 
-def job_fields(hint: Hint, job: Job) -> dict[str, object]:
+def state_of(hint: Hint, job: Job, now: int) -> bytes:
+    held = hint.state != PAUSED and is_held_by_clock(job, now)
+    return HELD if held else STATE_NAMES[hint.state]
+
+
+def job_fields(hint: Hint, job: Job, now: int) -> dict[str, object]:
+    warning = _HELD_WARNING if is_held_by_clock(job, now) else warning_of(job.plan)
     runs = unpack_runs(job.history, job.errors)
     last = next((run for run in runs if run.status != REFUSED), None)
     status = STATUS_NAMES[runs[0].status] if runs else None
@@ -32,7 +42,8 @@ def job_fields(hint: Hint, job: Job) -> dict[str, object]:
     return {
         "name": hint.name,
         "schedule": schedule_text(job),
-        "state": STATE_NAMES[hint.state],
+        "state": state_of(hint, job, now),
+        "warning": warning or None,
         "next-run": _unless(job.next_run, NO_DEADLINE),
         "last-run": last and last.started,
         "last-status": status,
@@ -86,14 +97,16 @@ def info_fields(scheduler: Scheduler, keyspace: Keyspace) -> dict[str, object]:
             jobs += table.job_count
             paused += home.paused
             failing += len(home.failing)
+    held = min(scheduler.clock_watch.held, jobs - paused)
     totals = scheduler.totals()
     histogram = ",".join(f"{bound}={count}" for bound, count in totals.histogram().items())
     return {
         "cron_status": scheduler.hold_reason() or "running",
         "cron_jobs": jobs,
-        "cron_jobs_active": max(jobs - paused - failing, 0),
+        "cron_jobs_active": max(jobs - paused - failing - held, 0),
         "cron_jobs_paused": paused,
         "cron_jobs_failing": failing,
+        "cron_jobs_held": held,
         "cron_runs": totals.runs,
         "cron_failures": totals.failures,
         "cron_retries": totals.retries,

@@ -5,6 +5,7 @@ from typing import Final, cast
 
 from keydbpy.acl.users import Users
 from keydbpy.cron.finished import Finished
+from keydbpy.cron.holds import ClockWatch
 from keydbpy.cron.launcher import Launcher
 from keydbpy.cron.ledger import Ledger
 from keydbpy.cron.owners import Owners
@@ -30,6 +31,7 @@ class Scheduler:
         self.alarm: Final = Alarm(engine.clock, engine.workers)
         self.registry: Final = Registry(engine.keyspace, self.alarm, engine.workers)
         self.finished: Final = Finished()
+        self.clock_watch: Final = ClockWatch(engine.clock)
         self.ledger: Final = Ledger(engine.journal, self.registry, self.finished)
         self._engine: Final = engine
         self._scripting: Final = scripting

@@ -7,11 +7,14 @@ from keydbpy.cron.calendar import Calendar, calendar_of
 from keydbpy.datatypes import job_plan
 from keydbpy.datatypes.job import Job
 from keydbpy.datatypes.job_plan import ALL, UNSET, Plan
+from keydbpy.protocol.replies import CommandError
 
 # MISFIRE SKIP drops a slot that is later than this.
 SKIP_AFTER_MS: Final = 1000
 # MISFIRE ALL runs this many of the latest slots, and counts earlier ones as missed.
 MAX_CATCH_UP: Final = 1000
+# A clock may go back by this much, or differ from the last primary's, and hold no job.
+CLOCK_SLACK_MS: Final = 5000
 
 # Named here so that compiled code can hold them as C numbers.
 MAX_TIME: Final = job_plan.MAX_TIME
@@ -96,7 +99,7 @@ def plan_retry(job: Job, name: bytes, slot: int, attempt: int, now: int) -> None
     plan = job.plan
     if attempt > plan.retries or (job.paused and job.has_slot()):
         return
-    when = now + plan.backoff * 2 ** min(attempt - 1, 53)
+    when = now + _backoff(plan, attempt)
     if when > min(plan.until, MAX_TIME):
         return
     if job.has_slot() and when >= _time_of(plan, name, job.slot):
@@ -130,6 +133,52 @@ def serve_through(job: Job, name: bytes, through: int) -> None:
     """Count the slots up to `through` as run, because another server ran them."""
     _count_served(job, _pass(job, through))
     settle(job, name)
+
+
+def is_held_by_clock(job: Job, now: int) -> bool:
+    """Whether it was moved on at a time that is still to come, and so would sit out a run."""
+    soon = now + CLOCK_SLACK_MS
+    if job.attempts and job.wake > soon + _backoff(job.plan, job.attempts):
+        return True
+    if job.plan.is_one_shot() or job.slot <= soon or job.slot > MAX_TIME:
+        return False
+    try:
+        return _first_after(job, soon) < job.slot
+    except CommandError:
+        return False
+
+
+def rewind(job: Job, name: bytes, now: int) -> None:
+    """Go back to the first slot after `now`. Those from there on no longer count as missed."""
+    plan = job.plan
+    if plan.is_one_shot():
+        job.wake = now
+        return
+    first = min(_first_after(job, now), job.slot)
+    job.missed = max(job.missed - _count(plan, first, job.slot), 0)
+    job.slot, job.attempts = first, 0
+    settle(job, name)
+
+
+def warning_of(plan: Plan) -> str:
+    """What its calendar really does, if that is not what it seems to say."""
+    try:
+        return _calendar(plan).warning if plan.expression else ""
+    except CommandError:
+        return ""
+
+
+def _first_after(job: Job, time: int) -> int:
+    """Of all the slots of a recurring job's schedule, whichever it has passed."""
+    plan = job.plan
+    if not plan.interval:
+        return _calendar(plan).after(max(time, job.start - 1))
+    since = max(time, job.start)
+    return since + 1 + (job.slot - since - 1) % plan.interval
+
+
+def _backoff(plan: Plan, attempt: int) -> int:
+    return int(plan.backoff) << min(attempt - 1, 53)
 
 
 def _count_served(job: Job, slots: int) -> None:

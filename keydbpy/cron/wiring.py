@@ -1,6 +1,7 @@
 """Connects the scheduler to a server, and starts the cron thread."""
 
 import threading
+from collections.abc import Callable
 from functools import partial
 from typing import cast
 
@@ -9,9 +10,11 @@ from keydbpy.cron.registry import Hint
 from keydbpy.cron.report import info_fields
 from keydbpy.cron.scheduler import Scheduler
 from keydbpy.cron.shift import Shift
+from keydbpy.engine.call import Call
 from keydbpy.runtime.node import Node
 from keydbpy.scripting.service import Scripting
 from shards.alarm import Reminder
+from shards.routing import owner_of
 
 
 def install(node: Node, scripting: Scripting, users: Users) -> Scheduler:
@@ -33,10 +36,17 @@ def install(node: Node, scripting: Scripting, users: Users) -> Scheduler:
             if shift.held and not scheduler.hold_reason():
                 shift.deliver(())
 
+    def in_stripe(stripe: int, work: Callable[[Call], None]) -> None:
+        worker = node.workers[owner_of(stripe, engine.workers)]
+        worker.post(partial(worker.run_unit, 1 << stripe, work))
+
+    def watch_clock() -> None:
+        scheduler.clock_watch.tick(not engine.status.is_held, in_stripe)
+
     for worker, shift in zip(node.workers, shifts, strict=True):
         worker.while_busy.extend([partial(scheduler.alarm.stand_in, deliver), shift.while_busy])
     node.on_start.append(start_cron_thread)
-    node.on_tick.append(end_holds)
+    node.on_tick.extend([end_holds, watch_clock])
     node.on_stop.append(scheduler.alarm.stop)
     node.info.add("cron", lambda: info_fields(scheduler, engine.keyspace))
     node.info.resetters.append(scheduler.reset_totals)

@@ -131,7 +131,8 @@ def _labelled(fields: dict[str, Any]) -> Iterator[Metric]:
 
 
 def _scheduler(fields: dict[str, Any]) -> Iterator[Metric]:
-    states = {(state,): fields[f"cron_jobs_{state}"] for state in ("active", "paused", "failing")}
+    names = ("active", "paused", "failing", "held")
+    states = {(state,): fields[f"cron_jobs_{state}"] for state in names}
     yield _family("jobs", "Jobs by state.", states, "state")
     spent = fields["cron_time_usec"] / _MICRO
     yield _family("job_seconds_total", "Time spent in jobs.", {(): spent})

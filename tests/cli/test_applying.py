@@ -211,3 +211,20 @@ def test_an_export_matches_its_server_and_recreates_it_whatever_the_bytes(apply,
 
 def test_an_export_of_no_jobs_can_be_applied(apply, cli):
     assert apply(cli("jobs", "export").out).status == 0
+
+
+def test_a_zone_or_an_interval_inside_a_calendar_is_applied_once(apply):
+    jobs = """
+    jobs.a = {cron = "CRON_TZ=Asia/Tokyo 0 18 * * ?", script = "return 1"}
+    jobs.b = {cron = "@every 5m", script = "return 1"}
+    """
+    assert apply(jobs).out.endswith("2 added, 0 changed, 0 removed, 0 unchanged\n")
+    assert apply(jobs).out == "0 added, 0 changed, 0 removed, 2 unchanged\n"
+
+
+def test_a_misleading_step_is_warned_of(apply, cli):
+    warning = "*/90 is not every 90 minutes"
+    assert warning in apply('jobs.a = {cron = "*/90 * * * *", script = "return 1"}').err
+    assert warning in cli("jobs").err
+    assert warning in cli("jobs", "resume", "a").err
+    assert warning in cli("jobs", "show", "a").out

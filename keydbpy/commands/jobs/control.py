@@ -1,13 +1,18 @@
-"""JOB PAUSE, RESUME and RUN."""
+"""JOB PAUSE, RESUME, REWIND and RUN."""
 
+from keydbpy.commands.jobs.arguments import read_options
 from keydbpy.cron import slots
 from keydbpy.cron.definition import store
+from keydbpy.cron.holds import held_in
 from keydbpy.cron.runner import Runner
+from keydbpy.cron.scheduler import Scheduler
 from keydbpy.datatypes.job import Job
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
 from keydbpy.engine.keyspec import READ_UPDATE, UPDATE, Keys
-from keydbpy.protocol.replies import NO_SUCH_KEY, OK, CommandError, Reply
+from keydbpy.keyspace.table import JOB_BUCKETS
+from keydbpy.protocol.glob import matcher
+from keydbpy.protocol.replies import NO_SUCH_KEY, OK, SYNTAX_ERROR, CommandError, Reply
 from shards.locks import SCRIPT_LOCK
 
 
@@ -43,6 +48,42 @@ def job_resume(call: Call, args: list[bytes]) -> Reply:
         job.pauses_after_run = job.in_transit = False
         store(call, args[2], job, b"job-resume")
     return OK
+
+
+@command(
+    "job|rewind",
+    "[MATCH pattern]",
+    -2,
+    "write admin noscript exclusive @scripting",
+    about="Put the jobs of all databases that a clock's jump has left waiting back on schedule.",
+    uses=(Scheduler,),
+)
+def job_rewind(scheduler: Scheduler, call: Call, args: list[bytes]) -> Reply:
+    options, position = read_options(args, 2, {b"MATCH": 1})
+    if position != len(args):
+        raise CommandError(SYNTAX_ERROR)
+    matches = matcher(options.get(b"MATCH", [b"*"])[0])
+    held = [
+        (table.db, name, job)
+        for stripe in call.keyspace.stripes
+        for table in stripe.tables
+        for bucket in range(JOB_BUCKETS if table.job_count else 0)
+        for name, job in held_in(table, bucket, call.now())
+        if matches(name)
+    ]
+    own_db, rewound = call.db, 0
+    try:
+        for db, name, job in held:
+            call.db = db
+            if call.find(name) is job and not job.in_transit:
+                call.table(name).before_change(name)
+                slots.rewind(job, name, call.now())
+                store(call, name, job, b"job-rewind")
+                rewound += 1
+    finally:
+        call.db = own_db
+    scheduler.clock_watch.recount()
+    return rewound
 
 
 @command(

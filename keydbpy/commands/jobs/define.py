@@ -13,8 +13,9 @@ from keydbpy.commands.jobs.arguments import (
 )
 from keydbpy.cron.calendar import calendar_of
 from keydbpy.cron.definition import define, use_script
-from keydbpy.cron.zones import UTC
-from keydbpy.datatypes.job_plan import OPTIONS, UNSET, Field, Plan
+from keydbpy.cron.dialects import Schedule, read_schedule
+from keydbpy.cron.zones import UTC, zone_named
+from keydbpy.datatypes.job_plan import NEVER, OPTIONS, UNSET, Field, Plan
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
 from keydbpy.engine.keyspec import OVERWRITE, Keys
@@ -77,13 +78,17 @@ def _read_schedule(plan: Plan, options: Options, now: int) -> int:
         return time_argument(options[b"AT"][0])
     start = time_argument(options[b"START"][0]) if b"START" in options else UNSET
     if b"EVERY" in options:
-        plan.interval = interval_argument(options[b"EVERY"][0])
-        check_first_run((now if start == UNSET else start) + plan.interval)
+        schedule = Schedule(interval_argument(options[b"EVERY"][0]), b"", None)
     else:
-        plan.expression = options[b"CRON"][0]
-        calendar = calendar_of(plan.expression, options.get(b"TZ", [UTC])[0])
-        plan.zone = calendar.zone.name
-        check_first_run(calendar.after(max(now, start - 1)))
+        schedule = read_schedule(options[b"CRON"][0], options.get(b"TZ", [None])[0])
+    zone = zone_named(UTC if schedule.zone is None else schedule.zone).name
+    if schedule.interval:
+        check_first_run((now if start == UNSET else start) + schedule.interval)
+        plan.interval = schedule.interval
+    elif calendar_of(schedule.expression, zone).after(max(now, start - 1)) == NEVER:
+        raise CommandError("ERR the calendar has no time left: its years are out of range")
+    else:
+        plan.expression, plan.zone = schedule.expression, zone
     return start
 
 

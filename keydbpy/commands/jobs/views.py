@@ -7,12 +7,13 @@ from typing import Final
 
 from keydbpy.commands.jobs.arguments import Options, read_options, time_argument
 from keydbpy.cron.calendar import calendar_of
+from keydbpy.cron.dialects import read_schedule
 from keydbpy.cron.registry import SLOWEST_KEPT, STATE_NAMES, Hint, Home, hint_of
-from keydbpy.cron.report import job_fields, run_fields
+from keydbpy.cron.report import HELD, job_fields, run_fields, state_of
 from keydbpy.cron.scheduler import Scheduler
-from keydbpy.cron.zones import UTC
+from keydbpy.cron.zones import UTC, zone_named
 from keydbpy.datatypes.job import HISTORY_LENGTH, Job, unpack_runs
-from keydbpy.datatypes.job_plan import NEVER
+from keydbpy.datatypes.job_plan import MAX_TIME, NEVER
 from keydbpy.datatypes.value import NO_DEADLINE
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
@@ -42,7 +43,7 @@ _SOONEST_EFFORT: Final = 22_000
 def job_info(call: Call, args: list[bytes]) -> Reply:
     job = call.typed(args[2], Job)
     hint = None if job is None else hint_of(job)
-    return None if job is None or hint is None else job_fields(hint, job)
+    return None if job is None or hint is None else job_fields(hint, job, call.now())
 
 
 @command(
@@ -66,7 +67,7 @@ def job_history(scheduler: Scheduler, call: Call, args: list[bytes]) -> Reply:
 
 @command(
     "job|list",
-    "cursor [MATCH pattern] [COUNT count] [STATE <ACTIVE | PAUSED | FAILING>]",
+    "cursor [MATCH pattern] [COUNT count] [STATE <ACTIVE | PAUSED | FAILING | HELD>]",
     -3,
     "readonly exclusive @scripting",
     about="Page through the names of the database's jobs.",
@@ -126,7 +127,11 @@ def job_preview(call: Call, args: list[bytes]) -> Reply:
     if count > MAX_PREVIEW:
         raise CommandError(f"ERR COUNT must be at most {MAX_PREVIEW}")
     time = time_argument(options[b"FROM"][0]) if b"FROM" in options else call.now()
-    calendar = calendar_of(args[2], options.get(b"TZ", [UTC])[0])
+    schedule = read_schedule(args[2], options[b"TZ"][0] if b"TZ" in options else None)
+    zone = zone_named(UTC if schedule.zone is None else schedule.zone)
+    if schedule.interval:
+        return list(range(time, MAX_TIME + 1, schedule.interval)[1 : count + 1])
+    calendar = calendar_of(schedule.expression, zone.name)
     times: list[int] = []
     while len(times) < count and (time := calendar.after(time)) != NEVER:
         times.append(time)
@@ -147,10 +152,10 @@ def _count(options: Options, default: int) -> int:
     return count
 
 
-def _state(word: bytes) -> int:
-    if word.lower() not in STATE_NAMES:
-        raise CommandError("ERR syntax error: STATE takes ACTIVE, PAUSED or FAILING")
-    return STATE_NAMES.index(word.lower())
+def _state(word: bytes) -> bytes:
+    if word.lower() not in [*STATE_NAMES, HELD]:
+        raise CommandError("ERR syntax error: STATE takes ACTIVE, PAUSED, FAILING or HELD")
+    return word.lower()
 
 
 def _listed(
@@ -158,12 +163,13 @@ def _listed(
     table: Table,
     bucket: int,
     matches: Callable[[bytes], object] | None,
-    state: int | None,
+    state: bytes | None,
 ) -> list[bytes]:
     names = []
     for name, job in table.jobs_in(bucket).items():
-        hint = hint_of(job) if isinstance(job, Job) else None
-        in_state = hint is not None and state in (None, hint.state)
+        if not isinstance(job, Job) or (hint := hint_of(job)) is None:
+            continue
+        in_state = state is None or state == state_of(hint, job, call.now())
         if in_state and (matches is None or matches(name)):
             names.append(name)
     if table.deadline_count:

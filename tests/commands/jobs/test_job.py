@@ -32,7 +32,8 @@ def test_info_gives_the_whole_definition_as_it_was_sent(job):
     job("SET", "j", "CRON", "0 9 * * *", *options.split(), "EVAL", "return 1", 1, "k", "a", "b")
     assert job("INFO", "j") == {
         "name": "j", "schedule": "CRON 0 9 * * * TZ Europe/London", "state": "paused",
-        "next-run": None, "last-run": None, "last-status": None, "last-duration-us": None,
+        "warning": None, "next-run": None, "last-run": None, "last-status": None,
+        "last-duration-us": None,
         "last-error": None, "runs": 0, "failures": 0, "missed": 0, "slots-run": 0,
         "total-duration-us": 0, "user": "default", "every": None, "at": None, "cron": "0 9 * * *",
         "tz": "Europe/London", "start": FUTURE, "until": FUTURE + 9 * DAY, "limit": 5, "jitter": 0,
