@@ -12,6 +12,8 @@ WRITE: Final = 2
 SORT_OPERANDS: Final = {b"LIMIT": 2, b"STORE": 1, b"BY": 1, b"GET": 1}
 
 _WRITING: Final = frozenset(("update", "insert", "delete"))
+# A comparison tells as much of a value as reading it does.
+_SET_READS: Final = (b"GET", b"IFEQ", b"IFNE", b"IFDEQ", b"IFDNE")
 # Which arguments are channels. Anyone may unsubscribe.
 _CHANNELS: Final = {
     "publish": slice(1, 2),
@@ -51,7 +53,9 @@ def option_reading_any_key(command: Command, args: list[bytes]) -> bytes | None:
 
 def _access(command: Command, spec: KeySpec, args: list[bytes]) -> int:
     if command.name == "set":
-        return READ | WRITE if _has_word(args[3:], (b"GET",)) else WRITE
+        return READ | WRITE if _has_word(args[3:], _SET_READS) else WRITE
+    if command.name == "delex":
+        return READ | WRITE if len(args) > 2 else WRITE
     if command.name == "bitfield":
         return READ | WRITE if _has_word(args[2:], (b"SET", b"INCRBY")) else READ
     reads = READ if "access" in spec.access else 0

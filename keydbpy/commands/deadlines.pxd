@@ -7,6 +7,7 @@ cdef object GENERIC, STRING
 cdef i64 _USUAL_STEPS
 
 @cython.locals(steps=i64)
-cpdef i64 parse_deadline(bytes text, i64 unit, i64 base, str name, bint positive=*) except? -1
+cpdef i64 parse_deadline(bytes text, i64 unit, i64 base, str name, i64 least) except? -1
 cpdef expire_at(Call call, bytes key, i64 when)
 cpdef store_until(Call call, bytes key, bytes value, i64 when)
+cpdef time_left(when, unit, base)

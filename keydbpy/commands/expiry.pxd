@@ -1,2 +1,2 @@
-from keydbpy.commands.deadlines cimport expire_at, parse_deadline
+from keydbpy.commands.deadlines cimport expire_at, parse_deadline, time_left
 from keydbpy.engine.call cimport Call

@@ -2,7 +2,14 @@
 
 from typing import Final
 
-from keydbpy.commands.deadlines import expire_at, parse_deadline
+from keydbpy.commands.deadlines import (
+    CONDITION_SYNTAX,
+    allows,
+    expire_at,
+    parse_conditions,
+    parse_deadline,
+    time_left,
+)
 from keydbpy.datatypes.job import Job
 from keydbpy.datatypes.member_deadlines import deadline_of
 from keydbpy.datatypes.roster import Roster
@@ -13,17 +20,16 @@ from keydbpy.engine.catalog import wrong_arity
 from keydbpy.engine.command import command
 from keydbpy.engine.keyspec import READ, UPDATE, Keys
 from keydbpy.members import deadlines as members
-from keydbpy.protocol.numbers import integer
-from keydbpy.protocol.replies import CommandError, Reply, to_text
+from keydbpy.protocol.numbers import INT64_MIN, integer
+from keydbpy.protocol.replies import CommandError, Reply
 
 _WRITE: Final = "write fast @keyspace"
 _READ: Final = "readonly fast @keyspace"
-_CONDITIONS: Final = "[NX|XX|GT|LT]"
 _NO_KEY: Final = -2
 
 
 @command(
-    "expire", f"key seconds {_CONDITIONS}", -3, _WRITE, Keys(UPDATE),
+    "expire", f"key seconds {CONDITION_SYNTAX}", -3, _WRITE, Keys(UPDATE),
     about="Have a key deleted after some seconds.",
 )  # fmt: skip
 def expire(call: Call, args: list[bytes]) -> Reply:
@@ -31,7 +37,7 @@ def expire(call: Call, args: list[bytes]) -> Reply:
 
 
 @command(
-    "pexpire", f"key milliseconds {_CONDITIONS}", -3, _WRITE, Keys(UPDATE),
+    "pexpire", f"key milliseconds {CONDITION_SYNTAX}", -3, _WRITE, Keys(UPDATE),
     about="Have a key deleted after some milliseconds.",
 )  # fmt: skip
 def pexpire(call: Call, args: list[bytes]) -> Reply:
@@ -39,7 +45,7 @@ def pexpire(call: Call, args: list[bytes]) -> Reply:
 
 
 @command(
-    "expireat", f"key unix-seconds {_CONDITIONS}", -3, _WRITE, Keys(UPDATE),
+    "expireat", f"key unix-seconds {CONDITION_SYNTAX}", -3, _WRITE, Keys(UPDATE),
     about="Have a key deleted at a Unix time in seconds.",
 )  # fmt: skip
 def expireat(call: Call, args: list[bytes]) -> Reply:
@@ -47,7 +53,7 @@ def expireat(call: Call, args: list[bytes]) -> Reply:
 
 
 @command(
-    "pexpireat", f"key unix-milliseconds {_CONDITIONS}", -3, _WRITE, Keys(UPDATE),
+    "pexpireat", f"key unix-milliseconds {CONDITION_SYNTAX}", -3, _WRITE, Keys(UPDATE),
     about="Have a key deleted at a Unix time in milliseconds.",
 )  # fmt: skip
 def pexpireat(call: Call, args: list[bytes]) -> Reply:
@@ -62,7 +68,8 @@ def expiremember(call: Call, args: list[bytes]) -> Reply:
     if len(args) > 5:
         raise CommandError(wrong_arity("expiremember"))
     unit = args[4].lower() if len(args) == 5 else b"s"
-    when = parse_deadline(args[3], 1 if unit == b"ms" else 1000, call.now(), "expiremember")
+    step = 1 if unit == b"ms" else 1000
+    when = parse_deadline(args[3], step, call.now(), "expiremember", INT64_MIN)
     if unit not in (b"s", b"ms"):
         raise CommandError("ERR Invalid unit arg")
     return _expire_member(call, args[1], args[2], when)
@@ -73,7 +80,7 @@ def expiremember(call: Call, args: list[bytes]) -> Reply:
     about="Have a member removed at a Unix time in seconds.",
 )  # fmt: skip
 def expirememberat(call: Call, args: list[bytes]) -> Reply:
-    when = parse_deadline(args[3], 1000, 0, "expirememberat")
+    when = parse_deadline(args[3], 1000, 0, "expirememberat", INT64_MIN)
     return _expire_member(call, args[1], args[2], when)
 
 
@@ -132,39 +139,14 @@ def pexpiretime(call: Call, args: list[bytes]) -> Reply:
 
 def _expire(call: Call, args: list[bytes], unit: int, base: int, name: str) -> int:
     key = args[1]
-    conditions = _conditions(args[3:]) if len(args) > 3 else ()
-    when = parse_deadline(args[2], unit, base, name)
+    conditions = parse_conditions(args[3:]) if len(args) > 3 else None
+    when = parse_deadline(args[2], unit, base, name, INT64_MIN)
     if call.get(key) is None:
         return 0
-    for condition in conditions:
-        if not _holds(condition, call.deadline(key), when):
-            return 0
+    if conditions and not allows(conditions, call.deadline(key), when):
+        return 0
     expire_at(call, key, when)
     return 1
-
-
-def _conditions(words: list[bytes]) -> list[bytes]:
-    given: list[bytes] = []
-    for word in words:
-        condition = word.upper()
-        if condition not in (b"NX", b"XX", b"GT", b"LT"):
-            raise CommandError(f"ERR Unsupported option {to_text(word)}")
-        if condition not in given:
-            given.append(condition)
-    if len(given) > 1 and b"NX" in given:
-        raise CommandError("ERR NX and XX, GT or LT options at the same time are not compatible")
-    if b"GT" in given and b"LT" in given:
-        raise CommandError("ERR GT and LT options at the same time are not compatible")
-    return given
-
-
-def _holds(condition: bytes, current: int, when: int) -> bool:
-    """No deadline counts as later than any."""
-    if current == NO_DEADLINE:
-        return condition in (b"NX", b"LT")
-    if condition == b"GT":
-        return when > current
-    return when < current if condition == b"LT" else condition == b"XX"
 
 
 def _expire_member(call: Call, key: bytes, member: bytes, when: int) -> int:
@@ -196,4 +178,4 @@ def _time_to_deadline(call: Call, args: list[bytes], unit: int, base: int, name:
         when = deadline_of(value, args[2])
     elif isinstance(value, Job) and args[2] == key:
         when = value.next_run
-    return NO_DEADLINE if when == NO_DEADLINE else (max(when - base, 0) + unit // 2) // unit
+    return time_left(when, unit, base)

@@ -12,7 +12,7 @@ from keydbpy.commands.containers import (
 )
 from keydbpy.commands.counters import decimal, decimal_sum, integer_sum
 from keydbpy.datatypes.hashes import Hash, hash_of
-from keydbpy.datatypes.member_deadlines import deadline_of
+from keydbpy.datatypes.member_deadlines import deadline_of, has_field_deadline
 from keydbpy.datatypes.value import NO_DEADLINE
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
@@ -20,6 +20,7 @@ from keydbpy.engine.catalog import wrong_arity
 from keydbpy.engine.command import command
 from keydbpy.engine.keyspec import DELETE, INSERT, INSPECT, READ, READ_UPDATE, UPDATE, Keys
 from keydbpy.members import deadlines as members
+from keydbpy.members import fields as field_deadlines
 from keydbpy.protocol.numbers import format_integer, integer
 from keydbpy.protocol.replies import OK, CommandError, MapReply, Pairs, Reply
 
@@ -123,9 +124,9 @@ def hincrbyfloat(call: Call, args: list[bytes]) -> Reply:
     old = None if value is None else value.get(args[2])
     start = decimal(b"0" if old is None else old, "ERR hash value is not a float")
     total = decimal_sum(start, increment)
-    _set_field(call, args[1], value, args[2], total)
+    value = _set_field(call, args[1], value, args[2], total)
     call.changed(args[1], events.HASH, b"hincrbyfloat")
-    call.record([b"HSET", args[1], args[2], total])
+    field_deadlines.record_keeping(call, args[1], value, [args[2], total])
     return total
 
 
@@ -164,6 +165,7 @@ def hrename(call: Call, args: list[bytes]) -> Reply:
     if new_name == old_name:
         return 1
     deadline = deadline_of(value, old_name)
+    is_field_deadline = has_field_deadline(value, old_name)
     # Recorded as standard commands, in an order that never leaves the hash empty.
     if members.clear_deadline(call, key, value, new_name):
         call.record([b"HDEL", key, new_name])
@@ -173,7 +175,9 @@ def hrename(call: Call, args: list[bytes]) -> Reply:
     call.record([b"HSET", key, new_name, held])
     call.record([b"HDEL", key, old_name])
     call.changed(key, events.HASH, b"hrename")
-    if deadline != NO_DEADLINE:
+    if is_field_deadline:
+        field_deadlines.set_deadlines(call, key, value, [new_name], deadline)
+    elif deadline != NO_DEADLINE:
         members.set_deadline(call, key, value, new_name, deadline)
     return 1
 
@@ -183,12 +187,14 @@ def _field(call: Call, key: bytes, field: bytes) -> bytes | None:
     return None if value is None else value.get(field)
 
 
-def _set_field(call: Call, key: bytes, value: Hash | None, field: bytes, text: bytes) -> None:
-    """`value` is what the key holds."""
+def _set_field(call: Call, key: bytes, value: Hash | None, field: bytes, text: bytes) -> Hash:
+    """`value` is what the key holds. The field keeps any deadline."""
     if value is None:
-        call.put(key, hash_of([field, text]))
+        value = hash_of([field, text])
+        call.put(key, value)
     else:
         value.put(field, text)
+    return value
 
 
 def _set_fields(call: Call, args: list[bytes], name: str) -> int:
@@ -204,6 +210,9 @@ def _set_fields(call: Call, args: list[bytes], name: str) -> int:
         added = 1 if value.put(args[2], args[3]) else 0
     else:
         added = put_members(value, args[2::2], args[3::2])
+    # The table's count is far quicker to read than the hash's own deadlines.
+    if call.table(key).member_deadline_count and value.deadlines is not None:
+        field_deadlines.overwritten(call, key, value, args[2::2])
     call.changed(key, events.HASH, b"hset")
     call.count_change(len(args) // 2 - 2)
     return added

@@ -1,7 +1,5 @@
 """Commands that walk a collection."""
 
-from typing import Any
-
 from keydbpy.commands.scan_options import SYNTAX, ScanOptions, matching, parse_cursor
 from keydbpy.datatypes.hashes import Hash
 from keydbpy.datatypes.roster import Roster
@@ -20,39 +18,41 @@ from keydbpy.protocol.replies import Reply
 )  # fmt: skip
 def sscan(call: Call, args: list[bytes]) -> Reply:
     cursor = parse_cursor(args[2])
-    return list(_scan(call.typed(args[1], Set), cursor, args))
+    return _scan(call.typed(args[1], Set), cursor, args, b"")
 
 
 @command(
-    "hscan", f"key {SYNTAX}", -3, "readonly @hash", Keys(READ),
+    "hscan", f"key {SYNTAX} [NOVALUES]", -3, "readonly @hash", Keys(READ),
     about="Return some of a hash's fields and values, and the cursor for more.",
 )  # fmt: skip
 def hscan(call: Call, args: list[bytes]) -> Reply:
     cursor = parse_cursor(args[2])
-    return list(_scan(call.typed(args[1], Hash), cursor, args))
+    return _scan(call.typed(args[1], Hash), cursor, args, b"NOVALUES")
 
 
 @command(
-    "zscan", f"key {SYNTAX}", -3, "readonly @sortedset", Keys(READ),
+    "zscan", f"key {SYNTAX} [NOSCORES]", -3, "readonly @sortedset", Keys(READ),
     about="Return some of a sorted set's members and scores, and the cursor for more.",
 )  # fmt: skip
 def zscan(call: Call, args: list[bytes]) -> Reply:
     cursor = parse_cursor(args[2])
-    following, flat = _scan(call.typed(args[1], SortedSet), cursor, args)
-    flat[1::2] = map(format_double, flat[1::2])
-    return [following, flat]
+    return _scan(call.typed(args[1], SortedSet), cursor, args, b"NOSCORES")
 
 
-def _scan(value: Roster | None, cursor: int, args: list[bytes]) -> tuple[bytes, list[Any]]:
+def _scan(value: Roster | None, cursor: int, args: list[bytes], names_only: bytes) -> Reply:
     """The next cursor, and the members that match, each followed by whatever it holds."""
     if value is None:
-        return b"0", []
-    options = ScanOptions(args, 3, False)
+        return [b"0", []]
+    options = ScanOptions(args, 3, names_only)
     following, flat = value.scan(cursor, options.count)
     if isinstance(value, Set):
-        members = in_listing_order(flat) if value.is_small() else flat
-        return format_integer(following), matching(members, options.matches)
-    if options.matches is not None:
-        pairs = zip(flat[::2], flat[1::2], strict=True)
-        flat = [item for pair in pairs if options.matches(pair[0]) for item in pair]
-    return format_integer(following), flat
+        flat = matching(in_listing_order(flat) if value.is_small() else flat, options.matches)
+    elif options.names_only:
+        flat = matching(flat[::2], options.matches)
+    else:
+        if options.matches is not None:
+            pairs = zip(flat[::2], flat[1::2], strict=True)
+            flat = [item for pair in pairs if options.matches(pair[0]) for item in pair]
+        if isinstance(value, SortedSet):
+            flat[1::2] = map(format_double, flat[1::2])
+    return [format_integer(following), flat]

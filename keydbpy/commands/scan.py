@@ -24,7 +24,7 @@ _NEIGHBOURS: Final = 32
 def scan(call: Call, args: list[bytes]) -> Reply:
     """The cursor is a stripe, and a position in it."""
     cursor = parse_cursor(args[1])
-    options = ScanOptions(args, 2, True)
+    options = ScanOptions(args, 2, b"TYPE")
     end = STRIPES * POSITIONS
     found: list[bytes] = []
     left = options.count

@@ -11,21 +11,32 @@ from keydbpy.protocol.replies import SYNTAX_ERROR, CommandError
 SYNTAX: Final = "cursor [MATCH pattern] [COUNT count]"
 _CURSOR: Final = re.compile(rb"(?:([+-]?)0*(\d{1,20}))?")
 _CURSORS: Final = 2**64
+_NAMES_ONLY: Final = {b"NOVALUES": "HSCAN", b"NOSCORES": "ZSCAN"}
 
 
 class ScanOptions:
-    def __init__(self, args: list[bytes], first: int, with_type: bool) -> None:
+    def __init__(self, args: list[bytes], first: int, extra: bytes) -> None:
+        """`extra` is the command's own option: TYPE, NOVALUES, NOSCORES or nothing."""
         self.count = 10
         self.type: bytes | None = None
         pattern = b"*"
-        for position in range(first, len(args), 2):
-            word = args[position].upper() if position + 1 < len(args) else b""
-            if word == b"COUNT":
-                self.count = integer(args[position + 1])
+        self.names_only = False
+        words = iter(args[first:])
+        for word in map(bytes.upper, words):
+            if word in _NAMES_ONLY:
+                if word != extra:
+                    raise CommandError(
+                        f"ERR {word.decode()} option can only be used in {_NAMES_ONLY[word]}"
+                    )
+                self.names_only = True
+            elif (operand := next(words, None)) is None:
+                raise CommandError(SYNTAX_ERROR)
+            elif word == b"COUNT":
+                self.count = integer(operand)
             elif word == b"MATCH":
-                pattern = args[position + 1]
-            elif word == b"TYPE" and with_type:
-                self.type = args[position + 1].lower()
+                pattern = operand
+            elif word == extra == b"TYPE":
+                self.type = operand.lower()
             else:
                 raise CommandError(SYNTAX_ERROR)
             if self.count < 1:

@@ -2,8 +2,16 @@
 
 from typing import Final
 
+from keydbpy.commands.comparisons import COMPARISON_SYNTAX, compares
 from keydbpy.commands.deadlines import expire_at, parse_deadline, store_until
 from keydbpy.commands.in_place import editable, fits, stored_string
+from keydbpy.commands.write_options import (
+    COMPARISONS,
+    TIME_SYNTAX,
+    WHEN_READING,
+    WHEN_STORING,
+    WriteOptions,
+)
 from keydbpy.datatypes.value import NO_DEADLINE
 from keydbpy.engine.call import Call
 from keydbpy.engine.catalog import wrong_arity
@@ -17,9 +25,10 @@ from keydbpy.engine.keyspec import (
     READ_DELETE,
     READ_UPDATE,
     UPDATE,
+    FoundKeys,
     Keys,
 )
-from keydbpy.protocol.numbers import integer
+from keydbpy.protocol.numbers import integer, integer_between, try_integer
 from keydbpy.protocol.replies import OK, SYNTAX_ERROR, CommandError, Reply
 
 _READ: Final = "readonly @string"
@@ -27,43 +36,8 @@ _FAST_READ: Final = "readonly fast @string"
 _WRITE: Final = "write denyoom @string"
 _FAST_WRITE: Final = "write denyoom fast @string"
 _LONG: Final = 256
-# For each way to give a time: its unit in ms, and whether it counts from now.
-_TIMES: Final = {b"EX": (1000, True), b"PX": (1, True), b"EXAT": (1000, False), b"PXAT": (1, False)}
-_TIME_SYNTAX: Final = "EX seconds|PX milliseconds|EXAT unix-seconds|PXAT unix-milliseconds"
-
-
-class _Options:
-    """Of `SET` or `GETEX`. `lifetime` is one of `_TIMES`, KEEPTTL, PERSIST or nothing."""
-
-    def __init__(self, args: list[bytes], storing: bool) -> None:
-        self.condition = b""
-        self.get = False
-        self.lifetime = b""
-        self.time = b""
-        position = 3 if storing else 2
-        while position < len(args):
-            word = args[position].upper()
-            position += 1
-            if storing and word in (b"NX", b"XX") and self.condition in (b"", word):
-                self.condition = word
-            elif storing and word == b"GET":
-                self.get = True
-            elif self.lifetime not in (b"", word):
-                raise CommandError(SYNTAX_ERROR)
-            elif word == (b"KEEPTTL" if storing else b"PERSIST"):
-                self.lifetime = word
-            elif word in _TIMES and position < len(args):
-                self.lifetime = word
-                self.time = args[position]
-                position += 1
-            else:
-                raise CommandError(SYNTAX_ERROR)
-
-    def deadline(self, call: Call, name: str) -> int:
-        if self.lifetime not in _TIMES:
-            return NO_DEADLINE
-        unit, is_relative = _TIMES[self.lifetime]
-        return parse_deadline(self.time, unit, call.now() if is_relative else 0, name, True)
+_SET_OPTIONS: Final = WHEN_STORING | COMPARISONS | {b"GET"}
+_MAX_KEYS: Final = 2**31 - 1
 
 
 @command("get", "key", 2, _FAST_READ, Keys(READ), about="Return a string.")
@@ -72,7 +46,7 @@ def get(call: Call, args: list[bytes]) -> Reply:
 
 
 @command(
-    "set", f"key value [NX|XX] [GET] [{_TIME_SYNTAX}|KEEPTTL]", -3, _WRITE,
+    "set", f"key value [NX|XX|{COMPARISON_SYNTAX}] [GET] [{TIME_SYNTAX}|KEEPTTL]", -3, _WRITE,
     Keys("RW access update variable_flags"), about="Store a string, in place of any value.",
 )  # fmt: skip
 def set_(call: Call, args: list[bytes]) -> Reply:
@@ -100,7 +74,7 @@ def setnx(call: Call, args: list[bytes]) -> Reply:
     about="Store a string for some seconds.",
 )  # fmt: skip
 def setex(call: Call, args: list[bytes]) -> Reply:
-    when = parse_deadline(args[2], 1000, call.now(), "setex", True)
+    when = parse_deadline(args[2], 1000, call.now(), "setex", 1)
     store_until(call, args[1], args[3], when)
     return OK
 
@@ -110,7 +84,7 @@ def setex(call: Call, args: list[bytes]) -> Reply:
     about="Store a string for some milliseconds.",
 )  # fmt: skip
 def psetex(call: Call, args: list[bytes]) -> Reply:
-    when = parse_deadline(args[2], 1, call.now(), "psetex", True)
+    when = parse_deadline(args[2], 1, call.now(), "psetex", 1)
     store_until(call, args[1], args[3], when)
     return OK
 
@@ -141,16 +115,16 @@ def getdel(call: Call, args: list[bytes]) -> Reply:
 
 
 @command(
-    "getex", f"key [{_TIME_SYNTAX}|PERSIST]", -2, "write fast @string", Keys(READ_UPDATE),
+    "getex", f"key [{TIME_SYNTAX}|PERSIST]", -2, "write fast @string", Keys(READ_UPDATE),
     about="Return a string and change its deadline.",
 )  # fmt: skip
 def getex(call: Call, args: list[bytes]) -> Reply:
     key = args[1]
-    options = _Options(args, False)
+    options = WriteOptions(args, 2, WHEN_READING)
     value = call.string(key)
     if value is None:
         return None
-    when = options.deadline(call, "getex")
+    when = options.deadline(call, "getex", 1)
     if when != NO_DEADLINE:
         expire_at(call, key, when)
     elif options.lifetime == b"PERSIST" and call.clear_deadline(key):
@@ -202,6 +176,31 @@ def msetnx(call: Call, args: list[bytes]) -> Reply:
         if call.get(key) is not None:
             return 0
     _store_pairs(call, args)
+    return 1
+
+
+def _msetex_keys(args: list[bytes]) -> list[int]:
+    end = 2 + 2 * (try_integer(args[1]) or 0)
+    return list(range(2, end, 2)) if end <= len(args) else []
+
+
+@command(
+    "msetex", f"numkeys key value [key value ...] [NX|XX] [{TIME_SYNTAX}|KEEPTTL]", -4, _WRITE,
+    FoundKeys(OVERWRITE, _msetex_keys), about="Store several strings with one deadline.",
+)  # fmt: skip
+def msetex(call: Call, args: list[bytes]) -> Reply:
+    end = 2 + 2 * integer_between(
+        args[1], 1, _MAX_KEYS, "ERR invalid numkeys value or out of range"
+    )
+    if end > len(args):
+        raise CommandError(SYNTAX_ERROR)
+    options = WriteOptions(args, end, WHEN_STORING)
+    when = options.deadline(call, "msetex", 1)
+    for position in range(2, end, 2):
+        if not _may_store(call, args[position], options):
+            return 0
+    for position in range(2, end, 2):
+        _store_as_told(call, args[position], args[position + 1], options, when)
     return 1
 
 
@@ -257,19 +256,31 @@ def setrange(call: Call, args: list[bytes]) -> Reply:
 
 def _set_with_options(call: Call, args: list[bytes]) -> Reply:
     key = args[1]
-    options = _Options(args, True)
-    when = options.deadline(call, "set")
+    options = WriteOptions(args, 3, _SET_OPTIONS)
+    when = options.deadline(call, "set", 1)
     old = call.string(key) if options.get else None
-    if options.condition and (call.get(key) is None) == (options.condition == b"XX"):
+    if not _may_store(call, key, options):
         return old
+    _store_as_told(call, key, args[2], options, when)
+    return old if options.get else OK
+
+
+def _may_store(call: Call, key: bytes, options: WriteOptions) -> bool:
+    if not options.condition:
+        return True
+    if options.condition in COMPARISONS:
+        return compares(call, key, options.condition, options.operand)
+    return (call.get(key) is None) == (options.condition == b"NX")
+
+
+def _store_as_told(call: Call, key: bytes, value: bytes, options: WriteOptions, when: int) -> None:
     if when != NO_DEADLINE:
-        store_until(call, key, args[2], when)
+        store_until(call, key, value, when)
     else:
         keep = options.lifetime == b"KEEPTTL"
-        call.put(key, args[2], keep)
+        call.put(key, value, keep)
         call.changed(key, STRING, b"set")
-        call.record([b"SET", key, args[2], b"KEEPTTL"] if keep else [b"SET", key, args[2]])
-    return old if options.get else OK
+        call.record([b"SET", key, value, b"KEEPTTL"] if keep else [b"SET", key, value])
 
 
 def _store(call: Call, key: bytes, value: bytes) -> None:

@@ -3,8 +3,14 @@
 They are the scores of a second collection, so they are packed, copied and freed as members are.
 Whoever changes those of a stored value must then call `Table.index_members`; `Table.put` does so
 itself.
+
+There are two kinds. A *member deadline*, from `EXPIREMEMBER`, lasts as long as its member. A
+*field deadline*, from `HEXPIRE` and its kin, also ends when `HSET` overwrites the field. Its score
+is half a millisecond early, which marks the kind and changes neither order nor time.
 """
 
+from collections.abc import Iterator
+from math import ceil
 from typing import Final, cast
 
 from keydbpy.datatypes.ranking import Ranking
@@ -13,19 +19,35 @@ from keydbpy.datatypes.value import NO_DEADLINE
 
 # The highest score that is a 64-bit integer. Scores are exact until the year 287,000.
 _LATEST: Final = 2**63 - 1024
+# The highest from which a half can be taken: in the year 144,000.
+_LATEST_FOR_FIELDS: Final = 2**52
 
 
 def deadline_of(value: Roster, member: bytes) -> int:
     when = None if value.deadlines is None else value.deadlines.held_by(member)
-    return NO_DEADLINE if when is None else int(when)
+    return NO_DEADLINE if when is None else ceil(when)
+
+
+def has_field_deadline(value: Roster, member: bytes) -> bool:
+    score = None if value.deadlines is None else value.deadlines.held_by(member)
+    return score is not None and not score.is_integer()
+
+
+def walk_deadlines(value: Roster, of_fields: bool) -> Iterator[tuple[bytes, int]]:
+    """The members that have a deadline of one kind, with it."""
+    for member, score in () if value.deadlines is None else value.deadlines.walk():
+        if score.is_integer() != of_fields:
+            yield member, ceil(score)
 
 
 def set_member_deadline(value: Roster, member: bytes, when: int) -> None:
     """It does nothing if there is no such member."""
-    if value.contains(member):
-        deadlines = _deadlines(value) or Ranking()
-        deadlines.add(member, float(min(max(when, 0), _LATEST)))
-        _keep(value, deadlines)
+    _set_score(value, member, float(min(max(when, 0), _LATEST)))
+
+
+def set_field_deadline(value: Roster, field: bytes, when: int) -> None:
+    """It does nothing if there is no such field."""
+    _set_score(value, field, min(max(when, 0), _LATEST_FOR_FIELDS) - 0.5)
 
 
 def clear_member_deadline(value: Roster, member: bytes) -> bool:
@@ -47,6 +69,13 @@ def settle_deadlines(value: Roster) -> None:
     _keep(value, _deadlines(value))
 
 
+def _set_score(value: Roster, member: bytes, score: float) -> None:
+    if value.contains(member):
+        deadlines = _deadlines(value) or Ranking()
+        deadlines.add(member, score)
+        _keep(value, deadlines)
+
+
 def _deadlines(value: Roster) -> Ranking | None:
     return cast("Ranking | None", value.deadlines)
 
@@ -55,4 +84,4 @@ def _keep(value: Roster, deadlines: Ranking | None) -> None:
     if deadlines is None or not deadlines.length():
         value.keep_deadlines(None, NO_DEADLINE)
     else:
-        value.keep_deadlines(deadlines, int(deadlines.between(0, 1, True, False)[1]))
+        value.keep_deadlines(deadlines, ceil(deadlines.between(0, 1, True, False)[1]))

@@ -32,6 +32,7 @@ class Stats:
         self.hits = 0
         self.misses = 0
         self.expired = 0
+        self.expired_fields = 0
         self.bytes_in = 0
         self.bytes_out = 0
         self.reads = 0
@@ -88,5 +89,5 @@ class Stats:
         for index in range(len(DECLARED) * LATENCY_BUCKETS):
             self._histograms.put(index, 0)
         self.commands = self.hits = self.misses = self.expired = self.errors = 0
-        self.bytes_in = self.bytes_out = self.reads = self.writes = 0
+        self.bytes_in = self.bytes_out = self.reads = self.writes = self.expired_fields = 0
         self.error_codes = {}

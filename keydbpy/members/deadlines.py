@@ -7,6 +7,8 @@ from keydbpy.datatypes.member_deadlines import (
     clear_member_deadline,
     deadline_of,
     due_members,
+    has_field_deadline,
+    set_field_deadline,
     set_member_deadline,
     settle_deadlines,
 )
@@ -23,14 +25,14 @@ BATCH: Final = 512
 
 def set_deadline(call: Call, key: bytes, value: Roster, member: bytes, when: int) -> None:
     set_member_deadline(value, member, when)
-    _reindex(call, key, value)
+    reindex(call, key, value)
     call.changed(key, events.GENERIC, b"expiremember")
     call.record([b"PEXPIREMEMBERAT", key, member, format_integer(when)])
 
 
 def clear_deadline(call: Call, key: bytes, value: Roster, member: bytes) -> bool:
     cleared = clear_member_deadline(value, member)
-    _reindex(call, key, value)
+    reindex(call, key, value)
     return cleared
 
 
@@ -56,8 +58,9 @@ def drop_due(call: Call, key: bytes, value: Value) -> Value | None:
 
 
 def _expire(call: Call, key: bytes, value: Roster, due: list[bytes]) -> None:
+    fields = sum([has_field_deadline(value, member) for member in due])
     value.remove_all(due)
-    _reindex(call, key, value)
+    reindex(call, key, value)
     if not due:
         return
     empty = value.length() == 0
@@ -67,7 +70,11 @@ def _expire(call: Call, key: bytes, value: Roster, due: list[bytes]) -> None:
     for start in range(0, len(due), BATCH):
         call.add_effect(call.db, [removal.upper(), key] + due[start : start + BATCH])
     call.changed_by_server(key, len(due))
-    call.notify(key, event_class, removal)
+    if fields:
+        call.stats.expired_fields += fields
+        call.notify(key, events.EXPIRED, b"hexpired")
+    if fields < len(due):
+        call.notify(key, event_class, removal)
     if empty:
         call.notify(key, events.GENERIC, b"del")
 
@@ -77,16 +84,19 @@ def _hide(call: Call, key: bytes, value: Roster, due: list[bytes]) -> None:
 
     That costs a read as much as there are due members. A filtered copy would cost them all.
     """
-    hidden = [(member, value.held_by(member), deadline_of(value, member)) for member in due]
+    hidden = [
+        (name, value.held_by(name), deadline_of(value, name), has_field_deadline(value, name))
+        for name in due
+    ]
     value.remove_all(due)
     table = call.table(key)
 
     def put_back() -> None:
         table.before_change(key)
-        for member, held, when in hidden:
+        for member, held, when, is_field in hidden:
             if not value.contains(member):
                 value.put(member, held)
-                set_member_deadline(value, member, when)
+                (set_field_deadline if is_field else set_member_deadline)(value, member, when)
         # After a flush in the same unit, another thread may be freeing the table.
         if call.keyspace.is_live(table):
             table.index_members(key, table.get(key))
@@ -95,7 +105,8 @@ def _hide(call: Call, key: bytes, value: Roster, due: list[bytes]) -> None:
         call.after_commit(put_back)
 
 
-def _reindex(call: Call, key: bytes, value: Roster) -> None:
+def reindex(call: Call, key: bytes, value: Roster) -> None:
+    """Have the sweep come by at the earliest deadline that the collection now has."""
     settle_deadlines(value)
     call.table(key).index_members(key, value)
 

@@ -23,6 +23,23 @@ def run():
     [
         ("SET s 2 XX GET EX 5", f"SET s 2 PXAT {START + 5000}", "set s,expire s"),
         ("SET n 2 NX", "SET n 2", "new n,set n"),
+        ("SET s 2 IFEQ 1 KEEPTTL", "SET s 2 KEEPTTL", "set s"),
+        ("SET n 2 IFNE 1 PX 5", f"SET n 2 PXAT {START + 5}", "new n,set n,expire n"),
+        ("MSETEX 1 s 2 XX PX 5", f"SET s 2 PXAT {START + 5}", "set s,expire s"),
+        ("DELIFEQ s 1", "DEL s", "del s"),
+        ("DELEX s IFDNE 0123456789abcdef", "DEL s", "del s"),
+        ("HGETDEL h FIELDS 3 f f x", "HDEL h f", "hdel h,del h"),
+        ("HSETEX h FXX FIELDS 1 f 2", "HSET h f 2", "hset h"),
+        ("HSETEX h KEEPTTL FIELDS 1 f 2", "HSET h f 2", "hset h"),
+        (
+            "HSETEX h XX FIELDS 1 f 2 PX 5",
+            f"HSETEX h PXAT {START + 5} FIELDS 1 f 2",
+            "hset h,hexpire h",
+        ),
+        ("HSETEX h PX 0 FIELDS 1 f 2", "HDEL h f", "hset h,hexpire h,hexpired h,del h"),
+        ("HEXPIRE h 1 NX FIELDS 2 f x", f"HPEXPIREAT h {START + 1000} FIELDS 1 f", "hexpire h"),
+        ("HEXPIREAT h 1 FIELDS 1 f", "HDEL h f", "hexpired h,del h"),
+        ("HGETEX h PX 5 FIELDS 1 f", f"HPEXPIREAT h {START + 5} FIELDS 1 f", "hexpire h"),
         ("PSETEX s 7 v", f"SET s v PXAT {START + 7}", "set s,expire s"),
         ("GETSET s 2", "SET s 2", "set s"),
         ("GETDEL s", "DEL s", "del s"),
@@ -61,6 +78,10 @@ def test_a_write_that_changes_nothing_is_not_journaled(run):
         "LPUSHX missing a", "LINSERT l AFTER x y", "HSETNX h f 2", "HDEL h x", "SADD t a",
         "SPOP t 0", "SMOVE t t a", "ZADD z 0 a", "ZADD missing XX 1 a", "ZPOPMIN z 0",
         "ZUNIONSTORE missing 1 missing", "KEYDB.HRENAME h f f", "HINCRBYFLOAT missing f inf",
+        "SET s 2 IFEQ 2", "MSETEX 2 n 1 s 2 NX", "DELIFEQ s 2", "DELEX s IFNE 1",
+        "HGETDEL h FIELDS 1 x", "HPERSIST h FIELDS 1 f", "HEXPIRE h 5 XX FIELDS 1 f",
+        "HGETEX h PERSIST FIELDS 1 f", "HGETEX missing PX 0 FIELDS 1 f",
+        "HSETEX h FNX FIELDS 2 x 1 f 2", "HSETEX missing FXX FIELDS 1 f 2",
     ]:  # fmt: skip
         run(line)
         assert (line, run.effects(), run.events()) == (line, [], [])

@@ -20,7 +20,7 @@ _NEVER_DAMAGED = {b"MIGRATE", b"KEYDB.CRON", b"JOB", b"EXPIREMEMBER"}
 # Where a number is a span of time: by position, and after these words.
 _SPAN_POSITIONS = {
     **dict.fromkeys([b"SETEX", b"PSETEX", b"EXPIRE", b"PEXPIRE", b"RESTORE"], 2),
-    b"RESTORE-ASKING": 2,
+    **dict.fromkeys([b"RESTORE-ASKING", b"HEXPIRE", b"HPEXPIRE"], 2),
     **dict.fromkeys([b"XCLAIM", b"XAUTOCLAIM"], 4),
 }
 _SPAN_WORDS = {b"EX", b"PX", b"IDLE"}

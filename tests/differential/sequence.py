@@ -6,7 +6,7 @@ from tests.differential.contents import contents, differences
 from tests.differential.generator import MAY_WAIT, Generator
 from tests.differential.leeway import HAS_LEEWAY
 from tests.differential.pair import Pair
-from tests.differential.templates import OWN, SHARED
+from tests.differential.templates import EVERYTHING, SHARED
 from tests.differential.wire import Wire
 
 # Small blocks and counters, so that short runs cross their limits.
@@ -49,7 +49,7 @@ def against_redis(ours, redis, seed, length):
 
 def across_restart(ours, redis, seed, length):
     """Adds our own commands to the mix, kills the server and yields what its AOF lost."""
-    generator = Generator(f"restart {seed}", SHARED + OWN * 3, redis.port)
+    generator = Generator(f"restart {seed}", EVERYTHING, redis.port)
     pair = Pair(ours, redis, 3)
     pair.ours.stop_listening()
     for _ in range(length):

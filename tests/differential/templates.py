@@ -235,6 +235,43 @@ RESTORE spare <0 | ms | unixms> payload [REPLACE] [ABSTTL] [IDLETIME small]
 1 FCALL <ONE | TWO> 1 list element
 """
 
+# What Valkey 9 added, among enough older commands to give it data.
+VALKEY = """
+4 SET str value [<NX | XX | IFEQ value>] [GET] [<lifetime | KEEPTTL>]
+3 MSETEX <1 str value | 2 str value str value> [<NX | XX>] [<lifetime | KEEPTTL>]
+3 DELIFEQ str value
+1 APPEND str value
+1 PEXPIRETIME str
+
+4 HSET hash {member value}
+4 HSETEX hash [<NX | XX>] [<FNX | FXX>] [<lifetime | KEEPTTL>] FIELDS pairs
+HGETEX hash [<lifetime | PERSIST>] fields
+HGETDEL hash fields
+HEXPIRE hash seconds [<NX | XX | GT | LT>] fields
+HPEXPIRE hash ms [<NX | XX | GT | LT>] fields
+HEXPIREAT hash unix [<NX | XX>] [<GT | LT>] fields
+HPEXPIREAT hash unixms [<NX | XX | GT | LT>] fields
+HPERSIST hash fields
+HTTL hash fields
+HPTTL hash fields
+HEXPIRETIME hash fields
+HPEXPIRETIME hash fields
+1 HSETNX hash member value
+1 HINCRBY hash member integer
+1 HINCRBYFLOAT hash member float
+1 HDEL hash member
+1 HSCAN hash 0 [MATCH glob] [NOVALUES] [COUNT count]
+0.5 <RENAME | COPY> hash hash
+"""
+
+# What only Redis 8 added, likewise.
+REDIS_8 = """
+5 SET str value [comparison] [GET] [<lifetime | KEEPTTL>]
+3 DELEX str [comparison]
+DIGEST str
+1 APPEND str value
+"""
+
 # Redis lacks these, or they need a second server, so only the restart checks them.
 OWN = """
 EXPIREMEMBER <set | hash | zset> member <seconds | seconds S | ms MS>
@@ -255,6 +292,10 @@ JOB RUN job
 
 # Phrases that several forms use.
 PHRASES = {
+    "lifetime": "<EX seconds | PX ms | EXAT unix | PXAT unixms>",
+    "fields": "FIELDS <1 member | 2 member member | 4 member member member member>",
+    "pairs": "<1 member value | 3 member value member value member value>",
+    "comparison": "<IFEQ value | IFNE value | IFDEQ digest | IFDNE digest>",
     "side": "<LEFT | RIGHT>",
     "aggregate": "<SUM | MIN | MAX>",
     "unit": "<M | KM | KM | FT | MI>",
@@ -265,3 +306,5 @@ PHRASES = {
     "claiming": "[RETRYCOUNT count] [FORCE] [JUSTID] [LASTID id]",
     "sorting": "[BY pattern] [LIMIT index index] [{GET pattern}] [<ASC | DESC>] [ALPHA]",
 }
+
+EVERYTHING = SHARED + VALKEY + REDIS_8 + OWN * 3

@@ -5,7 +5,7 @@ from keydbpy.engine import flags
 from keydbpy.engine.command import DECLARED
 from tests.differential.generator import Generator, command_names
 from tests.differential.sequence import OUR_FLAGS, REDIS_FLAGS, across_restart, against_redis
-from tests.differential.templates import OWN, SHARED
+from tests.differential.templates import EVERYTHING, SHARED
 
 DATA_CATEGORIES = {"string", "bitmap", "hyperloglog", "list", "hash", "set", "sortedset", "geo"}
 DATA_CATEGORIES |= {"stream", "keyspace"}
@@ -39,7 +39,7 @@ def test_a_server_without_an_aof_is_caught(start_server, redis):
 def test_every_write_command_is_generated():
     declare_all()
     writes = {name for name, command in DECLARED.items() if command.flags & flags.WRITE}
-    assert writes - command_names(SHARED + OWN) - JOURNAL_ONLY == set()
+    assert writes - command_names(EVERYTHING) - JOURNAL_ONLY == set()
 
 
 def test_every_data_command_of_redis_is_compared(redis):
@@ -52,7 +52,7 @@ def test_every_data_command_of_redis_is_compared(redis):
 
 def test_a_seed_always_gives_the_same_commands():
     def commands(seed):
-        generator = Generator(seed, SHARED + OWN, 1)
+        generator = Generator(seed, EVERYTHING, 1)
         return [generator.command() for _ in range(200)]
 
     assert commands(5) == commands(5) != commands(6)

@@ -142,6 +142,9 @@ class Values:
     def _payload(self):
         return Dump(("DUMP", self._chance.choice(ALL_KEYS)))
 
+    def _digest(self):
+        return Dump(("DIGEST", self._key("str")))
+
     def _libraries(self):
         return Dump(("FUNCTION", "DUMP"))
 

@@ -24,6 +24,10 @@ def request_for(command, rng, word_for):
     for position, slot in enumerate(slots):
         if isinstance(slot, bytes):
             words.append(slot)
+        elif slot == "numfields":
+            words.append(b"%d" % slots.count("field"))
+        elif slot == "numkeys" and command.name == "msetex":
+            words.append(b"%d" % slots.count("key"))
         elif slot == "numkeys":
             after = [*slots[position + 1 :], None]
             words.append(b"%d" % next(at for at, name in enumerate(after) if name != "key"))

@@ -127,7 +127,7 @@ def test_we_go_on_from_an_aof_whose_base_is_commands(start_peer, boot, tmp_path)
 
 
 @pytest.mark.parametrize("name", ["valkey-server"])
-def test_valkey_s_field_deadlines_become_member_deadlines(start_peer, load_rdb):
+def test_valkey_s_field_deadlines_are_loaded_and_hset_clears_them(start_peer, load_rdb):
     theirs = start_peer()
     r = theirs.client()
     if int(str(r.info()["valkey_version"]).partition(".")[0]) < 9:
@@ -137,3 +137,5 @@ def test_valkey_s_field_deadlines_become_member_deadlines(start_peer, load_rdb):
     r.save()
     machine = load_rdb((theirs.directory / "dump.rdb").read_bytes())
     assert [machine.run(f"PTTL hash {field}") for field in "ab"] == [YEAR_2100 - NOW, -1]
+    machine.run("HSET hash a 3")
+    assert machine.run("PTTL hash a") == -1
