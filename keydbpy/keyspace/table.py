@@ -7,7 +7,7 @@ from typing import Final
 
 from keydbpy.datatypes.disposal import free_in_steps
 from keydbpy.datatypes.value import NO_DEADLINE, Scheduled, Stored, Value
-from keydbpy.keyspace.entries import KEEP_DEADLINE, Entries, position_of
+from keydbpy.keyspace.entries import KEEP_DEADLINE, POSITIONS, Entries, position_of
 
 _JOBS_AT_ONCE: Final = 256
 # Freeing more keys than this in each stripe would be felt by other clients.
@@ -81,6 +81,17 @@ class Table(Entries):
                 if isinstance(job, Scheduled):
                     yield name, job
             start = position_of(names[-1]) + 1
+
+    def page_of_jobs(self, cursor: int, count: int) -> tuple[list[bytes], int]:
+        """About `count` names, and the next cursor.
+
+        A cursor is the caller's number for this table times `POSITIONS`, plus a position. After
+        the last page it is the start of the next table.
+        """
+        start = cursor % POSITIONS
+        names = self.marked_keys(start, count) if self.job_count else []
+        stop = POSITIONS if len(names) < count else position_of(names[-1]) + 1
+        return names, cursor - start + stop
 
     def is_job(self, key: bytes) -> bool:
         return self.job_count > 0 and self.is_marked(key)

@@ -58,9 +58,9 @@ def test_a_crowded_lap_moves_to_the_ring_a_part_at_a_time():
     timers = [Timer() for _ in range(3 * MOVES_PER_TURN)]
     for timer in timers:
         wheel.add(timer, start + LAP + 7)
-    waiting = timers[0].slot
+    far = timers[0].place
     wheel.take_due(start)
-    assert len(waiting) == 2 * MOVES_PER_TURN
+    assert sum(timer.place == far for timer in timers) == 2 * MOVES_PER_TURN
     assert wheel.next_turn(start + 250) == start + 1
     wheel.take_due(start + LAP - 1)
     assert len(wheel.take_due(start + LAP + 7)) == len(timers)
