@@ -42,6 +42,12 @@ def apply(cli, tmp_path):
     return apply_
 
 
+def info(r, name):
+    """The reply is a flat list before redis-py 8."""
+    reply = r.execute_command("JOB", "INFO", name)
+    return reply if isinstance(reply, dict) else dict(zip(reply[::2], reply[1::2], strict=True))
+
+
 def changes(r):
     return r.info("persistence")["rdb_changes_since_last_save"]
 
@@ -135,7 +141,7 @@ def test_a_user_who_may_not_prune_changes_nothing(apply, job, r):
         assert "may not remove" in apply(GOOD, "--prune", *login).err
         assert r.keys() == [b"stray"]
         assert apply(GOOD, *login).status == 0
-        assert b"deploy" in r.execute_command("JOB", "INFO", "good").values()
+        assert info(r, "good")[b"user"] == b"deploy"
     finally:
         r.acl_deluser("deploy")
 
@@ -206,7 +212,7 @@ def test_an_export_matches_its_server_and_recreates_it_whatever_the_bytes(apply,
     r.flushdb()
     assert apply(exported).status == 0
     assert cli("jobs", "export").out == exported
-    assert r.execute_command("JOB", "INFO", b"\xff")[b"args"][:2] == [b"a\r\nb", "é\n".encode()]
+    assert info(r, b"\xff")[b"args"][:2] == [b"a\r\nb", "é\n".encode()]
 
 
 def test_an_export_of_no_jobs_can_be_applied(apply, cli):
