@@ -13,6 +13,8 @@ from keydbpy.protocol.replies import to_text
 from keydbpy.protocol.text import as_utf8
 
 MAX_FILE_BYTES = 16 * 2**20
+# In place of a path.
+STDIN = "<stdin>"
 
 
 class ConfigError(Exception):
@@ -37,7 +39,7 @@ class Directive(NamedTuple):
 def read_lines(path: str) -> list[bytes]:
     """Without their endings or a byte order mark."""
     try:
-        with open(path, "rb") as file:
+        with open(0 if path is STDIN else path, "rb", closefd=path is not STDIN) as file:
             data = file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
         raise ConfigError(f"cannot read {path!r}: {error.strerror}") from None

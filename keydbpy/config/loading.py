@@ -1,4 +1,4 @@
-"""Reads the command line, and config files in the syntax of `redis.conf`."""
+"""Reads config files, in the syntax of `redis.conf`, and applies them and the flags."""
 
 import glob
 import os
@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from keydbpy.config.config import Config
-from keydbpy.config.files import ConfigError, Directive, read_lines
+from keydbpy.config.files import STDIN, ConfigError, Directive, read_lines
+from keydbpy.config.flags import read_command_line
 from keydbpy.config.setting import Setting
 from keydbpy.protocol.replies import to_text
 from keydbpy.protocol.words import split_words
@@ -19,13 +20,15 @@ _FIRST_DIRECTORY = os.getcwd()
 
 
 def load_arguments(config: Config, arguments: list[str]) -> None:
-    """An optional file, then flags, which count as further lines of it."""
+    """An optional file, then standard input if `-` asks for it, then flags, as further lines."""
+    path, reads_stdin, flags = read_command_line(arguments, config.settings)
     directives: list[Directive] = []
-    if arguments and not arguments[0].startswith("-"):
-        path, *arguments = arguments
+    if path:
         config.file = os.path.abspath(path)
         directives += parse_lines(path, read_lines(path))
-    apply(config, with_includes([*directives, *_parse_flags(arguments)], config.file))
+    if reads_stdin:
+        directives += parse_lines(STDIN, read_lines(STDIN))
+    apply(config, with_includes(directives + flags, config.file))
 
 
 def parse_lines(path: str, lines: list[bytes]) -> Iterator[Directive]:
@@ -80,7 +83,11 @@ def _apply_setting(config: Config, directive: Directive, repeated: dict[Setting[
         raise directive.error(_why_unknown(config, directive.name))
     if len(directive.words) != 1 and not setting.many_words:
         raise directive.error(f"{directive.name} takes one value")
-    text = to_text(b" ".join(directive.words))
+    words = directive.words
+    if setting.many_words and len(words) == 1:
+        # As Redis does, so that a flag's value may be `""` with its quotes.
+        words = split_words(words[0]) or words
+    text = to_text(b" ".join(words))
     if setting.repeatable:
         text = repeated[setting] = f"{repeated.get(setting, '')} {text}".strip() if text else ""
     try:
@@ -96,6 +103,8 @@ def _why_unknown(config: Config, name: str) -> str:
     joined = re.match(r"([\w-]+)([^\w-])", name)
     if joined and (joined[1] in config.settings or joined[1] == "user"):
         return f"{joined[1]} is followed by {joined[2]!r} in place of a space"
+    if name == "sentinel":
+        return "there is no Sentinel mode; Redis's or Valkey's Sentinel can watch this server"
     return f"unknown setting {name[:_MAX_SHOWN]!r}"
 
 
@@ -108,19 +117,3 @@ def _included_paths(directive: Directive, source: str) -> list[str]:
         if found := sorted(glob.glob(os.path.join(glob.escape(base), name))):
             return found
     return [] if any(wildcard in name for wildcard in "*?[") else [name]
-
-
-def _parse_flags(arguments: list[str]) -> Iterator[Directive]:
-    groups: list[list[str]] = []
-    for argument in arguments:
-        if argument.startswith("--"):
-            groups.append(re.split("[= ]", argument[2:], maxsplit=1))
-        elif groups:
-            groups[-1].append(argument)
-        else:
-            raise ConfigError(f"expected a flag such as --port, not {argument[:_MAX_SHOWN]!r}")
-    for name, *values in groups:
-        words = [os.fsencode(word) for word in (name, *values)]
-        if name.lower() == "user" and len(values) == 1:
-            words[1:] = words[1].split()
-        yield Directive.of(f"the flag {'--' + name[:_MAX_SHOWN]!r}", words)

@@ -10,6 +10,7 @@ import trio
 from keydbpy.config.config import Config
 from keydbpy.config.setting import Setting
 from keydbpy.config.settings import tls
+from keydbpy.connections.tls_suites import choose_suites
 from keydbpy.connections.transport import Transport
 from keydbpy.protocol.replies import to_bytes
 
@@ -119,6 +120,9 @@ def _context(config: Config, side: int) -> ssl.SSLContext:
     if config[tls.TLS_CIPHERS]:
         with _blaming(tls.TLS_CIPHERS):
             context.set_ciphers(config[tls.TLS_CIPHERS])
+    if config[tls.TLS_CIPHERSUITES]:
+        with _blaming(tls.TLS_CIPHERSUITES):
+            choose_suites(context, config[tls.TLS_CIPHERSUITES])
     return context
 
 

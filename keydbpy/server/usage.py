@@ -5,10 +5,11 @@ import textwrap
 from keydbpy.config.config import Config
 
 _INTRODUCTION = """\
-Usage: keydbpy-server [FILE] [--setting value ...]
+Usage: keydbpy-server [FILE] [--setting value ...] [-]
        keydbpy-server --help | --version
 
-FILE is in the syntax of redis.conf and keydb.conf. Flags override it.
+FILE is in the syntax of redis.conf and keydb.conf. With -, more lines come from
+standard input. Flags override both.
 
   keydbpy-server --port 7777 --dir /var/lib/keydbpy
   keydbpy-server /etc/keydbpy.conf --loglevel verbose

@@ -40,6 +40,28 @@ def test_tls_checks_the_server_and_a_password_is_never_printed(run, start_server
     assert run("--tls", "-p", port, "jobs", *certificates).status == 0
 
 
+def test_a_private_authority_works_or_the_error_names_the_flag(run, start_server):
+    """As Redis's own guide makes them: with no key usage, and no host's name."""
+    for command in (
+        "req -x509 -subj /CN=authority -keyout ca.key -out ca.pem",
+        "req -x509 -subj /CN=any -keyout own.key -out own.pem -CA ca.pem -CAkey ca.key",
+    ):
+        key = "-nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -config /dev/null"
+        authority = ["-addext", "basicConstraints=CA:TRUE"] * ("-CA" not in command)
+        subprocess.run(["openssl", *command.split(), *key.split(), *authority], check=True)
+    port = free_port()
+    start_server(
+        "--tls-port", port, "--tls-cert-file", "../own.pem", "--tls-key-file", "../own.key",
+        "--tls-auth-clients", "no", "--server-threads", 1,
+    )  # fmt: skip
+    jobs = ("--tls", "-p", port, "jobs")
+    assert "--cacert names" in run(*jobs).err
+    assert "--any-hostname" in run(*jobs, "--cacert", "ca.pem").err
+    assert run(*jobs, "--any-hostname").status == 3
+    assert run(*jobs, "--cacert", "ca.pem", "--any-hostname") == (0, "No jobs.\n", "")
+    assert run(*jobs, "--insecure") == (0, "No jobs.\n", "")
+
+
 @pytest.mark.parametrize(
     ("path", "flags", "message"),
     [
@@ -48,6 +70,7 @@ def test_tls_checks_the_server_and_a_password_is_never_printed(run, start_server
         ("/0?nonsense=1", (), "nonsense"),
         ("", ("-p", 70000), "port must be"),
         ("", ("--cacert", "ca.pem"), "need --tls"),
+        ("", ("--insecure",), "need --tls"),
         ("", ("--tls", "--cacert", "ca.pem"), "ca.pem: no such file"),
     ],
 )

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 from keydbpy.config.config import Config
@@ -62,6 +65,56 @@ def test_flags_override_the_file_in_each_of_their_spellings(load):
     assert wanted.items() <= values.items()
 
 
+@pytest.mark.parametrize(
+    ("flags", "name", "value"),
+    [
+        (['--save ""'], "save", ""),
+        (["--save ''", "--port 1"], "save", ""),
+        (["--save", '""'], "save", ""),
+        (["--save", "--port", "1"], "save", ""),
+        (["--save=", "--save 60 1", "--save", "5 2"], "save", "60 1 5 2"),
+        (['--requirepass "a \\"b\\x21"'], "requirepass", 'a "b!'),
+        (["--requirepass\t'a b' "], "requirepass", "a b"),
+        (["--requirepass it's me"], "requirepass", "it's me"),
+        (["--requirepass", '"kept"'], "requirepass", '"kept"'),
+        (['--requirepass="kept"'], "requirepass", '"kept"'),
+        (["--requirepass", "--dashes"], "requirepass", "--dashes"),
+        (["--requirepass", "-"], "requirepass", "-"),
+        (['--notify-keyspace-events ""'], "notify-keyspace-events", ""),
+        (["--bind 127.0.0.1", "::1"], "bind", "127.0.0.1 ::1"),
+    ],
+)
+def test_a_flag_is_read_as_redis_reads_it(load, flags, name, value):
+    assert load(CLEAN, *flags)[name] == value
+
+
+def test_a_flag_with_an_open_quote_is_refused_without_showing_its_value(load):
+    with pytest.raises(ConfigError, match="'--requirepass': a quote is not closed") as raised:
+        load(b"", '--requirepass "hunter2')
+    assert "hunter2" not in str(raised.value)
+
+
+def test_lines_that_are_not_settings_may_be_flags_in_one_argument():
+    config = Config()
+    load_arguments(config, ['--rename-command FLUSHALL ""', "--user a on '>b c'", "--user", "d on"])
+    words = [line.words for line in config.rename_lines + config.user_lines]
+    assert words == [[b"FLUSHALL", b""], [b"a", b"on", b">b c"], [b"d", b"on"]]
+
+
+@pytest.mark.parametrize("arguments", ["- --port 3", "main.conf --port 3 -"])
+def test_a_dash_reads_standard_input_after_the_file_and_before_the_flags(tmp_path, arguments):
+    (tmp_path / "main.conf").write_text("timeout 1")
+    program = f"""if True:
+        from keydbpy.config.loading import Config, load_arguments
+        load_arguments(config := Config(), {arguments.split()})
+        print(*(config[config.settings[name]] for name in ("timeout", "port")))"""
+    done = subprocess.run(
+        [sys.executable, "-c", program], input=b"\xef\xbb\xbftimeout 2\r\nport 2", cwd=tmp_path,
+        stdout=subprocess.PIPE,
+    )  # fmt: skip
+    assert done.stdout == b"2 3\n"
+
+
 def test_includes_are_read_in_place_and_in_order_of_name(load, tmp_path):
     (tmp_path / "a.inc").write_text("timeout 1\nmaxclients 1\nport 1")
     (tmp_path / "b.inc").write_text("timeout 2")
@@ -88,6 +141,7 @@ def test_includes_are_read_in_place_and_in_order_of_name(load, tmp_path):
         (b"storage-provider flash /x", "flash"),
         (b"tls-allowlist a b", "not filtered"),
         (b"tls-auth-clients-user CN", "does not log its client in"),
+        (b"sentinel monitor a b 1 2", "no Sentinel mode"),
         (b"unixsocketgroup web", "the server's own group"),
     ],
 )

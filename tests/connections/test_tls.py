@@ -62,6 +62,23 @@ def test_large_and_pipelined_requests_cross_whole(start_tls, files, version):
         assert client.blpop("nothing", 0.01) is None
 
 
+def test_only_the_chosen_suites_of_tls_1_3_are_used(start_tls, files):
+    def suite():
+        context = ssl.create_default_context(cafile=files["ca"])
+        plain = socket.create_connection(("127.0.0.1", server.tls_port), WAIT_SECONDS)
+        with context.wrap_socket(plain, server_hostname="127.0.0.1") as secured:
+            return secured.cipher()[0]
+
+    chacha, aes = "TLS_CHACHA20_POLY1305_SHA256", "TLS_AES_128_GCM_SHA256"
+    server = start_tls("--tls-ciphersuites", chacha, "--tls-auth-clients", "no")
+    assert suite() == chacha
+    server.client().config_set("tls-ciphersuites", aes)
+    for wrong in ("NONSENSE", "ECDHE-RSA-AES128-GCM-SHA256", "é"):
+        with pytest.raises(redis.ResponseError, match="cannot use tls-ciphersuites"):
+            server.client().config_set("tls-ciphersuites", wrong)
+    assert suite() == aes
+
+
 def test_client_certificates_are_required_or_optional_but_never_unchecked(start_tls, files):
     server = start_tls()
     for identity in (None, files["other"]):

@@ -12,12 +12,6 @@ def _parse_protocols(value: str) -> str:
     return " ".join(version for version in VERSIONS if version.lower() in words)
 
 
-def _parse_ciphersuites(value: str) -> str:
-    if value:
-        raise ValueError("Python cannot restrict TLS 1.3's suites; remove this setting")
-    return value
-
-
 TLS_PORT = integer("tls-port", 0, "The TLS port. 0 means none.", high=MAX_PORT, mutable=False)
 TLS_CERT_FILE = text("tls-cert-file", "", "The server's certificate chain, in PEM.")
 TLS_KEY_FILE = text("tls-key-file", "", "The certificate's private key, in PEM.")
@@ -49,8 +43,11 @@ TLS_PROTOCOLS = declare(
     many_words=True,
 )
 TLS_CIPHERS = text("tls-ciphers", "", "OpenSSL's cipher list for TLS 1.2.")
-declare(
-    "tls-ciphersuites", "", "Only empty: TLS 1.3 uses OpenSSL's suites.", _parse_ciphersuites, str
+TLS_CIPHERSUITES = text(
+    "tls-ciphersuites",
+    "",
+    "The suites for TLS 1.3, with colons between. Before Python 3.15 it needs a Python that loads "
+    "OpenSSL as a shared library; any other refuses it once TLS is in use.",
 )
 TLS_PREFER_SERVER_CIPHERS = boolean(
     "tls-prefer-server-ciphers", False, "Choose a cipher by the server's order, not the client's."
