@@ -297,7 +297,8 @@ class Connection(Endpoint):
     def _after_write(self) -> None:
         unsent = self.outbox.backlog_bytes
         finished = self.hanging_up or (self._input_ended and self._has_nothing_left_to_run())
-        if finished and (self.dropped or not unsent):
+        # Another thread may have left its last mail, and hung up, since this turn collected any.
+        if finished and (self.dropped or not (unsent or self._has_last_mail())):
             self.close()
             return
         stats = self.worker.dispatcher.stats
@@ -313,6 +314,9 @@ class Connection(Endpoint):
         if task is not None and not unsent:
             self._on_drained = None
             self.worker.post(task)
+
+    def _has_last_mail(self) -> bool:
+        return self.hanging_up and self.outbox.has_mail
 
     def _has_nothing_left_to_run(self) -> bool:
         """A client that has stopped sending is not kept waiting for a key or a gate.
