@@ -1,0 +1,88 @@
+"""Follows the steps of docs/backup.md."""
+
+import re
+import shlex
+import subprocess
+import sys
+
+from tests.support.sentinels import is_following
+from tests.support.servers import ROOT, WAIT_SECONDS, free_port, wait_for
+
+
+class Reader:
+    """Runs the page's next block at each call, on ports of its own."""
+
+    def __init__(self, start_server, redis_cli, directory):
+        self.blocks = re.findall(
+            r"^```sh\n(.*?)^```", (ROOT / "docs/backup.md").read_text(), re.M | re.S
+        )
+        self.server = None
+        self._ports = {"6379": str(free_port()), "6380": str(free_port())}
+        self._start_server = start_server
+        self._directory = directory
+        place = ["-p", self._ports["6379"]]
+        self._programs = {
+            "redis-cli": [redis_cli, "-e", *place],
+            "keydbpy": [sys.executable, "-P", "-m", "keydbpy.cli", *place],
+            "keydbpy-check": [sys.executable, "-P", "-m", "keydbpy.check"],
+        }
+
+    def __call__(self):
+        output = ""
+        for line in self.blocks.pop(0).splitlines():
+            program, *words = [self._ports.get(word, word) for word in shlex.split(line)]
+            if program == "keydbpy-server":
+                self._start(words)
+                continue
+            command = [*self._programs.get(program, [program]), *words]
+            output += subprocess.check_output(
+                command, cwd=self._directory, text=True, timeout=WAIT_SECONDS
+            )
+        return output
+
+    def _start(self, words):
+        assert words[0] == "--dir"
+        port = words[words.index("--port") + 1] if "--port" in words else self._ports["6379"]
+        directory = self._directory / words[1]
+        self.server = self._start_server(*words[2:], directory=directory, port=int(port))
+
+
+def add_overdue_one_shot(r, name):
+    r.execute_command(
+        "JOB", "SET", name, "AT", 1000, "EVAL", "redis.call('INCR', KEYS[1])", 1, f"{name}:runs"
+    )
+
+
+def test_the_steps_back_up_restore_and_upgrade(start_server, peer, tmp_path):
+    step = Reader(start_server, peer("redis-cli"), tmp_path)
+    step()
+    r = step.server.client()
+    r.set("k", "backed up")
+    r.config_set("cron-enabled", "no")
+    add_overdue_one_shot(r, "send-invoice")
+    add_overdue_one_shot(r, "left-in")
+    assert "is sound" in step()
+    r.config_set("cron-enabled", "yes")
+    wait_for(lambda: r.exists("send-invoice:runs", "left-in:runs") == 2)
+    r.set("k", "spoilt")
+
+    step()
+    assert step.server.process.wait(WAIT_SECONDS) == 0
+    step()
+    r = step.server.client()
+    assert sorted(r.keys()) == [b"k", b"left-in", b"send-invoice"]
+    assert "send-invoice" in step()
+    wait_for(lambda: r.get("left-in:runs") == b"1", "the one-shot that was left in to run again")
+    restored = [b"backed up", b"1", None]
+    assert r.mget("k", "left-in:runs", "send-invoice:runs") == restored
+
+    step()
+    assert step.server.process.wait(WAIT_SECONDS) == 0
+    assert "is sound" in step()
+    old = step.server
+    step()
+    wait_for(lambda: is_following(step.server, old))
+    step()
+    wait_for(lambda: is_following(old, step.server))
+    assert step.server.client().mget("k", "left-in:runs", "send-invoice:runs") == restored
+    assert step.blocks == []
