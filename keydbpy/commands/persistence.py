@@ -3,6 +3,7 @@
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
 from keydbpy.persistence.persistence import Persistence
+from keydbpy.persistence.saver import Saver
 from keydbpy.protocol.replies import OK, SYNTAX_ERROR, CommandError, ErrorReply, Reply, Status
 
 _BACKGROUND = "admin noscript no_async_loading exclusive"
@@ -32,14 +33,17 @@ def save(persistence: Persistence, call: Call, args: list[bytes]) -> Reply:
 
 @command(
     "bgsave",
-    "[SCHEDULE]",
+    "[SCHEDULE|CANCEL]",
     -1,
     _BACKGROUND,
-    about="Save a snapshot in the background.",
+    about="Save a snapshot in the background, or stop doing so.",
     uses=(Persistence,),
 )
 def bgsave(persistence: Persistence, call: Call, args: list[bytes]) -> Reply:
-    if [word.upper() for word in args[1:]] not in ([], [b"SCHEDULE"]):
+    options = [word.upper() for word in args[1:]]
+    if options == [b"CANCEL"]:
+        return _cancel(persistence.saver)
+    if options not in ([], [b"SCHEDULE"]):
         raise CommandError(SYNTAX_ERROR)
     if not persistence.saver.request(call):
         raise CommandError(_ALREADY_SAVING)
@@ -72,6 +76,14 @@ def bgrewriteaof(persistence: Persistence, call: Call, args: list[bytes]) -> Rep
 )
 def lastsave(persistence: Persistence, call: Call, args: list[bytes]) -> Reply:
     return persistence.saver.last_save
+
+
+def _cancel(saver: Saver) -> Reply:
+    if saver.unschedule():
+        return Status(b"Scheduled background saving cancelled")
+    if not saver.withdraw():
+        raise CommandError("ERR Background saving is currently not in progress or scheduled")
+    return Status(b"Background saving cancelled")
 
 
 def _outcome(call: Call) -> bytes:

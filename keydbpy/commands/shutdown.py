@@ -6,6 +6,8 @@ from keydbpy.engine.command import command
 from keydbpy.protocol.replies import SYNTAX_ERROR, CommandError, ErrorReply, Reply
 from keydbpy.runtime.shutdown import Shutdown
 
+# SAFE keeps up a primary that has a cluster's slots, so it never keeps this server up.
+_OPTIONS = {b"NOSAVE", b"SAVE", b"NOW", b"FORCE", b"SAFE", b"FAILOVER"}
 _FAILED = ErrorReply("ERR Errors trying to SHUTDOWN. Check logs.")
 
 
@@ -17,7 +19,7 @@ def _flags_of_shutdown(ending: Shutdown, call: Call, args: list[bytes]) -> int:
 
 @command(
     "shutdown",
-    "[NOSAVE|SAVE] [NOW] [FORCE] [ABORT]",
+    "[NOSAVE|SAVE] [NOW] [FORCE] [SAFE] [ABORT]",
     -1,
     "admin noscript loading stale no_multi allow_busy",
     about="Flush the AOF, save if so configured, and exit.",
@@ -28,8 +30,10 @@ def shutdown(ending: Shutdown, call: Call, args: list[bytes]) -> Reply:
     words = {word.upper() for word in args[1:]}
     if words == {b"ABORT"}:
         raise CommandError("ERR No shutdown in progress.")
-    if not words <= {b"NOSAVE", b"SAVE", b"NOW", b"FORCE"} or {b"NOSAVE", b"SAVE"} <= words:
+    if not words <= _OPTIONS or {b"NOSAVE", b"SAVE"} <= words:
         raise CommandError(SYNTAX_ERROR)
+    if b"FAILOVER" in words:
+        raise CommandError("ERR SHUTDOWN FAILOVER is only supported in cluster mode.")
     pending = call.suspend(0, lambda: _FAILED)
     ending.request(words, pending.time_out)
     return pending

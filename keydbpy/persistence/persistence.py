@@ -4,7 +4,12 @@ import errno
 import threading
 from collections.abc import Callable
 
-from keydbpy.config.settings.persistence import APPENDONLY, SAVE, STOP_WRITES_ON_BGSAVE_ERROR
+from keydbpy.config.settings.persistence import (
+    APPENDONLY,
+    DBFILENAME,
+    SAVE,
+    STOP_WRITES_ON_BGSAVE_ERROR,
+)
 from keydbpy.engine import flags as flag
 from keydbpy.engine.call import Call
 from keydbpy.engine.dispatcher import Dispatcher
@@ -17,6 +22,7 @@ from keydbpy.persistence.aof.rewriter import Rewriter
 from keydbpy.persistence.dataset import Dataset
 from keydbpy.persistence.disk import Disk, reason
 from keydbpy.persistence.loading import Loader, LoadError
+from keydbpy.persistence.own_snapshots import OwnSnapshots
 from keydbpy.persistence.recovery import Recovery
 from keydbpy.persistence.saver import Saver
 from keydbpy.persistence.transfer import Transfer
@@ -40,7 +46,8 @@ class Persistence:
         self.engine = engine
         self.dataset = Dataset(engine, libraries)
         self.aof = AppendLog(engine, disk)
-        self.saver = Saver(engine, self.dataset, disk, wake)
+        self._own_snapshots = OwnSnapshots(disk, self.aof)
+        self.saver = Saver(engine, self.dataset, disk, self._own_snapshots, wake)
         self.rewriter = Rewriter(engine, self.dataset, self.aof, wake)
         self.on_durable = self.aof.store.on_durable
         self.loaded = False
@@ -70,6 +77,10 @@ class Persistence:
                 while self.rewriter.advance(self._dispatcher):
                     pass
             self.saver.start_counting()
+            if origin == engine.config[DBFILENAME]:
+                self._own_snapshots.claim(origin)
+            elif origin is not None:
+                self._own_snapshots.pass_over(engine.config[DBFILENAME])
         except OSError as error:
             self.rewriter.cancel(None)
             raise LoadError(error.filename or self.aof.layout.directory, reason(error)) from None

@@ -13,6 +13,7 @@ from keydbpy.persistence.attempts import Attempts
 from keydbpy.persistence.dataset import Dataset
 from keydbpy.persistence.disk import Disk, reason
 from keydbpy.persistence.files import NewFile, remove_quietly
+from keydbpy.persistence.own_snapshots import OwnSnapshots
 from keydbpy.persistence.snapshot import Snapshot
 
 _DRAFT = re.compile(r"temp-keydbpy-[0-9]+\.rdb")
@@ -28,16 +29,23 @@ class Save:
         self.changes = changes
         self.file: NewFile | None = None
         self.on_done: OnDone | None = None
+        self.withdrawn = False
 
 
 class Saver:
     """`busy` is set with every lock held, and cleared by the thread that calls `step`.
 
-    `_mutex` keeps an older snapshot from replacing a newer one. No lock is taken under it.
+    `_mutex` keeps an older snapshot, or a withdrawn one, from replacing a newer one. Only the
+    lock of `OwnSnapshots` is taken under it.
     """
 
     def __init__(
-        self, engine: Engine, dataset: Dataset, disk: Disk, wake: Callable[[], None]
+        self,
+        engine: Engine,
+        dataset: Dataset,
+        disk: Disk,
+        own: OwnSnapshots,
+        wake: Callable[[], None],
     ) -> None:
         self.busy = False
         self.running: Save | None = None
@@ -48,6 +56,9 @@ class Saver:
         self._engine = engine
         self._dataset = dataset
         self._disk = disk
+        self._own = own
+        # Requested by a unit that has not ended. Guarded by having every lock.
+        self._scheduled = False
         self._mutex = threading.Lock()
         self._marked = 0
         self._published = 0
@@ -68,10 +79,13 @@ class Saver:
         """With every lock held: save the data as this unit leaves it. False if one is under way."""
         if self.busy:
             return False
-        self.busy = True
+        self.busy = self._scheduled = True
         self.attempts.start()
 
         def start() -> None:
+            if not self._scheduled:
+                return
+            self._scheduled = False
             save = self.mark()
             save.on_done = on_done
             self.running = save
@@ -79,6 +93,22 @@ class Saver:
 
         call.after_commit(start)
         return True
+
+    def unschedule(self) -> bool:
+        """With every lock held: take back what this unit has requested, if anything."""
+        if not self._scheduled:
+            return False
+        self.busy = self._scheduled = False
+        return True
+
+    def withdraw(self) -> bool:
+        """Keep the running save from replacing the file. False if there is none, or it has."""
+        with self._mutex:
+            save = self.running
+            if save is None or save.number <= self._published:
+                return False
+            save.withdrawn = True
+            return True
 
     def mark(self) -> Save:
         """With every lock held and the unit committed."""
@@ -107,6 +137,9 @@ class Saver:
         try:
             if save.file is None:
                 save.file = NewFile(self._disk, f"temp-keydbpy-{save.number}.rdb")
+            if save.withdrawn:
+                _abandon(save)
+                return False
             if chunk := save.snapshot.read(dispatcher):
                 save.file.write(chunk)
                 return True
@@ -137,11 +170,14 @@ class Saver:
 
     def _publish(self, save: Save, file: NewFile) -> None:
         with self._mutex:
-            if save.number < self._published:
+            if save.withdrawn or save.number < self._published:
                 file.discard()
                 return
-            self._disk.rename(file.path, self._engine.config[DBFILENAME])
+            name = self._engine.config[DBFILENAME]
+            self._own.make_way(name)
+            self._disk.rename(file.path, name)
             self._published = save.number
+            self._own.claim(name)
             self._disk.sync_directory(".")
             self._saved_changes = save.changes
             self._saved_at = self._engine.clock.monotonic()
@@ -149,12 +185,17 @@ class Saver:
         log.info("Saved a snapshot of %d key(s), %d bytes", save.snapshot.keys_total, file.size)
 
     def _end(self, save: Save, error: OSError | None) -> None:
-        self.attempts.end(error)
+        problem = None if error is None else reason(error)
+        if save.withdrawn:
+            problem = "it was cancelled"
+            log.info("Cancelled the snapshot, as asked")
+        else:
+            self.attempts.end(error)
         self.settle()
         self.running = None
         self.busy = False
         if save.on_done is not None:
-            save.on_done(None if error is None else reason(error))
+            save.on_done(problem)
 
 
 def _abandon(save: Save) -> None:

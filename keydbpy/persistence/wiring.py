@@ -33,9 +33,14 @@ def install(node: Node, libraries: Libraries) -> Persistence:
         if persistence.loaded:
             threads.start()
 
+    def stop() -> None:
+        threads.stop()
+        if not persistence.close():
+            node.failure = "the AOF could not be flushed to disk, so its last writes may be lost"
+
     node.on_start.append(start)
     node.before_shutdown.append(LastSave(persistence).prepare)
-    node.on_stop.append(threads.stop)
+    node.on_stop.append(stop)
     return persistence
 
 
@@ -83,8 +88,6 @@ class _Threads:
         self._work.set()
         if self._saving.is_alive():
             self._saving.join(_JOIN_SECONDS)
-        if not self._persistence.close():
-            log.warning("The AOF could not be flushed to disk")
 
     def _save(self) -> None:
         while not self._stopping.is_set():

@@ -33,6 +33,8 @@ class Node:
         self.before_shutdown: list[Callable[[set[bytes]], None]] = []
         # Called in reverse order as the process ends, after the workers were told to stop.
         self.on_stop: list[Callable[[], None]] = []
+        # Set by one of those, for a process that must not end as if all were well.
+        self.failure: str | None = None
         self.stop_requested = trio.Event()
         self._nursery: trio.Nursery | None = None
         self._token: trio.lowlevel.TrioToken | None = None

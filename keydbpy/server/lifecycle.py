@@ -52,6 +52,9 @@ async def serve(node: Node, shutdown: Shutdown) -> None:
             stop()
     if failure is not None:
         raise failure
+    if node.failure is not None:
+        log.error("Stopped, but %s", node.failure)
+        raise ConfigError(node.failure)
     log.info("Stopped")
 
 

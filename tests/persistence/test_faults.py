@@ -112,3 +112,14 @@ def test_a_server_out_of_space_stops_writes_and_jobs_and_then_recovers(start_ser
     r = server.start().client()
     assert r.llen("list") - acknowledged in (0, 1)
     assert not r.exists("refused")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
+def test_a_server_that_ends_without_flushing_its_aof_says_so_by_its_status(start_server):
+    server = start_server("--save", "")
+    server.client().set("k", "v")
+    server.limit_file_size(10_000)
+    with pytest.raises(redis.ResponseError, match="AOF file"):
+        server.client().set("large", "x" * 20_000)
+    assert server.stop() == 1
+    assert "the AOF could not be flushed" in server.log()

@@ -174,6 +174,15 @@ def test_a_server_that_cannot_save_its_only_copy_stays_up_unless_forced(start_se
     assert server.process.wait(60) == 0
 
 
+def test_valkey_s_options_of_shutdown_mean_what_they_do_outside_a_cluster(start_server):
+    server = start_server()
+    with pytest.raises(redis.ResponseError, match="only supported in cluster mode"):
+        server.client().execute_command("SHUTDOWN", "FAILOVER")
+    server.socket().sendall(b"SHUTDOWN safe\r\n")
+    assert server.process.wait(60) == 0
+    assert (server.directory / "dump.rdb").exists()
+
+
 def test_a_shutdown_waits_for_an_aof_that_was_just_turned_on(start_server, boot, tmp_path):
     server = start_server("--appendonly", "no", "--save", "", directory=tmp_path / "data")
     server.socket().sendall(b"SET k v\r\nCONFIG SET appendonly yes\r\nSHUTDOWN\r\n")
