@@ -28,7 +28,7 @@ def start_server(tmp_path):
         assert "Traceback" not in server.log(), server.log()
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def peer():
     """Finds a peer's program by name. Without it the test is skipped, or fails in CI."""
 

@@ -7,11 +7,10 @@ from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.log import shown
 from keydbpy.protocol.parser import RequestParser
 from keydbpy.protocol.replies import ErrorReply, Reply
-from keydbpy.replication import dialect
 from keydbpy.replication.network import LinkError
+from keydbpy.replication.script_failures import ScriptFailures
 
 _ABOUT_THE_LINK: Final = frozenset([b"PING", b"REPLPING", b"REPLCONF"])
-# Before Redis 7 and in KeyDB, a script is sent as it was called, even one that ends in an error.
 _SCRIPTS: Final = frozenset([b"EVAL", b"EVALSHA"])
 _MAX_BULK: Final = 2**40
 
@@ -30,12 +29,14 @@ def stream_parser() -> RequestParser:
 class Applier:
     """A transaction waits here until its `EXEC`, so a link that breaks leaves no half of one.
 
-    The caller bounds `buffered()`.
+    It holds one unit and one `feed` at most. The primary has bounded the unit, and a lower limit
+    here would refuse it again at every reconnection.
     """
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, script_failures: ScriptFailures) -> None:
         self.ack_wanted = False
         self._client: Final = client
+        self._script_failures: Final = script_failures
         self._parser: Final = stream_parser()
         # The bytes from `_applied` on, and the commands parsed from them.
         self._raw: Final = bytearray()
@@ -46,9 +47,6 @@ class Applier:
         self._whole_commands = 0
         self._in_transaction = False
 
-    def buffered(self) -> int:
-        return len(self._raw)
-
     def feed(self, data: bytes) -> bool:
         """Returns whether there is something to `apply`."""
         parser = self._parser
@@ -58,8 +56,6 @@ class Applier:
             name = args[0].upper()
             if name in _ABOUT_THE_LINK:
                 self.ack_wanted |= len(args) > 1 and args[1].upper() == b"GETACK"
-            elif len(args) > 3 and name in dialect.NAMES:
-                self._add_as_one(dialect.translate(name, args))
             else:
                 self._commands.append(args)
                 if name == b"MULTI" or name == b"EXEC":
@@ -79,12 +75,12 @@ class Applier:
             was_queuing = client.transaction is not None
             reply = dispatcher.dispatch(client, args)
             if isinstance(reply, ErrorReply):
-                _check(args, reply)
+                self._check(args, reply)
             if was_queuing and client.transaction is not None:
                 queued.append(args)
             elif was_queuing and isinstance(reply, list):
                 for index in range(len(reply)):
-                    _check(queued[index], reply[index])
+                    self._check(queued[index], reply[index])
                 queued.clear()
         journal.relay(bytes(self._raw[: self._whole_bytes]), client.db)
         del self._raw[: self._whole_bytes]
@@ -92,15 +88,10 @@ class Applier:
         self._applied += self._whole_bytes
         self._whole_bytes = self._whole_commands = 0
 
-    def _add_as_one(self, commands: list[list[bytes]]) -> None:
-        if len(commands) > 1 and not self._in_transaction:
-            commands = [[b"MULTI"]] + commands + [[b"EXEC"]]
-        self._commands.extend(commands)
-
-
-def _check(args: list[bytes], reply: Reply) -> None:
-    if not isinstance(reply, ErrorReply):
-        return
-    if args[0].upper() not in _SCRIPTS or reply.text.startswith(b"NOSCRIPT"):
-        reason = reply.text.partition(b", with args")[0]
-        raise Diverged(f"its {shown(args[0])} failed here with {shown(reason)}")
+    def _check(self, args: list[bytes], reply: Reply) -> None:
+        if not isinstance(reply, ErrorReply):
+            return
+        if args[0].upper() not in _SCRIPTS or reply.text.startswith(b"NOSCRIPT"):
+            reason = reply.text.partition(b", with args")[0]
+            raise Diverged(f"its {shown(args[0])} failed here with {shown(reason)}")
+        self._script_failures.add(reply.text)

@@ -31,7 +31,7 @@ class Feed:
         self.history = History(random_id(chance))
         self.backlog: Backlog | None = None
         self.replicas: list[Replica] = []
-        # The most that may wait in memory for one replica's full sync to end; 0 is no limit.
+        # The most that may wait in memory for one replica; 0 is no limit.
         self.held_limit = held_limit
         self._engine = engine
         self._journal = engine.journal
@@ -85,9 +85,13 @@ class Feed:
             missing = None if self.backlog is None else self.backlog.since(offset)
             if missing is None or (not traits.is_keydbpy and foreign.obstacle_in(missing)):
                 return False
-            replica = self._add(client, Stage.ONLINE)
             new_id = b" " + self.history.id if traits.takes_new_id else b""
-            replica.send(b"+CONTINUE%b\r\n%b" % (new_id, missing))
+            answer = b"+CONTINUE%b\r\n%b" % (new_id, missing)
+            # It would be dropped for that much output, and come back for the same.
+            if 0 < self.held_limit() <= len(answer):
+                return False
+            replica = self._add(client, Stage.ONLINE)
+            replica.send(answer)
         log.info("Replica %s resumes, %d bytes behind", replica, len(missing))
         return True
 

@@ -18,6 +18,9 @@ from keydbpy.protocol.replies import to_bytes
 from keydbpy.replication.network import LinkError
 
 _MAX_LINE = 4096
+# Valkey sends its own format, which has deadlines of fields, only to this version or a later one.
+# Other servers refuse the option.
+_VALKEY_VERSION = [b"REPLCONF", b"version", b"9.0.0"]
 _FULL = re.compile(rb"\+FULLRESYNC ([0-9a-f]{40}) ([0-9]{1,18})")
 _PARTIAL = re.compile(rb"\+CONTINUE(?: ([0-9a-f]{40}))?")
 _SIZED = re.compile(rb"\$([0-9]{1,18})")
@@ -87,6 +90,8 @@ class Handshake:
 
     def _check_reply(self, request: list[bytes], line: bytes) -> None:
         agreed = line.startswith(b"+")
+        if request == _VALKEY_VERSION:
+            return
         if request[1:2] == [b"uuid"] and request[0] == b"REPLCONF":
             self.primary_is_keydb = agreed
         elif not agreed and not (request[0] == b"PING" and line.startswith(b"-NOPERM")):
@@ -114,6 +119,7 @@ def _introduction(config: Config, port: int, uuid: bytes) -> list[list[bytes]]:
     if config[REPLICA_ANNOUNCE_IP]:
         requests.append([b"REPLCONF", b"ip-address", to_bytes(config[REPLICA_ANNOUNCE_IP])])
     requests.append(b"REPLCONF capa eof capa psync2 capa keydbpy".split())
+    requests.append(_VALKEY_VERSION)
     # Only KeyDB knows this one, which is how it is told from the others.
     requests.append([b"REPLCONF", b"uuid", uuid])
     return requests

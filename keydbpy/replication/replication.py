@@ -16,6 +16,7 @@ from keydbpy.replication.failover import Failover
 from keydbpy.replication.feed import Feed
 from keydbpy.replication.network import Network
 from keydbpy.replication.role import Role
+from keydbpy.replication.script_failures import ScriptFailures
 from keydbpy.replication.upload import Background
 from keydbpy.replication.upstream import Upstream
 from keydbpy.replication.waits import Waits
@@ -39,9 +40,12 @@ class Replication:
         """`on_follow` is called once there is a new primary for `serve_link` to dial."""
 
         def dial(address: Address, failover: bool) -> Upstream:
-            return Upstream(address, network, persistence, self.feed, ledger, failover)
+            return Upstream(
+                address, network, persistence, self.feed, ledger, self.script_failures, failover
+            )
 
         self.engine = engine
+        self.script_failures = ScriptFailures(engine.clock)
         self.feed = Feed(engine, chance, held_limit)
         self.downstream = Downstream(engine, persistence.dataset, self.feed, background)
         self.waits = Waits(engine, persistence, self.feed)

@@ -27,7 +27,11 @@ def role_reply(replication: Replication) -> Reply:
 def replication_fields(replication: Replication) -> dict[str, object]:
     upstream = replication.role.upstream
     role = {"role": "master"} if upstream is None else _link_fields(replication, upstream)
-    return {**role, **_replica_fields(replication), **_stream_fields(replication)}
+    failures = replication.script_failures
+    scripts: dict[str, object] = {"master_script_failures": failures.count}
+    if failures.count:
+        scripts["master_script_last_error"] = failures.last_error
+    return {**role, **_replica_fields(replication), **_stream_fields(replication), **scripts}
 
 
 def sync_counts(replication: Replication) -> dict[str, object]:

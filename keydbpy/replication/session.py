@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from uuid import UUID
 
-from keydbpy.config.settings.network import CLIENT_QUERY_BUFFER_LIMIT
 from keydbpy.config.settings.replication import REPL_TIMEOUT, Address
 from keydbpy.engine.call import Call
 from keydbpy.engine.client import Link
@@ -13,12 +12,15 @@ from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.engine.position import Position, position_in_aux
 from keydbpy.log import log
 from keydbpy.persistence.persistence import Persistence
+from keydbpy.persistence.vintage import Vintage, is_from_before_redis_7
 from keydbpy.protocol.encoder import encode_command
+from keydbpy.protocol.parser import ProtocolError
 from keydbpy.replication.applier import Applier
 from keydbpy.replication.download import Download
 from keydbpy.replication.feed import Feed
 from keydbpy.replication.handshake import Handshake, Resumed, SnapshotFollows
 from keydbpy.replication.network import LinkError, Network, Wire
+from keydbpy.replication.script_failures import ScriptFailures
 from shards.locks import EVERYTHING, SCRIPT_LOCK
 
 _ACK_SECONDS = 1.0
@@ -48,6 +50,8 @@ class Session:
         dispatcher: Dispatcher,
         persistence: Persistence,
         feed: Feed,
+        script_failures: ScriptFailures,
+        vintage: Vintage,
         wanted: Callable[[], bool],
     ) -> None:
         self.streaming = False
@@ -57,13 +61,14 @@ class Session:
         self._engine = engine = dispatcher.engine
         self._persistence = persistence
         self._feed = feed
+        self._vintage = vintage
         self._wanted = wanted
         self._wire: Wire | None = None
         self._cancellation = Cancellation()
         self._client = engine.clients.new("master")
         self._client.replaying = True
         self._client.link = self._cancellation
-        self._applier = Applier(self._client)
+        self._applier = Applier(self._client, script_failures)
         self.last_heard = self._last_ack = engine.clock.monotonic()
         self._reported = (-1, -1)
         # (journal offset, stream offset) of reports that the AOF has not yet synced.
@@ -112,6 +117,7 @@ class Session:
         else:
             rest = self._load(handshake.outcome, handshake.rest, handshake.primary_is_keydb)
         self._client.db = self._engine.journal.stream_db()
+        self._client.extension(Vintage).before_redis_7 = self._vintage.before_redis_7
         self._engine.clients.register(self._client)
         self.last_heard = self._engine.clock.monotonic()
         self.streaming = True
@@ -140,6 +146,7 @@ class Session:
         finally:
             transfer.close()
         self.download = None
+        self._vintage.before_redis_7 = from_keydb or is_from_before_redis_7(transfer.aux)
         log.info("Loaded a full sync of %d bytes", download.bytes_read)
         return download.rest
 
@@ -154,12 +161,17 @@ class Session:
 
     def _follow(self, data: bytes) -> None:
         self._dispatcher.stats.bytes_in += len(data)
-        if self._applier.feed(data):
+        try:
+            has_unit = self._applier.feed(data)
+        except (ProtocolError, MemoryError):
+            # From the backlog, the same bytes would only come again.
+            with self._holding(EVERYTHING) as call:
+                self._forget_history(call)
+            raise
+        if has_unit:
             with self._holding(SCRIPT_LOCK):
                 self._apply()
             self._commit()
-        if self._applier.buffered() > self._engine.config[CLIENT_QUERY_BUFFER_LIMIT]:
-            raise LinkError("one of its records is over client-query-buffer-limit")
 
     def _apply(self) -> None:
         try:

@@ -67,6 +67,8 @@ class Upload:
         elif 0 < self._feed.held_limit() < len(self._gathered):
             self._give_up("without 'capa eof', its snapshot is too large to hold")
         else:
+            # Until the length comes, empty lines show that this server is alive.
+            replica.link.push(b"\n")
             self._go_on()
 
     def _finish(self) -> None:

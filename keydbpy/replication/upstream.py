@@ -9,10 +9,12 @@ from keydbpy.log import log
 from keydbpy.persistence.disk import reason
 from keydbpy.persistence.persistence import Persistence
 from keydbpy.persistence.rdb.format import RdbError
+from keydbpy.persistence.vintage import Vintage
 from keydbpy.protocol.parser import ProtocolError
 from keydbpy.replication.applier import Diverged
 from keydbpy.replication.feed import Feed
 from keydbpy.replication.network import LinkError, Network
+from keydbpy.replication.script_failures import ScriptFailures
 from keydbpy.replication.session import Session
 
 _RETRY_SECONDS = 1.0
@@ -32,6 +34,7 @@ class Upstream:
         persistence: Persistence,
         feed: Feed,
         ledger: Ledger,
+        script_failures: ScriptFailures,
         failover: bool,
     ) -> None:
         self.address = address
@@ -49,6 +52,9 @@ class Upstream:
         self._persistence = persistence
         self._feed = feed
         self._ledger = ledger
+        self._script_failures = script_failures
+        # Only a full sync tells it, so it outlasts the session.
+        self._vintage = Vintage()
         self._retry_at = float("-inf")
         self._patience = _RETRY_SECONDS
         self._heard_ms = 0
@@ -95,7 +101,12 @@ class Upstream:
         session = self.session
         if session is None:
             self.session = session = Session(
-                dispatcher, self._persistence, self._feed, lambda: not self.cancelled
+                dispatcher,
+                self._persistence,
+                self._feed,
+                self._script_failures,
+                self._vintage,
+                lambda: not self.cancelled,
             )
             session.open(self._network, self.address, self._failover and self.took_over is None)
         session.step()

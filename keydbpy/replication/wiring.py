@@ -57,6 +57,7 @@ def install(node: Node, persistence: Persistence, pauses: Pauses, ledger: Ledger
     node.info.add("replication", lambda: report.replication_fields(replication))
     node.info.add("stats", lambda: report.sync_counts(replication))
     node.info.resetters.append(replication.downstream.reset_counts)
+    node.info.resetters.append(replication.script_failures.reset)
 
 
 class _SystemNetwork:

@@ -10,7 +10,7 @@ from keydbpy.replication.handshake import Handshake, Resumed, SnapshotFollows
 from keydbpy.replication.network import LinkError
 
 ID, MARK = b"a" * 40, b"b" * 40
-WELCOME = b"+PONG\r\n+OK\r\n+OK\r\n-ERR Unrecognized REPLCONF option: uuid\r\n"
+WELCOME = b"+PONG\r\n+OK\r\n+OK\r\n" + b"-ERR Unrecognized REPLCONF option\r\n" * 2
 
 
 def shake(data, position=None, step=1):

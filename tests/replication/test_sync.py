@@ -1,9 +1,13 @@
 """Full and partial syncs, on simulated machines."""
 
+import re
+
 import pytest
 
+from keydbpy.log import log
 from keydbpy.protocol.encoder import encode_command
 from keydbpy.protocol.replies import NO_REPLY
+from keydbpy.replication.replica import Introduction
 from tests.simulation.workload import contents
 
 
@@ -248,3 +252,70 @@ def test_messages_reach_replicas_but_not_the_aof(world, pair):
     primary.take_turn()
     assert b"gossip" in replica.process.network.opened.unread
     assert not any(b"gossip" in inode.data for inode in primary.storage.files.values())
+
+
+def test_a_record_over_the_replica_s_own_limits_is_applied(world):
+    primary = world.add(repl_backlog_size="4mb")
+    replica = world.add(client_query_buffer_limit="1mb", proto_max_bulk_len="1mb")
+    replica.follow(primary)
+    world.settle(primary, replica)
+    primary.ask("SET", "large", "x" * 1_500_000)
+    link = replica.process.network.opened
+    end = link.unread[-5:]
+    del link.unread[-5:]
+    while link.unread:
+        replica.serve_link()
+    link.push(end)
+    world.settle(primary, replica)
+    assert (replica.ask("STRLEN", "large"), syncs(primary)) == (1_500_000, (1, 0))
+
+
+def test_a_replica_that_lacks_more_than_its_output_limit_gets_a_full_sync(world, pair):
+    primary, replica = pair
+    break_link(replica)
+    primary.process.held_limit = 5000
+    primary.ask("SET", "large", "x" * 6000)
+    world.settle(*pair)
+    assert same_data(*pair)
+    assert syncs(primary) == (2, 0)
+
+
+def test_bytes_that_are_no_record_are_not_asked_for_again(world, pair):
+    primary, replica = pair
+    replica.process.network.opened.push(b"*1\r\n?")
+    world.run_until(lambda: replica.info()["master_link_status"] == "down")
+    world.settle(*pair)
+    assert syncs(primary) == (2, 0)
+
+
+@pytest.mark.parametrize("takes_end_mark", [True, False])
+def test_a_stream_that_takes_longer_than_the_timeout_to_send_needs_one_full_sync(
+    world, takes_end_mark, monkeypatch
+):
+    if not takes_end_mark:
+        never = property(lambda traits: False, lambda traits, value: None)
+        monkeypatch.setattr(Introduction, "takes_end_mark", never, raising=False)
+    primary, replica = world.add(appendonly="no"), world.add(appendonly="no")
+    for _ in range(200):
+        primary.ask("XADD", "stream", "*", "field", "x" * 60_000)
+    started = primary.clock.monotonic()
+    replica.follow(primary)
+    world.run_until(lambda: replica.info()["master_link_status"] == "up", ms=200)
+    assert primary.clock.monotonic() - started > primary.settings["repl-timeout"]
+    assert (replica.ask("XLEN", "stream"), syncs(primary)) == (200, (1, 0))
+
+
+def test_a_primary_s_script_that_fails_here_is_logged_counted_and_shown(world, pair, monkeypatch):
+    _, replica = pair
+    warnings = []
+    monkeypatch.setattr(log, "warning", lambda text, *args: warnings.append(text % args))
+    assert replica.info()["master_script_failures"] == 0
+    script = [b"EVAL", b"redis.call('INCR', 'n') error('two\\r\\nlines')", b"0"]
+    for record in (script, [b"MULTI"], script, [b"EXEC"]):
+        replica.process.network.opened.push(encode_command(record))
+    world.run_until(lambda: replica.ask("GET", "n") == b"2")
+    assert replica.info()["master_link_status"] == "up"
+    assert ["primary failed here" in line and "lines" in line for line in warnings] == [True, True]
+    replica.ask("REPLICAOF", "NO", "ONE")
+    assert replica.info()["master_script_failures"] == 2
+    assert re.search("two.*lines", replica.info()["master_script_last_error"])

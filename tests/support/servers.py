@@ -125,9 +125,9 @@ class Server:
 
 
 @contextmanager
-def lasting_server(directory, *flags):
+def lasting_server(directory, *flags, **options):
     """For a fixture that several tests share. The server must log no traceback."""
-    server = Server(directory, *flags).start()
+    server = Server(directory, *flags, **options).start()
     try:
         yield server
     finally:

@@ -3,7 +3,6 @@
 from typing import Final
 
 from keydbpy.datatypes.value import Stored
-from keydbpy.persistence.rdb import format as rdb
 from keydbpy.persistence.rdb.data_type import Origin
 from keydbpy.persistence.rdb.format import CannotHoldError, RdbError
 from keydbpy.persistence.rdb.registry import BY_KIND
@@ -13,7 +12,7 @@ _FOREIGN_TYPES: Final = {
     6: "a module's value",
     7: "a module's value, such as JSON or a vector set",
     28: "an array, from Redis 8.8 or later",
-} | dict.fromkeys(range(22, 26), "a hash with field deadlines, from Redis 7.4 or later")
+}
 
 
 class Decoder:
@@ -26,8 +25,7 @@ class Decoder:
     def value(self, kind: int) -> Stored | None:
         """With the aux fields that belong to it. None for a collection with nothing in it."""
         data_type = BY_KIND.get(kind)
-        is_redis_hash = kind == rdb.VALKEY_HASH and self._origin.version < rdb.FIRST_VALKEY_VERSION
-        if data_type is None or is_redis_hash:
+        if data_type is None:
             if kind in _FOREIGN_TYPES:
                 raise CannotHoldError(f"type {kind} ({_FOREIGN_TYPES[kind]})")
             raise RdbError(f"this server does not know the type {kind}")

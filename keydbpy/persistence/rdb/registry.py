@@ -13,7 +13,13 @@ from keydbpy.persistence.rdb import format as rdb
 from keydbpy.persistence.rdb.data_type import DataType
 from keydbpy.persistence.rdb.jobs import load_job, save_job
 from keydbpy.persistence.rdb.lists import load_list, save_list
-from keydbpy.persistence.rdb.members import load_hash, load_set, load_sorted_set, save_members
+from keydbpy.persistence.rdb.members import (
+    TIMED_HASH_KINDS,
+    load_hash,
+    load_set,
+    load_sorted_set,
+    save_members,
+)
 from keydbpy.persistence.rdb.streams import load_stream, save_stream, stream_kind_for
 from keydbpy.persistence.rdb.strings import load_string, save_string
 
@@ -33,7 +39,7 @@ DATA_TYPES: Final = (
     DataType(
         Hash, save_members, rdb.HASH, rdb.HASH,
         load_hash,
-        (rdb.HASH, rdb.HASH_ZIPMAP, rdb.HASH_ZIPLIST, rdb.HASH_LISTPACK, rdb.VALKEY_HASH),
+        (rdb.HASH, rdb.HASH_ZIPMAP, rdb.HASH_ZIPLIST, rdb.HASH_LISTPACK, *TIMED_HASH_KINDS),
     ),
     DataType(
         SortedSet, save_members, rdb.ZSET, rdb.ZSET,

@@ -91,10 +91,11 @@ def test_keydb_s_jobs_and_member_deadlines_are_imported(load_rdb, caplog):
 @pytest.mark.parametrize(
     "part, message",
     [
-        (entry(24, b"newer\n", b""), r'key "newer\\n": this server cannot hold type 24 \(a hash'),
-        (entry(22, b"k", b""), "cannot hold type 22"),
+        (entry(28, b"newer\n", b""), r'key "newer\\n": this server cannot hold type 28 \(an array'),
         (entry(7, b"k", b""), "a module's value"),
+        (entry(99, b"k", b""), "does not know the type 99"),
         (b"\xf7", "a module's data"),
+        (b"\xf3", "a cluster slot"),
         (b"\xfe\x03", "database 3, but `databases` is 3"),
         (aux(b"keydbpy-format", b"2"), 'format "2"'),
         (entry(0, b"k", b"\x01v") * 2, "there twice"),
