@@ -54,20 +54,20 @@ class ScriptCache:
             raise CommandError(
                 "ERR The script cache is full: use SCRIPT FLUSH, or raise script-cache-limit"
             )
-        self._pinned_size += _size_of(script)
+        self._pinned_size += footprint(script)
 
     def _can_hold(self, script: Script) -> bool:
-        return self._pinned_size + _size_of(script) <= self.limit
+        return self._pinned_size + footprint(script) <= self.limit
 
     def _add(self, script: Script) -> None:
-        self.size += _size_of(script)
+        self.size += footprint(script)
         while self.size > self.limit:
             sha, oldest = self._unpinned.popitem(last=False)
             del self.scripts[sha]
-            self.size -= _size_of(oldest)
+            self.size -= footprint(oldest)
             self.evictions += 1
         self.scripts[script.sha] = script
 
 
-def _size_of(script: Script) -> int:
+def footprint(script: Script) -> int:
     return len(script.source) + _OVERHEAD

@@ -16,7 +16,7 @@ from keydbpy.scripting.source import lua_text
 # A proof takes about a millisecond for each 3 KB.
 MAX_PROVEN_SOURCE: Final = 32 * 1024
 
-_APIS: Final = (b"redis", b"server")
+_APIS: Final = (b"redis", b"server", b"keydb")
 # These reach the globals without naming them.
 _BACK_DOORS: Final = (b"_G", b"loadstring")
 # Lua gives these values of their own, in methods, in functions of `...` or out of scope.

@@ -11,6 +11,7 @@ ctypedef void* (*Allocate)(void*, void*, size_t, size_t) noexcept nogil
 ctypedef struct Api:
     void (*call)(State, int, int) noexcept nogil
     void (*createtable)(State, int, int) noexcept nogil
+    int (*error)(State) noexcept nogil
     int (*gc)(State, int, int) noexcept nogil
     Allocate (*getallocf)(State, void**) noexcept nogil
     int (*gettop)(State) noexcept nogil

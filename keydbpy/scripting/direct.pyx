@@ -38,6 +38,8 @@ cdef enum:
     NAMES = 61
     LONGEST_NAME = 32
     KEYS_COMPARED = 4
+    # As `_PULLED_AT_ONCE` in host.py, which says why.
+    PUSHED_AT_ONCE = 250
     # For each state. They count towards its memory limit.
     MOST_RECYCLED_BYTES = 256 * 1024
 
@@ -49,6 +51,7 @@ ctypedef struct Request:
     PyObject* job_name
     PyObject* keys
     PyObject* args
+    void* direct
 
 cdef Api lua
 
@@ -56,9 +59,9 @@ cdef Api lua
 cdef bint find_api() except -1:
     cdef void* library = dlopen(os.fsencode(lua51.__file__), RTLD_NOW)
     # In the order of the fields of `Api`.
-    names = b"""call createtable gc getallocf gettop insert objlen pcall pushboolean pushcclosure
-        pushlightuserdata pushlstring pushnil pushnumber pushvalue rawgeti rawseti setallocf
-        setfield settop toboolean tolstring tonumber touserdata type""".split()
+    names = b"""call createtable error gc getallocf gettop insert objlen pcall pushboolean
+        pushcclosure pushlightuserdata pushlstring pushnil pushnumber pushvalue rawgeti rawseti
+        setallocf setfield settop toboolean tolstring tonumber touserdata type""".split()
     cdef void** functions = <void**>&lua
     assert len(names) * sizeof(void*) == sizeof(Api)
     for index, name in enumerate(names):
@@ -93,7 +96,9 @@ cdef class Direct:
         cdef int index, status, base = lua.gettop(state)
         if not (are_strings(keys) and are_strings(args)):
             raise TypeError("keys and arguments must be bytes")
-        cdef Request request = Request(slot, due, attempt, NULL, <PyObject*>keys, <PyObject*>args)
+        cdef Request request = Request(
+            slot, due, attempt, NULL, <PyObject*>keys, <PyObject*>args, <void*>self
+        )
         if job_name is not None:
             request.job_name = <PyObject*>job_name
         self.keys = keys
@@ -202,6 +207,10 @@ cdef void send(void* direct, State state, int count, Answer* answer) noexcept wi
     (<Direct>direct).answer((<Direct>direct).host.send(args), answer)
 
 
+cdef bint must_stop(void* direct) noexcept with gil:
+    return (<Direct>direct).host.run.must_stop()
+
+
 # Lua frees its garbage in bursts, which overflow malloc's own cache: that was 8% of a script.
 
 cdef Recycler* start_recycling(State state) except NULL:
@@ -292,8 +301,12 @@ cdef int start(State state) noexcept nogil:
         push_string(state, request.job_name)
     lua.pushnumber(state, request.due)
     lua.pushnumber(state, request.attempt)
-    push_strings(state, request.keys)
-    push_strings(state, request.args)
+    if not (
+        push_strings(state, request.keys, request.direct)
+        and push_strings(state, request.args, request.direct)
+    ):
+        lua.pushlstring(state, "stopped", 7)
+        return lua.error(state)
     lua.call(state, 6, ALL_RESULTS)
     return lua.gettop(state) - 1
 
@@ -307,15 +320,18 @@ cdef int command(State state) noexcept nogil:
         lua.insert(state, 1)
         lua.call(state, count, 1)
         return 1
-    send(lua.touserdata(state, UPVALUES - 1), state, count, &answer)
+    cdef void* direct = lua.touserdata(state, UPVALUES - 1)
+    send(direct, state, count, &answer)
+    if answer.kind == A_LIST:
+        if push_strings(state, answer.payload, direct):
+            return 1
+        answer = Answer(A_TOKEN, NULL, STOP, False)
     if answer.kind == A_STRING:
         push_string(state, answer.payload)
     elif answer.kind == A_NUMBER:
         lua.pushnumber(state, answer.number)
     elif answer.kind == A_FALSE:
         lua.pushboolean(state, False)
-    elif answer.kind == A_LIST:
-        push_strings(state, answer.payload)
     elif answer.kind == A_STATUS:
         lua.createtable(state, 0, 1)
         push_string(state, answer.payload)
@@ -345,9 +361,13 @@ cdef inline void push_string(State state, PyObject* string) noexcept nogil:
     lua.pushlstring(state, text_of(string), size_of(string))
 
 
-cdef void push_strings(State state, PyObject* strings) noexcept nogil:
+cdef bint push_strings(State state, PyObject* strings, void* direct) noexcept nogil:
+    """False if the run was stopped meanwhile."""
     cdef int index
     lua.createtable(state, count_of(strings), 0)
     for index in range(count_of(strings)):
+        if index % PUSHED_AT_ONCE == PUSHED_AT_ONCE - 1 and must_stop(direct):
+            return False
         push_string(state, item_of(strings, index))
         lua.rawseti(state, -2, index + 1)
+    return True

@@ -23,6 +23,9 @@ from keydbpy.scripting.run import Run
 
 # Lua passes 8,000 values at most.
 CHUNK: Final = 4000
+# A run can be stopped after each of this many values that it is given. Lua hashes only a sample of
+# a long string, so taking in many that are nearly the same costs by the square of their number.
+_PULLED_AT_ONCE: Final = 250
 # What may cross under the limit. The lowest limit leaves room for several times this.
 _SMALL_BYTES: Final = 2**19
 _MAX_LOG_LINE: Final = 1024
@@ -90,7 +93,7 @@ class Host:
     def pull(self) -> object:
         """Whether more will follow, then some tokens."""
         start = self._pulled
-        self._pulled += CHUNK
+        self._pulled += _PULLED_AT_ONCE
         more = self._pulled < len(self._outgoing)
         chunk = (more, *self._outgoing[start : self._pulled])
         if not more:

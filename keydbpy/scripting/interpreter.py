@@ -8,15 +8,18 @@ from lupa import lua51
 from keydbpy import REDIS_VERSION
 from keydbpy.protocol.replies import CommandError, ErrorReply, Reply, to_text
 from keydbpy.scripting import direct, tokens
+from keydbpy.scripting.cache import footprint
 from keydbpy.scripting.chance import Rand48
 from keydbpy.scripting.host import CHUNK, Host, lua_module, size_of
 from keydbpy.scripting.programs import FLAGS, Function, Program, Script
 from keydbpy.scripting.run import JobContext, Run
 from keydbpy.scripting.source import lua_text
 
-# Past either bound, all compiled scripts are dropped, and compiled again when they next run.
+# Past either bound, or `script-cache-limit`, all compiled scripts are dropped, and compiled again
+# when they next run.
 _MAX_COMPILED: Final = 100_000
 _COMPILED_SHARE_OF_MEMORY: Final = 64
+_NO_LIMIT: Final = 2**40
 _MIN_GARBAGE: Final = 4 * 2**20
 _OUT_OF_MEMORY: Final = b"ERR The script needs more memory than lua-memory-limit allows"
 
@@ -27,7 +30,9 @@ class Interpreter:
     It holds either scripts or function libraries, each in a numbered slot.
     """
 
-    def __init__(self, chance: Rand48, memory_limit: int, for_functions: bool) -> None:
+    def __init__(
+        self, chance: Rand48, memory_limit: int, cache_limit: int, for_functions: bool
+    ) -> None:
         new_runtime: Any = lua51.LuaRuntime
         runtime = new_runtime(
             encoding=None,
@@ -52,6 +57,8 @@ class Interpreter:
         self._direct: Final = direct.connect(self._host, entries[6])
         self._slots: Final[dict[Program, int]] = {}
         self._compiled_bytes = 0
+        # What the cache's limit leaves for more of them.
+        self._cache_limit = self._room = cache_limit
         self._used = 0
         self._collect_above = 0
         self.collect()
@@ -67,6 +74,12 @@ class Interpreter:
         self._host.memory_limit = limit
         self.collect()
 
+    def set_cache_limit(self, limit: int) -> None:
+        self._room += limit - self._cache_limit
+        self._cache_limit = limit
+        if self._room < 0:
+            self.forget_all()
+
     def slot_of(self, script: Program) -> int:
         """Compile the script, unless that was done."""
         slot = self._slots.get(script)
@@ -74,11 +87,12 @@ class Interpreter:
             return slot
         assert isinstance(script, Script)
         budget = self._host.memory_limit // _COMPILED_SHARE_OF_MEMORY
-        if len(self._slots) >= _MAX_COMPILED or self._compiled_bytes > budget:
+        if len(self._slots) >= _MAX_COMPILED or self._compiled_bytes > budget or self._room < 0:
             self.forget_all()
         slot = self._compiled(script.source, "ERR Error compiling script (new function): ")
         self._slots[script] = slot
         self._compiled_bytes += len(script.source)
+        self._room -= footprint(script)
         return slot
 
     def load_library(self, run: Run, code: bytes) -> list[Function]:
@@ -98,6 +112,17 @@ class Interpreter:
             for name, slot, description, flags in registered
         ]
 
+    def load_stored_library(self, run: Run, code: bytes) -> list[Function]:
+        """It loaded once, perhaps under a higher limit than today's."""
+        limit, self._host.memory_limit = self._host.memory_limit, _NO_LIMIT
+        try:
+            return self.load_library(run, code)
+        finally:
+            self._host.memory_limit = limit
+            self._host.clamp()
+            if self._used * 3 > limit:
+                self.collect()
+
     def forget(self, slot: int) -> None:
         self._enter(self._forget, slot)
 
@@ -105,6 +130,7 @@ class Interpreter:
         self._enter(self._forget)
         self._slots.clear()
         self._compiled_bytes = 0
+        self._room = self._cache_limit
         self.collect()
 
     def collect(self) -> None:
@@ -129,6 +155,9 @@ class Interpreter:
         if job is not None:
             name, due, attempt = job.name, job.due, job.attempt
         self._host.run = run
+        if run.client.replaying:
+            # Only KeyDB and Redis before 7 pass scripts on, and they seed each run with 0.
+            self._host.seed(0)
         try:
             if self._direct is not None:
                 outcome = self._direct.start(slot, name, due, attempt, keys, args)

@@ -8,7 +8,8 @@ _LONG = rb"\[(?P<level>=*+)\[.*?(?:\](?P=level)\]|\Z)"
 OPAQUE = rb"""(?:--)?%b | --[^\r\n]*+ | "(?:[^"\\]++|\\.)*+"? | '(?:[^'\\]++|\\.)*+'?""" % _LONG
 _TOKEN = re.compile(OPAQUE + rb"| \w++ | \.{1,3} | \S", re.DOTALL | re.VERBOSE)
 _TAIL_CALL = re.compile(
-    OPAQUE + rb"| (?P<tail>\breturn(?=\s++(?:(?:redis|server)\.call|cjson\.(?:en|de)code)\s*+\())",
+    OPAQUE
+    + rb"| (?P<tail>\breturn(?=\s++(?:(?:redis|server|keydb)\.call|cjson\.(?:en|de)code)\s*+\())",
     re.DOTALL | re.VERBOSE,
 )
 # Lua keeps a few spare slots above every frame.
@@ -27,13 +28,13 @@ def with_safe_varargs(text: bytes) -> bytes:
     """Lua 5.1.5 writes past its stack when `function(a, b, c, d, ...)` gets too few arguments.
 
     Such a function becomes `function(...) local a, b, c, d = ...`, and each `...` in its body
-    skips those four.
+    skips those four. If its body has no `...`, Lua would have given it the table `arg`.
     """
     if b"..." not in text:
         return text
     pieces = []
     copied = 0
-    for start, end, replacement in _vararg_edits(text):
+    for start, end, replacement in sorted(_vararg_edits(text)):
         pieces += [text[copied:start], replacement]
         copied = end
     return b"".join(pieces) + text[copied:]
@@ -41,8 +42,12 @@ def with_safe_varargs(text: bytes) -> bytes:
 
 def _vararg_edits(text: bytes) -> Iterator[tuple[int, int, bytes]]:
     tokens = (token for token in _TOKEN.finditer(text) if not token[0].startswith(b"--"))
-    # For each open block, how many parameters its function has moved into `...`.
-    moved = [0]
+    # For each open block: how many parameters its function has moved into `...`, and where that
+    # function's body starts.
+    blocks = [(0, 0)]
+    # The bodies that use `...`.
+    dotted = set()
+    has_arg = re.search(rb"\barg\b", text) is not None
     for token in tokens:
         word = token[0]
         if word == b"function":
@@ -58,13 +63,21 @@ def _vararg_edits(text: bytes) -> Iterator[tuple[int, int, bytes]]:
                     end,
                     b"...) local %b = ...;%b" % (b" ".join(parameters[:-2]), line_ends),
                 )
-            moved.append(count)
+            blocks.append((count, end))
         elif word in (b"do", b"if"):
-            moved.append(moved[-1])
-        elif word == b"end" and len(moved) > 1:
-            moved.pop()
-        elif word == b"..." and moved[-1]:
-            yield token.start(), token.end(), b" __select(%d, ...)" % (moved[-1] + 1)
+            blocks.append(blocks[-1])
+        elif word == b"end" and len(blocks) > 1:
+            count, body = blocks.pop()
+            if count and has_arg and body != blocks[-1][1]:
+                table = b"{n = __select('#', %b), %b}" % (_rest(count), _rest(count))
+                yield body, body, b"local arg = %b;" % (b"nil" if body in dotted else table)
+        elif word == b"..." and blocks[-1][0]:
+            dotted.add(blocks[-1][1])
+            yield token.start(), token.end(), _rest(blocks[-1][0])
+
+
+def _rest(moved: int) -> bytes:
+    return b" __select(%d, ...)" % (moved + 1)
 
 
 def _words_before(last: bytes, tokens: Iterator[re.Match[bytes]]) -> tuple[list[bytes], int]:

@@ -2,11 +2,17 @@
 
 from typing import Final
 
-from keydbpy.config.settings.scripting import BUSY_REPLY_THRESHOLD, SCRIPT_CACHE_LIMIT, SCRIPT_KEYS
+from keydbpy.config.settings.scripting import (
+    BUSY_REPLY_THRESHOLD,
+    LUA_MEMORY_LIMIT,
+    SCRIPT_CACHE_LIMIT,
+    SCRIPT_KEYS,
+)
 from keydbpy.engine.call import Call
 from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.engine.engine import Engine
 from keydbpy.engine.hook import Switch
+from keydbpy.log import log
 from keydbpy.scripting.cache import ScriptCache
 from keydbpy.scripting.libraries import Libraries
 from keydbpy.scripting.programs import Function
@@ -67,11 +73,17 @@ class Scripting:
     def _register(self, call: Call, code: bytes) -> list[Function]:
         self._loader.replaying = call.client.replaying
         run = Run(self.watchdog, call, None, self._loader, LIBRARY_CODE)
-        # What comes from a file or a primary has loaded once, and must not fail by chance.
-        if call.depth and not call.client.replaying:
-            run.limit_time(_LOAD_TIMEOUT_MS, b"ERR FUNCTION LOAD timeout")
+        state = self.states.shared()
         try:
-            return self.states.shared().load_library(run, code)
+            if call.depth and not call.client.replaying:
+                run.limit_time(_LOAD_TIMEOUT_MS, b"ERR FUNCTION LOAD timeout")
+                return state.load_library(run, code)
+            # What comes from a file or a primary has loaded once, and must not fail now.
+            had_room = state.memory_used() <= call.config[LUA_MEMORY_LIMIT]
+            functions = state.load_stored_library(run, code)
+            if had_room and state.memory_used() > call.config[LUA_MEMORY_LIMIT]:
+                log.warning("The libraries exceed lua-memory-limit: raise it, or functions fail")
+            return functions
         finally:
             run.end()
 

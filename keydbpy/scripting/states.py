@@ -3,7 +3,7 @@
 from typing import Final
 
 from keydbpy.config.config import Config
-from keydbpy.config.settings.scripting import LUA_MEMORY_LIMIT
+from keydbpy.config.settings.scripting import LUA_MEMORY_LIMIT, SCRIPT_CACHE_LIMIT
 from keydbpy.scripting.chance import Rand48
 from keydbpy.scripting.interpreter import Interpreter
 
@@ -18,9 +18,11 @@ class States:
         self._chance: Final = Rand48()
         self._shared: Interpreter | None = None
         config.watch(LUA_MEMORY_LIMIT, self._set_memory_limit)
+        config.watch(SCRIPT_CACHE_LIMIT, self._set_cache_limit)
 
     def new(self, for_functions: bool) -> Interpreter:
-        state = Interpreter(self._chance, self._config[LUA_MEMORY_LIMIT], for_functions)
+        limits = self._config[LUA_MEMORY_LIMIT], self._config[SCRIPT_CACHE_LIMIT]
+        state = Interpreter(self._chance, *limits, for_functions)
         (self.for_functions if for_functions else self.for_scripts).append(state)
         return state
 
@@ -32,6 +34,10 @@ class States:
         if self._shared is None:
             self._shared = self.new(for_functions=True)
         return self._shared
+
+    def _set_cache_limit(self, limit: int) -> None:
+        for state in self.for_scripts:
+            state.set_cache_limit(limit)
 
     def _set_memory_limit(self, limit: int) -> None:
         for state in self.for_scripts + self.for_functions:

@@ -1,5 +1,7 @@
 """Connects scripting to a server."""
 
+from importlib.metadata import version
+
 from keydbpy.runtime.info import Fields
 from keydbpy.runtime.node import Node
 from keydbpy.scripting.service import Scripting
@@ -7,6 +9,8 @@ from keydbpy.scripting.service import Scripting
 
 def install(node: Node) -> Scripting:
     scripting = Scripting(node.engine)
+    build = {"lupa_version": version("lupa")}
+    node.info.add("server", lambda: build)
     node.info.add("memory", lambda: _memory_fields(scripting))
     node.info.add("stats", scripting.counters)
     node.info.resetters.append(scripting.reset_counters)

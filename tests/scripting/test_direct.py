@@ -11,7 +11,7 @@ from keydbpy.scripting.interpreter import Interpreter
 
 def test_a_compiled_build_on_linux_does_not_fall_back_to_lupa():
     expected = not direct.__file__.endswith(".py")
-    is_direct = Interpreter(Rand48(), 2**24, for_functions=False).is_direct()
+    is_direct = Interpreter(Rand48(), 2**24, 2**24, for_functions=False).is_direct()
     assert is_direct == expected or sys.platform != "linux"
 
 

@@ -63,6 +63,11 @@ return coroutine.wrap(function() coroutine.yield(redis.call('ping')) end)()
 return {loadstring('return 7')(), getmetatable('').__index == string, rawget(_G, 'cjson') ~= nil}
 local n = 0 for _ in pairs(bit) do n = n + 1 end return n
 return {"return redis.call(", [==[ function(a, b, c, d, ...) ]==]}
+local function f(a,b,c,d,...) return #arg end return f(1,2,3,4,5,6)
+local function f(a,b,c,d,...) if a then return {arg.n, arg[2]} end end return f(1,2,3,4,nil,6)
+local function f(a,b,c,arg,...) do return {type(arg), ...} end end return f(1,2,3,4,5)
+local function f(a,b,c,d,...) return function(...) return ... end, arg end return {f(1,2,3,4,5)}
+local t = {} function t:f(a,b,c,...) return (function() return arg end)() end return t:f(1,2,3,4)
 """
 
 JSON = r"""

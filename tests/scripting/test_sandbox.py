@@ -3,7 +3,7 @@ from redis import ResponseError
 
 from tests.support.lua import library, raw
 
-WAYS_OUT = "python os io debug package require dofile loadfile load getfenv setfenv newproxy print"
+WAYS_OUT = "python io debug package require dofile loadfile load getfenv setfenv newproxy print"
 SHARED_TABLES = "_G redis string table math coroutine cjson bit getmetatable('')"
 # Shows every function and userdata that a script can reach, by its path.
 REACHABLE = """

@@ -1,13 +1,16 @@
 """Scripting as jobs use it, on an engine without threads."""
 
 import gc
+import weakref
 
 import pytest
+from redis import ResponseError
 
 from keydbpy.config.settings.scripting import SCRIPT_CACHE_LIMIT
 from keydbpy.engine import flags as flag
 from keydbpy.engine.gates import Cause
 from keydbpy.protocol.replies import CommandError, ErrorReply
+from keydbpy.scripting.confinement import is_confined_script
 from keydbpy.scripting.programs import script_of
 from keydbpy.scripting.run import JobContext
 from keydbpy.scripting.service import Scripting
@@ -140,3 +143,76 @@ def test_runs_leave_neither_cycles_nor_lua_memory_behind(node):
         assert gc.collect() == 0
     finally:
         gc.enable()
+
+
+@pytest.mark.parametrize("name", ["server", "keydb"])
+def test_the_api_has_valkey_s_and_keydb_s_names_too(node, name):
+    # Another key than its own, so it must not be taken for confined.
+    script = f"return {name}.call('set', 'other', {name}.SERVER_NAME)"
+    assert not is_confined_script(script.encode(), node.engine.catalog)
+    node.run(script)
+    assert node.send("GET", "other") == b"keydbpy"
+    assert "user_script:2" in node.run(f"\nreturn {name}.call('incr', 'other')")
+    node.send("FUNCTION", "LOAD", f"#!lua name=l\n{name}.register_function('f', function() end)")
+    assert node.send("FCALL", "f", "0") is None
+
+
+def test_os_has_a_clock_and_nothing_else(node):
+    assert node.run("local t = {} for k in pairs(os) do t[#t + 1] = k end return t") == [b"clock"]
+    assert node.run("local start = os.clock() while os.clock() == start do end return 1") == 1
+
+
+def test_a_script_from_a_primary_draws_keydb_s_numbers_at_every_run(node):
+    draw = "return {math.random(1000000), math.random(1000000)}"
+    assert node.run(draw) != node.run(draw)
+    node.client.replaying = True
+    # As KeyDB 6.3.4 gives them.
+    assert node.run(draw) == node.run(draw) == [170829, 749902]
+
+
+def test_the_cache_limit_bounds_compiled_scripts_too(node):
+    def alive():
+        return sum(script() is not None for script in scripts)
+
+    scripts = []
+    for number in range(1500):
+        if number == 500:
+            assert alive() == 500
+            node.engine.config.set(SCRIPT_CACHE_LIMIT, 2**16)
+        assert node.send("EVAL", f"return {number}", "0") == number
+        scripts.append(weakref.ref(script_of(b"return %d" % number)))
+    assert alive() < 2 * 2**16 / 400
+
+
+@pytest.mark.parametrize("as_arguments", [False, True])
+def test_a_timeout_ends_a_run_while_it_takes_in_many_strings(node, monkeypatch, as_arguments):
+    """Lua takes long over those that are nearly the same, and runs no instruction meanwhile."""
+    documents = [b"%08d" % number + b"x" * 1000 for number in range(1000)]
+    node.dispatcher.dispatch(node.client, [b"RPUSH", b"documents", *documents])
+    monotonic = node.clock.monotonic
+    monkeypatch.setattr(node.clock, "monotonic", lambda: node.clock.advance(1) or monotonic())
+    source = (
+        b"return #ARGV" if as_arguments else b"return #redis.call('lrange', 'documents', 0, -1)"
+    )
+
+    def run(timeout_ms):
+        arguments = script_of(source), [], documents if as_arguments else [], None, timeout_ms
+        return node.dispatcher.exclusively(lambda call: node.runner.run(node.client, *arguments))
+
+    assert b"timed out" in run(3).text
+    assert run(1000) == 1000
+
+
+def test_a_stored_library_loads_under_a_limit_that_was_lowered_since(start_server):
+    server = start_server("--server-threads", 1)
+    big = "#!lua name=big\nlocal s = 'x' while #s < 2^24 do s = s .. s end\n"
+    server.client().function_load(big + "redis.register_function('f', function() return #s end)")
+    server.client().save()
+    for source in ("yes", "no"):
+        server.stop()
+        r = server.start("--lua-memory-limit", "8mb", "--appendonly", source).client()
+        with pytest.raises(ResponseError, match="lua-memory-limit"):
+            r.fcall("f", 0, "an argument")
+        r.config_set("lua-memory-limit", "64mb")
+        assert r.fcall("f", 0) == 2**24
+    assert server.log().count("The libraries exceed lua-memory-limit") == 2

@@ -17,7 +17,10 @@ LUA_MEMORY_LIMIT = memory(
     high=2**40,
 )
 SCRIPT_CACHE_LIMIT = memory(
-    "script-cache-limit", 64 * 2**20, "The total size of the scripts kept for EVALSHA.", low=2**16
+    "script-cache-limit",
+    64 * 2**20,
+    "The total size of the scripts kept for EVALSHA, and of those that each worker keeps compiled.",
+    low=2**16,
 )
 SCRIPT_KEYS = choice(
     "script-keys",

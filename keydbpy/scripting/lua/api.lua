@@ -13,7 +13,7 @@ local SCALAR = { string = true, number = true }
 local redis = {
   LOG_DEBUG = 0, LOG_VERBOSE = 1, LOG_NOTICE = 2, LOG_WARNING = 3,
   REPL_NONE = 0, REPL_AOF = 1, REPL_SLAVE = 2, REPL_REPLICA = 2, REPL_ALL = 3,
-  REDIS_VERSION = host.redis_version,
+  REDIS_VERSION = host.redis_version, SERVER_NAME = "keydbpy",
 }
 local major, minor, patch = string.match(host.redis_version, "(%d+)%.(%d+)%.(%d+)")
 redis.REDIS_VERSION_NUM = major * 65536 + minor * 256 + patch

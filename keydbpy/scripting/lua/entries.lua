@@ -11,7 +11,7 @@ local FOR_FUNCTIONS = host.chunk_name == "user_function"
 local MAX_FRAMES_SEARCHED = 4000
 
 globals.redis = frozen.proxy(redis)
-globals.server = globals.redis
+globals.server, globals.keydb = globals.redis, globals.redis
 
 local entries = {}
 local slots, last_slot = {}, 0

@@ -86,12 +86,16 @@ end
 
 local api = { register_function = register_function }
 for name, value in pairs(redis) do
-  if name == "log" or string.find(name, "^LOG_") or string.find(name, "^REDIS_") then
+  if name == "log" or name == "SERVER_NAME" or string.find(name, "^LOG_")
+    or string.find(name, "^REDIS_")
+  then
     api[name] = value
   end
 end
 local shown_api = frozen.proxy(frozen.strict(api))
-registration.globals = frozen.strict({ redis = shown_api, server = shown_api, __select = select })
+registration.globals = frozen.strict({
+  redis = shown_api, server = shown_api, keydb = shown_api, __select = select,
+})
 
 -- Returns the list that fills with { name, callback, description, flags }.
 function registration.open(flag_names)

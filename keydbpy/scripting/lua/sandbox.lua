@@ -245,6 +245,7 @@ globals._G = environment
 globals.string = frozen.proxy(safe_string)
 globals.table = frozen.proxy(safe_table)
 globals.math = frozen.proxy(safe_math)
+globals.os = frozen.proxy(copy(os, "clock"))
 globals.coroutine = frozen.proxy(safe_coroutine)
 
 local string_metatable = getmetatable("")

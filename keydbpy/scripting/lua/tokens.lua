@@ -1,6 +1,7 @@
 -- Lua values to and from flat lists of scalars. tokens.py describes the format.
 
-local host = ...
+local host, import = ...
+local control = import("control")
 local pull, clamp = host.pull, host.clamp
 local type, rawget, next, getmetatable = type, rawget, next, getmetatable
 
@@ -68,6 +69,7 @@ function tokens.pull()
   local more, list = clamped(pull())
   local count = #list
   while more do
+    control.check()
     local chunk
     more, chunk = clamped(pull())
     for i = 1, #chunk do
