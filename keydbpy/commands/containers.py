@@ -8,11 +8,12 @@ from keydbpy.datatypes.roster import Roster
 from keydbpy.datatypes.value import Value
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
-from keydbpy.protocol.numbers import INT64_MAX, integer_between, non_negative
+from keydbpy.protocol.numbers import INT64_MAX, format_double, integer_between, non_negative
 from keydbpy.protocol.replies import SYNTAX_ERROR, CommandError
 
 # The most picks that a negative count may ask for. Nothing stored bounds such a reply.
 MAX_REPEATED_PICKS: Final = 1_000_000
+_WORDS_PER_EFFECT: Final = 1024
 _TOO_LONG: Final = "ERR value is out of range, the reply would exceed proto-max-bulk-len"
 
 
@@ -112,6 +113,14 @@ def store_result(call: Call, key: bytes, result: Value, event_class: int, event:
     elif call.remove(key):
         call.changed(key, events.GENERIC, b"del")
     return result.length()
+
+
+def record_sorted_set(call: Call, key: bytes, scores: dict[bytes, float]) -> None:
+    """Journal a stored result itself, where an older replica could not work it out."""
+    call.record([b"DEL", key])
+    words = [word for member, score in scores.items() for word in (format_double(score), member)]
+    for start in range(0, len(words), _WORDS_PER_EFFECT):
+        call.record([b"ZADD", key, *words[start : start + _WORDS_PER_EFFECT]])
 
 
 def pick_options(args: list[bytes], keyword: bytes) -> tuple[int, bool]:

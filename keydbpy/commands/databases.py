@@ -3,6 +3,7 @@
 from keydbpy.engine import databases
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
+from keydbpy.engine.status import Hold
 from keydbpy.log import log
 from keydbpy.protocol.numbers import integer_between
 from keydbpy.protocol.replies import OK, SYNTAX_ERROR, CommandError, Reply
@@ -61,7 +62,8 @@ def _flush(call: Call, args: list[bytes], numbers: list[int]) -> Reply:
         raise CommandError(SYNTAX_ERROR)
     keyspace = call.keyspace
     jobs = sum([table.job_count for db in numbers for table in keyspace.tables_of(db)])
-    if jobs:
+    # The AOF's record was logged when it happened.
+    if jobs and Hold.LOADING not in call.status.holds():
         log.warning("%s removed %d scheduled job(s)", args[0].upper().decode("latin-1"), jobs)
     call.count_change(databases.flush(call, numbers) or 1)
     return OK

@@ -44,6 +44,24 @@ def find_bit(data: Bits, bit: int, first: int, last: int) -> int:
     return position if position <= last else -1
 
 
+def select(operation: bytes, sources: list[Bits]) -> bytes:
+    """The bits that are set in just the first (DIFF), in just others (DIFF1), in the first and
+    another (ANDOR), or in exactly one (ONE)."""
+    first = int.from_bytes(sources[0], "little")
+    others = repeated = 0
+    for source in sources[1:]:
+        number = int.from_bytes(source, "little")
+        repeated |= others & number
+        others |= number
+    if operation == b"ANDOR":
+        result = first & others
+    elif operation == b"ONE":
+        result = (first ^ others) & ~repeated
+    else:
+        result = (first ^ others) & (first if operation == b"DIFF" else others)
+    return result.to_bytes(max(map(len, sources)), "little")
+
+
 def shifted_length(length: int, left: int) -> int:
     """A left shift adds every byte that it may need; a right shift drops whole bytes only."""
     return max(length + ((left + 7) >> 3), 0)

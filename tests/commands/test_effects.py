@@ -40,6 +40,8 @@ def run():
         ("HEXPIRE h 1 NX FIELDS 2 f x", f"HPEXPIREAT h {START + 1000} FIELDS 1 f", "hexpire h"),
         ("HEXPIREAT h 1 FIELDS 1 f", "HDEL h f", "hexpired h,del h"),
         ("HGETEX h PX 5 FIELDS 1 f", f"HPEXPIREAT h {START + 5} FIELDS 1 f", "hexpire h"),
+        ("BITOP DIFF n s missing", "SET n 1", "new n,set n"),
+        ("BITOP ONE s missing", "DEL s", "del s"),
         ("PSETEX s 7 v", f"SET s v PXAT {START + 7}", "set s,expire s"),
         ("GETSET s 2", "SET s 2", "set s"),
         ("GETDEL s", "DEL s", "del s"),
@@ -86,6 +88,11 @@ def test_a_write_that_changes_nothing_is_not_journaled(run):
         run(line)
         assert (line, run.effects(), run.events()) == (line, [], [])
     assert run("DBSIZE") == len(DATA)
+
+
+def test_a_counted_union_is_journaled_as_its_result(run):
+    run("ZUNIONSTORE s 2 z t AGGREGATE COUNT")
+    assert run.effects() == ["DEL s", "ZADD s 2 a 1 b"]
 
 
 def test_spop_journals_the_members_that_chance_chose(run):

@@ -1,4 +1,4 @@
-"""Compares this server with Redis 7.2 on generated commands, and with itself after a restart."""
+"""Compares this server with a real peer on generated commands, and with itself after a restart."""
 
 import argparse
 import sys
@@ -7,6 +7,7 @@ from itertools import chain
 from pathlib import Path
 
 from tests.differential.sequence import OUR_FLAGS, REDIS_FLAGS, across_restart, against_redis
+from tests.differential.templates import FOR_PEER
 from tests.support.servers import Server, peer_program
 
 
@@ -15,20 +16,23 @@ def main():
     parser.add_argument("--seeds", type=int, default=200, help="how many sequences (200)")
     parser.add_argument("--first", type=int, default=0, help="the first seed (0)")
     parser.add_argument("--length", type=int, default=3000, help="commands in a sequence (3000)")
+    parser.add_argument(
+        "--peer", choices=FOR_PEER, default="redis-server", help="whose commands (redis-server)"
+    )
     options = parser.parse_args()
     try:
-        program = peer_program("redis-server")
+        program = peer_program(options.peer)
     except FileNotFoundError as error:
         sys.exit(str(error))
     found = 0
     for seed in range(options.first, options.first + options.seeds):
         with tempfile.TemporaryDirectory(prefix="keydbpy-differential-") as directory:
-            found += _run(Path(directory), program, seed, options.length)
+            found += _run(Path(directory), program, seed, options.length, FOR_PEER[options.peer])
         print(f"seed {seed} is done; {found} difference(s) so far", flush=True)
     sys.exit(1 if found else 0)
 
 
-def _run(directory, program, seed, length):
+def _run(directory, program, seed, length, templates):
     ours = Server(directory / "ours", "--server-threads", 4, *OUR_FLAGS)
     redis = Server(directory / "redis", *REDIS_FLAGS, program=[program])
     found = 0
@@ -36,7 +40,8 @@ def _run(directory, program, seed, length):
         ours.start()
         redis.start()
         for difference in chain(
-            against_redis(ours, redis, seed, length), across_restart(ours, redis, seed, length // 4)
+            against_redis(ours, redis, seed, length, templates),
+            across_restart(ours, redis, seed, length // 4),
         ):
             print(difference, flush=True)
             found += 1

@@ -8,8 +8,12 @@ from tests.differential.wire import Frame
 _SLACK_MS = 120_000
 _UNORDERED = {b"KEYS", b"SMEMBERS", b"SINTER", b"SUNION", b"SDIFF", b"HKEYS", b"HVALS"}
 _CLOCK_UNITS = {b"TTL": 1000, b"EXPIRETIME": 1000, b"PTTL": 1, b"PEXPIRETIME": 1}
+_CLOCK_UNITS |= {b"H" + name: unit for name, unit in _CLOCK_UNITS.items()}
 _LAYOUT_FIELDS = {b"radix-tree-keys", b"radix-tree-nodes"}
 _CLOCK_FIELDS = {b"idle", b"inactive", b"seen-time", b"active-time"}
+# Of Redis 8's XINFO, which it shows for every stream.
+_NEWER_FIELDS = {b"idmp-duration", b"idmp-maxsize", b"pids-tracked", b"iids-tracked"}
+_NEWER_FIELDS |= {b"iids-added", b"iids-duplicates", b"nacked-count"}
 
 RANDOM = {b"SPOP", b"SRANDMEMBER", b"HRANDFIELD", b"ZRANDMEMBER", b"RANDOMKEY"}
 SCANS = {b"SCAN": 1, b"SSCAN": 2, b"HSCAN": 2, b"ZSCAN": 2}
@@ -46,6 +50,8 @@ def settled(args, reply):
         return in_order(reply)
     if name == b"HGETALL":
         return in_order(reply, 2)
+    if name in _CLOCK_UNITS and isinstance(reply.value, list):
+        return Frame(reply.kind, [settled(args, item) for item in reply.value])
     if name in _CLOCK_UNITS:
         return Frame(reply.kind, Near(reply, _CLOCK_UNITS[name]))
     if name in RANDOM or name in (b"DUMP", b"OBJECT"):
@@ -74,7 +80,7 @@ def stream_facts(frame, hidden=frozenset()):
         return frame
     items = []
     label = None
-    for item in frame.value:
+    for item in _without_newer_fields(frame.value):
         if label in _LAYOUT_FIELDS or label in hidden:
             items.append(shape(item))
         elif label in _CLOCK_FIELDS:
@@ -85,6 +91,13 @@ def stream_facts(frame, hidden=frozenset()):
             items.append(stream_facts(item, hidden))
         label = item.value if item.kind == "$" else None
     return Frame(frame.kind, items)
+
+
+def _without_newer_fields(items):
+    starts = [
+        at for at, item in enumerate(items) if item.kind == "$" and item.value in _NEWER_FIELDS
+    ]
+    return [item for at, item in enumerate(items) if at not in starts and at - 1 not in starts]
 
 
 def _with_time(row, position):

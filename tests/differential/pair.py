@@ -8,6 +8,7 @@ from tests.differential.wire import Frame, Wire
 _SCRIPT = "return redis.pcall(unpack(ARGV))"
 _MARK = b"__mark__"
 _XADD_WORDS = {b"NOMKSTREAM": 1, b"MAXLEN": 2, b"MINID": 2, b"LIMIT": 2}
+_XADD_WORDS |= {b"KEEPREF": 1, b"DELREF": 1, b"ACKED": 1}
 
 
 class Side:
@@ -51,11 +52,11 @@ class Side:
                 *args[:position], cursor.value, *args[position + 1 :]
             ).value
             items += page.value
-        if args[0] == b"ZSCAN":
+        is_paired = args[0] in (b"HSCAN", b"ZSCAN") and not _names_only(args)
+        if args[0] == b"ZSCAN" and is_paired:
             # Here alone, Redis spells a score by how the set is stored.
             items[1::2] = [Frame(score.kind, float(score.value)) for score in items[1::2]]
-        width = 2 if args[0] in (b"HSCAN", b"ZSCAN") else 1
-        return cursor, leeway.in_order(Frame(page.kind, items), width)
+        return cursor, leeway.in_order(Frame(page.kind, items), 2 if is_paired else 1)
 
     def stop_listening(self):
         self._listener.close()
@@ -70,8 +71,11 @@ class Pair:
         self.ours = Side(ours, protocol)
         self.redis = Side(redis, protocol)
 
-    def compare(self, args, route):
-        """None, or (what, ours, Redis's). `route` is "direct", "transaction" or "script"."""
+    def compare(self, args, route, any_error=False):
+        """None, or (what, ours, Redis's). `route` is "direct", "transaction" or "script".
+
+        With `any_error`, two errors are alike whatever they say.
+        """
         args = self.filled(args)
         if self._ranges_by_name_over_scores(args):
             return None
@@ -84,7 +88,8 @@ class Pair:
         else:
             replies = self._replies(args, route)
         events = self.ours.events(), self.redis.events()
-        if replies[0] != replies[1]:
+        refusals = [isinstance(reply, Frame) and reply.is_error() for reply in replies]
+        if replies[0] != replies[1] and not (any_error and all(refusals)):
             return "reply", *replies
         return ("events", *events) if events[0] != events[1] and args[0] != b"SPOP" else None
 
@@ -154,6 +159,11 @@ class Pair:
         if all(b"*" in pattern for pattern in patterns):
             return b"ALPHA" in words
         return b"STORE" not in words and self.redis.wire.ask("TYPE", args[1]).value == b"set"
+
+
+def _names_only(args):
+    words = iter(map(bytes.upper, args[3:]))
+    return any(word in (b"NOVALUES", b"NOSCORES") or next(words, None) is None for word in words)
 
 
 def _with_id(args, entry_id):

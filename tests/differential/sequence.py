@@ -3,6 +3,7 @@
 from collections import deque
 
 from tests.differential.contents import contents, differences
+from tests.differential.generations import differs_from_newer, is_newer_form
 from tests.differential.generator import MAY_WAIT, Generator
 from tests.differential.leeway import HAS_LEEWAY
 from tests.differential.pair import Pair
@@ -21,17 +22,19 @@ _SHOWN = 400
 _CAUSES = 8
 
 
-def against_redis(ours, redis, seed, length):
+def against_redis(ours, redis, seed, length, templates=SHARED):
     """Yields a description of each difference. Odd seeds speak RESP3."""
-    generator = Generator(seed, SHARED, redis.port)
+    generator = Generator(seed, templates, redis.port)
     pair = Pair(ours, redis, 2 + seed % 2)
     pair.empty()
+    is_newer = templates is not SHARED
     recent = deque(maxlen=_DATA_CHECK_EVERY)
     for step in range(1, length + 1):
         args, damaged = generator.command()
         route = _route(generator.chance, args, damaged)
         recent.append(args)
-        difference = pair.compare(args, route)
+        is_known = differs_from_newer(args) if is_newer else is_newer_form(args)
+        difference = None if is_known else pair.compare(args, route, is_newer and damaged)
         where = f"seed {seed}, step {step}"
         if difference is not None:
             what, *sides = difference

@@ -262,6 +262,13 @@ HPEXPIRETIME hash fields
 1 HDEL hash member
 1 HSCAN hash 0 [MATCH glob] [NOVALUES] [COUNT count]
 0.5 <RENAME | COPY> hash hash
+
+SETBIT bits offset bit
+BITCOUNT bits index
+ZADD zset {score member}
+ZSCAN zset 0 [MATCH glob] [NOSCORES]
+XADD stream newid member value
+XREAD [COUNT count] STREAMS <stream + | stream stream + after>
 """
 
 # What only Redis 8 added, likewise.
@@ -270,9 +277,26 @@ REDIS_8 = """
 3 DELEX str [comparison]
 DIGEST str
 1 APPEND str value
+SETBIT bits offset bit
+3 BITOP <DIFF | DIFF1 | ANDOR | ONE> bits {<bits | str>}
+ZADD zset {score member}
+1 ZUNION 2 zset zset [WEIGHTS score score] AGGREGATE COUNT WITHSCORES
+1 ZUNIONSTORE zset 2 zset zset [WEIGHTS score score] AGGREGATE COUNT
+1 ZINTERSTORE zset 2 zset zset [WEIGHTS score score] AGGREGATE COUNT
+
+10 XADD queue newid member value
+XADD queue policy trim newid member value
+XTRIM queue trim policy
+1 XGROUP CREATE queue group 0 MKSTREAM
+5 XREADGROUP GROUP group consumer [COUNT count] STREAMS queue >
+3 XACK queue group {id}
+XDELEX queue [policy] ids
+3 XACKDEL queue group [policy] ids
+1 XREAD STREAMS queue +
+0.1 DEL queue
 """
 
-# Redis lacks these, or they need a second server, so only the restart checks them.
+# No peer has these as we do, or they need a second server, so only the restart checks them.
 OWN = """
 EXPIREMEMBER <set | hash | zset> member <seconds | seconds S | ms MS>
 EXPIREMEMBERAT <set | hash | zset> member unix
@@ -287,6 +311,11 @@ JOB RESUME job
 JOB RUN job
 1 <RENAME | COPY> job job
 0.5 DEL job
+XADD stream <IDMP consumer member | IDMPAUTO consumer> [trim] * member value
+0.5 XCFGSET stream IDMP-MAXSIZE count
+0.5 XIDMPRECORD stream consumer member id
+XNACK queue G <SILENT | FAIL | FATAL> ids [RETRYCOUNT count] [FORCE]
+XREADGROUP GROUP G consumer [COUNT count] CLAIM idle STREAMS queue >
 1 MIGRATE peer any 15 30000 REPLACE [COPY]
 """
 
@@ -296,6 +325,8 @@ PHRASES = {
     "fields": "FIELDS <1 member | 2 member member | 4 member member member member>",
     "pairs": "<1 member value | 3 member value member value member value>",
     "comparison": "<IFEQ value | IFNE value | IFDEQ digest | IFDNE digest>",
+    "policy": "<KEEPREF | DELREF | ACKED>",
+    "ids": "IDS <1 id | 3 id id id>",
     "side": "<LEFT | RIGHT>",
     "aggregate": "<SUM | MIN | MAX>",
     "unit": "<M | KM | KM | FT | MI>",
@@ -307,4 +338,6 @@ PHRASES = {
     "sorting": "[BY pattern] [LIMIT index index] [{GET pattern}] [<ASC | DESC>] [ALPHA]",
 }
 
+# By the name of a peer's program.
+FOR_PEER = {"redis-server": SHARED, "valkey-server": VALKEY, "redis8-server": REDIS_8}
 EVERYTHING = SHARED + VALKEY + REDIS_8 + OWN * 3

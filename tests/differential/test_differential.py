@@ -5,7 +5,7 @@ from keydbpy.engine import flags
 from keydbpy.engine.command import DECLARED
 from tests.differential.generator import Generator, command_names
 from tests.differential.sequence import OUR_FLAGS, REDIS_FLAGS, across_restart, against_redis
-from tests.differential.templates import EVERYTHING, SHARED
+from tests.differential.templates import EVERYTHING, FOR_PEER, SHARED
 
 DATA_CATEGORIES = {"string", "bitmap", "hyperloglog", "list", "hash", "set", "sortedset", "geo"}
 DATA_CATEGORIES |= {"stream", "keyspace"}
@@ -22,6 +22,13 @@ def redis(start_redis):
 def test_generated_commands_act_as_on_redis_and_survive_a_kill(start_server, redis, seed):
     ours = start_server(*OUR_FLAGS)
     found = [*against_redis(ours, redis, seed, 2500), *across_restart(ours, redis, seed, 800)]
+    assert not found, "\n".join(found)
+
+
+@pytest.mark.parametrize("name, seed", [("valkey", 0), ("redis8", 1)])
+def test_newer_commands_act_as_on_the_peer_that_has_them(start_server, start_peer, name, seed):
+    ours, theirs = start_server(*OUR_FLAGS), start_peer(name, *REDIS_FLAGS)
+    found = list(against_redis(ours, theirs, seed, 1200, FOR_PEER[f"{name}-server"]))
     assert not found, "\n".join(found)
 
 

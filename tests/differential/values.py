@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from xxhash import xxh3_64_hexdigest
+
 KEYS = {
     family: [f"{family}1", f"{family}2", f"{{tag}}{family}"]
     for family in ("str", "bits", "hll", "list", "hash", "set", "zset", "lex", "geo", "stream")
@@ -143,7 +145,7 @@ class Values:
         return Dump(("DUMP", self._chance.choice(ALL_KEYS)))
 
     def _digest(self):
-        return Dump(("DIGEST", self._key("str")))
+        return xxh3_64_hexdigest(self._chance.choice(_MEMBERS[:4]).encode())
 
     def _libraries(self):
         return Dump(("FUNCTION", "DUMP"))

@@ -24,8 +24,8 @@ def request_for(command, rng, word_for):
     for position, slot in enumerate(slots):
         if isinstance(slot, bytes):
             words.append(slot)
-        elif slot == "numfields":
-            words.append(b"%d" % slots.count("field"))
+        elif slot in ("numfields", "numids"):
+            words.append(b"%d" % slots.count(slot[3:-1]))
         elif slot == "numkeys" and command.name == "msetex":
             words.append(b"%d" % slots.count("key"))
         elif slot == "numkeys":

@@ -10,6 +10,8 @@ from keydbpy.engine.keyspec import OVERWRITE, READ, READ_UPDATE, Keys
 from keydbpy.protocol.numbers import integer, integer_between
 from keydbpy.protocol.replies import SYNTAX_ERROR, CommandError, Reply
 
+_SELECTIONS = (b"DIFF", b"DIFF1", b"ANDOR", b"ONE")
+
 
 @command(
     "setbit",
@@ -46,7 +48,7 @@ def getbit(call: Call, args: list[bytes]) -> Reply:
 
 @command(
     "bitcount",
-    "key [start end [BYTE|BIT]]",
+    "key [start [end [BYTE|BIT]]]",
     -2,
     "readonly @bitmap",
     Keys(READ),
@@ -58,9 +60,9 @@ def bitcount(call: Call, args: list[bytes]) -> Reply:
         return 0
     if len(args) == 2:
         return bitmaps.count_ones(data, 0, len(data) * 8 - 1)
-    if len(args) not in (4, 5):
+    if len(args) > 5:
         raise CommandError(SYNTAX_ERROR)
-    start, end = integer(args[2]), integer(args[3])
+    start, end = integer(args[2]), integer(args[3]) if len(args) > 3 else -1
     if end < start < 0:
         return 0
     first, last = _bit_range(len(data), start, end, _unit(args[4:]))
@@ -109,7 +111,7 @@ class _Sources(Keys):
 
 @command(
     "bitop",
-    "<AND|OR|XOR|NOT|LSHIFT|RSHIFT> destkey key [key ...|bits]",
+    "<AND|OR|XOR|NOT|DIFF|DIFF1|ANDOR|ONE|LSHIFT|RSHIFT> destkey key [key ...|bits]",
     -4,
     "write denyoom @bitmap",
     Keys(OVERWRITE, 2),
@@ -124,6 +126,12 @@ def bitop(call: Call, args: list[bytes]) -> Reply:
         if len(args) != 4:
             raise CommandError("ERR BITOP NOT must be called with a single source key.")
         result = bytewise.invert(stored_string(call, args[3]) or b"")
+    elif operation in _SELECTIONS:
+        if len(args) < 5 and operation != b"ONE":
+            raise CommandError(
+                f"ERR BITOP {operation.decode()} must be called with at least two source keys."
+            )
+        result = bitmaps.select(operation, [stored_string(call, key) or b"" for key in args[3:]])
     elif _is_shift(operation):
         result = _shift(call, args, 1 if operation == b"LSHIFT" else -1)
     else:
@@ -133,6 +141,9 @@ def bitop(call: Call, args: list[bytes]) -> Reply:
         call.changed(args[2], events.STRING, b"set")
     elif call.remove(args[2]):
         call.changed(args[2], events.GENERIC, b"del")
+    if operation in _SELECTIONS and call.changes:
+        # As commands that an older replica has.
+        call.record([b"SET", args[2], result] if result else [b"DEL", args[2]])
     return len(result)
 
 

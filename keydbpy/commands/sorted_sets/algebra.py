@@ -17,7 +17,7 @@ from keydbpy.protocol.replies import SYNTAX_ERROR, WRONG_TYPE, CommandError, Pai
 _READ: Final = "readonly @sortedset"
 _STORE: Final = "write denyoom @sortedset"
 _KEYS: Final = "numkeys key [key ...]"
-_WEIGHTED: Final = f"{_KEYS} [WEIGHTS weight [weight ...]] [AGGREGATE SUM|MIN|MAX]"
+_WEIGHTED: Final = f"{_KEYS} [WEIGHTS weight [weight ...]] [AGGREGATE SUM|MIN|MAX|COUNT]"
 _DESTINATION: Final = Keys(OVERWRITE)
 
 
@@ -35,6 +35,8 @@ class _Operands:
         self.limit = 0
         self._weights = [1.0] * count
         self._aggregate = b"SUM"
+        # With COUNT, every score is taken as 1 and they are summed.
+        self.counts = False
         keywords = allowed.split()
         position = count + 1
         while position < len(words):
@@ -46,7 +48,9 @@ class _Operands:
         scores: dict[bytes, float] = {}
         for index in self._order():
             for member, held in self.sources[index].walk():
-                score = _or_zero((1.0 if held is None else held) * self._weights[index])
+                score = _or_zero(
+                    (1.0 if held is None or self.counts else held) * self._weights[index]
+                )
                 earlier = scores.get(member)
                 scores[member] = score if earlier is None else self._combine(earlier, score)
         return scores
@@ -57,7 +61,8 @@ class _Operands:
         for member in containers.common_members(self.sources):
             total = 0.0
             for index in order:
-                score = _score(self.sources[index], member) * self._weights[index]
+                held = 1.0 if self.counts else _score(self.sources[index], member)
+                score = held * self._weights[index]
                 total = _or_zero(score) if index == order[0] else self._combine(total, score)
             scores[member] = total
         return scores
@@ -87,8 +92,9 @@ class _Operands:
             self._weights = [double(text, "ERR weight value is not a float") for text in values]
         elif word == b"LIMIT":
             self.limit = containers.cardinality_limit(values[0])
-        elif values[0].upper() in (b"SUM", b"MIN", b"MAX"):
-            self._aggregate = values[0].upper()
+        elif values[0].upper() in (b"SUM", b"MIN", b"MAX", b"COUNT"):
+            self.counts = values[0].upper() == b"COUNT"
+            self._aggregate = b"SUM" if self.counts else values[0].upper()
         else:
             raise CommandError(SYNTAX_ERROR)
         return end
@@ -137,8 +143,8 @@ def zdiff(call: Call, args: list[bytes]) -> Reply:
     about="Store the result of ZUNION.",
 )  # fmt: skip
 def zunionstore(call: Call, args: list[bytes]) -> Reply:
-    result = _Operands(call, "zunionstore", args[2:], b"WEIGHTS AGGREGATE").union()
-    return _store(call, args[1], result, b"zunionstore")
+    operands = _Operands(call, "zunionstore", args[2:], b"WEIGHTS AGGREGATE")
+    return _store(call, args[1], operands, operands.union(), b"zunionstore")
 
 
 @command(
@@ -146,8 +152,8 @@ def zunionstore(call: Call, args: list[bytes]) -> Reply:
     about="Store the result of ZINTER.",
 )  # fmt: skip
 def zinterstore(call: Call, args: list[bytes]) -> Reply:
-    result = _Operands(call, "zinterstore", args[2:], b"WEIGHTS AGGREGATE").intersection()
-    return _store(call, args[1], result, b"zinterstore")
+    operands = _Operands(call, "zinterstore", args[2:], b"WEIGHTS AGGREGATE")
+    return _store(call, args[1], operands, operands.intersection(), b"zinterstore")
 
 
 @command(
@@ -155,8 +161,8 @@ def zinterstore(call: Call, args: list[bytes]) -> Reply:
     about="Store the result of ZDIFF.",
 )  # fmt: skip
 def zdiffstore(call: Call, args: list[bytes]) -> Reply:
-    result = _Operands(call, "zdiffstore", args[2:], b"").difference()
-    return _store(call, args[1], result, b"zdiffstore")
+    operands = _Operands(call, "zdiffstore", args[2:], b"")
+    return _store(call, args[1], operands, operands.difference(), b"zdiffstore")
 
 
 @command(
@@ -168,8 +174,13 @@ def zintercard(call: Call, args: list[bytes]) -> Reply:
     return containers.count_common(operands.sources, operands.limit)
 
 
-def _store(call: Call, key: bytes, result: dict[bytes, float], event: bytes) -> int:
-    return containers.store_result(call, key, sorted_set_of(result.items()), events.ZSET, event)
+def _store(
+    call: Call, key: bytes, operands: _Operands, result: dict[bytes, float], event: bytes
+) -> int:
+    size = containers.store_result(call, key, sorted_set_of(result.items()), events.ZSET, event)
+    if operands.counts and call.changes:
+        containers.record_sorted_set(call, key, result)
+    return size
 
 
 def _source(call: Call, key: bytes) -> Roster:

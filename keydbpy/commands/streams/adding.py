@@ -2,7 +2,10 @@
 
 from typing import Final
 
+from keydbpy.commands.streams import references
+from keydbpy.commands.streams.idempotence import Message
 from keydbpy.commands.streams.ids import INVALID_ID, parse_id
+from keydbpy.commands.streams.references import POLICIES, POLICY_SYNTAX
 from keydbpy.config.settings.streams import STREAM_NODE_MAX_BYTES, STREAM_NODE_MAX_ENTRIES
 from keydbpy.datatypes.streams.ids import MAX_ID, MAX_PART, format_id, make_id
 from keydbpy.datatypes.streams.stream import Stream
@@ -15,6 +18,8 @@ from keydbpy.protocol.numbers import format_integer, integer
 from keydbpy.protocol.replies import SYNTAX_ERROR, CommandError, Reply
 
 _TRIM_SYNTAX: Final = "<MAXLEN|MINID> [=|~] threshold [LIMIT count]"
+_IDMP_SYNTAX: Final = "[IDMP producer message|IDMPAUTO producer]"
+_IDMP_LENGTHS: Final = {b"IDMP": 3, b"IDMPAUTO": 2}
 _NOT_GIVEN: Final = -1
 # With `~` and no LIMIT, one command removes at most this many blocks' worth, or entries.
 _DEFAULT_BLOCKS: Final = 100
@@ -30,17 +35,13 @@ class Trimming:
         self.threshold = 0
         self.approximate = False
         self.limit = _NOT_GIVEN
+        self.policy = b""
 
     def take(self, args: list[bytes], position: int) -> int:
         """Read an option, if one is at `position`. Returns the position after it."""
         word = args[position].upper()
-        if position + 1 == len(args):
-            return position
-        if word == b"LIMIT":
-            self.limit = _not_negative(args[position + 1], "LIMIT")
-            return position + 2
-        if word != b"MAXLEN" and word != b"MINID":
-            return position
+        if position + 1 == len(args) or (word != b"MAXLEN" and word != b"MINID"):
+            return self._take_other(args, position, word)
         if self.strategy:
             raise CommandError(
                 "ERR syntax error, MAXLEN and MINID options at the same time are not compatible"
@@ -53,6 +54,15 @@ class Trimming:
         text = args[position]
         self.threshold = _not_negative(text, "MAXLEN") if word == b"MAXLEN" else parse_id(text)
         return position + 1
+
+    def _take_other(self, args: list[bytes], position: int, word: bytes) -> int:
+        if word == b"LIMIT" and position + 1 < len(args):
+            self.limit = _not_negative(args[position + 1], "LIMIT")
+            return position + 2
+        if word in POLICIES and not self.policy:
+            self.policy = word
+            return position + 1
+        return position
 
     def check(self, call: Call, required: bool) -> None:
         if self.limit > 0 and not self.strategy:
@@ -72,7 +82,11 @@ class Trimming:
                 "ERR syntax error, LIMIT cannot be used without the special ~ option"
             )
 
-    def apply(self, call: Call, stream: Stream) -> int:
+    def minds_groups(self) -> bool:
+        return self.policy == b"DELREF" or self.policy == b"ACKED"
+
+    def apply(self, call: Call, key: bytes, stream: Stream) -> int:
+        """The caller journals it, unless it `minds_groups`."""
         if not self.strategy:
             return 0
         limit = self.limit
@@ -81,16 +95,28 @@ class Trimming:
             limit = min(_DEFAULT_BLOCKS * per_block or _DEFAULT_ENTRIES, _MAX_DEFAULT_ENTRIES)
         if limit <= 0:
             limit = stream.length()
+        if self.minds_groups():
+            return self._apply_policy(call, key, stream, limit)
         if self.strategy == b"MAXLEN":
             excess = min(stream.length() - self.threshold, limit)
         else:
             excess = stream.count_below(self.threshold, limit, self.approximate)
         return stream.trim(excess, self.approximate) if excess > 0 else 0
 
+    def _apply_policy(self, call: Call, key: bytes, stream: Stream, limit: int) -> int:
+        keep, below = (
+            (self.threshold, MAX_ID + 1) if self.strategy == b"MAXLEN" else (0, self.threshold)
+        )
+        chosen = references.choose_to_trim(stream, self.policy, keep, below, limit)
+        if chosen:
+            references.trim(call, key, stream, self.policy, chosen)
+        return len(chosen)
+
 
 @command(
     "xadd",
-    f"key [NOMKSTREAM] [{_TRIM_SYNTAX}] <*|id> field value [field value ...]",
+    f"key [NOMKSTREAM] {POLICY_SYNTAX} {_IDMP_SYNTAX} [{_TRIM_SYNTAX}] "
+    "<*|id> field value [field value ...]",
     -5,
     "write denyoom fast @stream",
     Keys(UPDATE),
@@ -99,14 +125,22 @@ class Trimming:
 def xadd(call: Call, args: list[bytes]) -> Reply:
     trimming = Trimming()
     creates = True
+    message = None
     position = 2
     while position < len(args) and args[position] != b"*":
         after = trimming.take(args, position)
         if after == position:
-            if args[position].upper() != b"NOMKSTREAM":
+            word = args[position].upper()
+            if word == b"NOMKSTREAM":
+                creates = False
+                after += 1
+            elif word in _IDMP_LENGTHS and position + _IDMP_LENGTHS[word] <= len(args):
+                if message is not None:
+                    raise CommandError("ERR syntax error, IDMP/IDMPAUTO specified multiple times")
+                after += _IDMP_LENGTHS[word]
+                message = Message(args[position:after])
+            else:
                 break
-            creates = False
-            after += 1
         position = after
     lowest, highest = _wanted_ids(call, args[position] if position < len(args) else b"*")
     trimming.check(call, False)
@@ -121,6 +155,10 @@ def xadd(call: Call, args: list[bytes]) -> Reply:
     if found is None and not creates:
         return None
     stream: Stream = Stream() if found is None else found
+    if message is not None:
+        earlier = message.earlier_id(call, stream, args[position], fields)
+        if earlier is not None:
+            return earlier
     entry_id = _next_id(stream, lowest, highest)
     config = call.config
     stream.append(entry_id, fields, config[STREAM_NODE_MAX_ENTRIES], config[STREAM_NODE_MAX_BYTES])
@@ -128,7 +166,13 @@ def xadd(call: Call, args: list[bytes]) -> Reply:
         call.put(key, stream)
     call.changed(key, STREAM, b"xadd")
     id_text = format_id(entry_id)
-    if trimming.apply(call, stream):
+    if message is not None or trimming.minds_groups():
+        call.record([b"XADD", key, id_text, *fields])
+        if message is not None:
+            message.note(call, key, stream, entry_id)
+        if _trim(call, key, stream, trimming):
+            call.notify(key, STREAM, b"xtrim")
+    elif trimming.apply(call, key, stream):
         call.notify(key, STREAM, b"xtrim")
         call.record([b"XADD", key] + _exact_trim(stream) + [id_text] + fields)
     else:
@@ -138,7 +182,7 @@ def xadd(call: Call, args: list[bytes]) -> Reply:
 
 @command(
     "xtrim",
-    f"key {_TRIM_SYNTAX}",
+    f"key {_TRIM_SYNTAX} {POLICY_SYNTAX}",
     -4,
     "write @stream",
     Keys(DELETE),
@@ -156,10 +200,17 @@ def xtrim(call: Call, args: list[bytes]) -> Reply:
     stream = call.typed(args[1], Stream)
     if stream is None:
         return 0
-    removed = trimming.apply(call, stream)
+    removed = _trim(call, args[1], stream, trimming)
     if removed:
         call.changed(args[1], STREAM, b"xtrim")
-        call.record([b"XTRIM", args[1]] + _exact_trim(stream))
+    return removed
+
+
+def _trim(call: Call, key: bytes, stream: Stream, trimming: Trimming) -> int:
+    """Trim, and journal that by itself."""
+    removed = trimming.apply(call, key, stream)
+    if removed and not trimming.minds_groups():
+        call.record([b"XTRIM", key] + _exact_trim(stream))
     return removed
 
 

@@ -39,6 +39,11 @@ def describe_stream(call: Call, args: list[bytes]) -> Reply:
         "entries-added": stream.entries_added,
         "recorded-first-entry-id": format_id(stream.first_id()),
     }
+    if stream.receipts is not None:
+        facts["idmp-duration"] = stream.receipts.seconds
+        facts["idmp-maxsize"] = stream.receipts.size
+        facts["pids-tracked"] = len(stream.receipts.producers)
+        facts["iids-tracked"] = stream.receipts.count()
     if len(args) == 3:
         facts["groups"] = len(stream.groups)
         facts["first-entry"] = _only(stream.between(0, MAX_ID, 1))

@@ -4,12 +4,13 @@ from typing import Final
 
 from keydbpy.commands.streams.ids import parse_end, parse_id, parse_start, try_id
 from keydbpy.commands.streams.open_group import OpenGroup, open_group
-from keydbpy.datatypes.streams.groups import Consumer, Group
+from keydbpy.datatypes.streams.groups import NOBODY, RELEASED, Consumer, Group
 from keydbpy.datatypes.streams.ids import format_id
 from keydbpy.datatypes.streams.stream import Stream
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
 from keydbpy.engine.keyspec import DELETE, READ, UPDATE, Keys
+from keydbpy.persistence.vintage import Vintage
 from keydbpy.protocol.numbers import INT64_MAX, format_integer, integer, integer_between
 from keydbpy.protocol.replies import NULL_ARRAY, SYNTAX_ERROR, CommandError, Reply, to_text
 
@@ -29,7 +30,7 @@ class Claim:
         self.deliveries = -1
         self.forced = False
         self.just_ids = False
-        self.last_id = 0
+        self.last_id: int | None = None
         self.taken: Final[list[Reply]] = []
 
     def take_option(self, args: list[bytes], position: int) -> int:
@@ -123,7 +124,8 @@ def xpending(call: Call, args: list[bytes]) -> Reply:
             break
         idle = max(call.now() - delivery.time, 0)
         if idle >= min_idle:
-            rows.append([format_id(entry_id), delivery.consumer, idle, delivery.count])
+            shown = -1 if (delivery.consumer, delivery.time) == (NOBODY, RELEASED) else idle
+            rows.append([format_id(entry_id), delivery.consumer, shown, delivery.count])
     return rows
 
 
@@ -150,15 +152,17 @@ def xclaim(call: Call, args: list[bytes]) -> Reply:
     if claim.time < 0 or (claim.time > claim.now and not call.client.replaying):
         claim.time = claim.now
 
-    if claim.last_id > source.group.last_id:
+    if claim.last_id is not None and claim.last_id > source.group.last_id:
         source.move_to(claim.last_id, source.group.entries_read)
     consumer = source.consumer(args[3])
     for entry_id in ids:
         fields = source.stream.get(entry_id)
-        if fields is None:
-            source.forget(entry_id)
-        else:
+        if fields is not None:
             claim.attempt(source, consumer, entry_id, fields)
+        elif call.client.replaying and _keeps_deleted_entries(call, claim):
+            claim.attempt(source, consumer, entry_id, [])
+        else:
+            source.forget(entry_id)
     return claim.taken
 
 
@@ -189,6 +193,11 @@ def xautoclaim(call: Call, args: list[bytes]) -> Reply:
             claim.attempt(source, consumer, entry_id, fields)
         entry_id = source.group.pending.id_from(entry_id + 1)
     return [format_id(entry_id or 0), claim.taken, deleted]
+
+
+def _keeps_deleted_entries(call: Call, claim: Claim) -> bool:
+    """Only Redis 7's record of a claim, which has a LASTID, says that such an entry was dropped."""
+    return claim.last_id is None or call.client.extension(Vintage).before_redis_7
 
 
 def _autoclaim_options(args: list[bytes], claim: Claim) -> int:

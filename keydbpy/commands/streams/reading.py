@@ -8,6 +8,7 @@ from keydbpy.commands.streams.ids import entries_reply, parse_id
 from keydbpy.commands.streams.open_group import OpenGroup, open_group
 from keydbpy.datatypes.streams.groups import UNKNOWN, Consumer, Group
 from keydbpy.datatypes.streams.ids import MAX_ID, format_id
+from keydbpy.datatypes.streams.nodes import Entry
 from keydbpy.datatypes.streams.stream import Stream
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
@@ -25,7 +26,7 @@ from keydbpy.protocol.replies import (
 
 _NO_WAIT: Final = -1
 _NEW_ENTRIES: Final = MAX_ID
-_OPTION_LENGTHS: Final = {b"BLOCK": 2, b"COUNT": 2, b"GROUP": 3, b"NOACK": 1}
+_OPTION_LENGTHS: Final = {b"BLOCK": 2, b"CLAIM": 2, b"COUNT": 2, b"GROUP": 3, b"NOACK": 1}
 _STREAMS_SYNTAX: Final = "STREAMS key [key ...] id [id ...]"
 
 
@@ -38,6 +39,8 @@ class Request:
         self.group: bytes | None = None
         self.consumer = b""
         self.acknowledges = True
+        # Entries that have been pending for so many ms are taken before new ones.
+        self.min_idle: int | None = None
         position = 1
         while position + 1 >= len(args) or args[position].upper() != b"STREAMS":
             position = self._take_option(call, args, position, grouped)
@@ -73,6 +76,11 @@ class Request:
         elif word == b"GROUP":
             self.group = args[position + 1]
             self.consumer = args[position + 2]
+        elif word == b"CLAIM":
+            error = "ERR min-idle-time is not an integer or out of range"
+            self.min_idle = integer(args[position + 1], error)
+            if self.min_idle < 0:
+                raise CommandError("ERR min-idle-time must be a positive integer")
         else:
             self.acknowledges = False
         return after
@@ -115,7 +123,8 @@ def xread(call: Call, args: list[bytes]) -> Reply:
 
 @command(
     "xreadgroup",
-    f"GROUP group consumer [COUNT count] [BLOCK milliseconds] [NOACK] {_STREAMS_SYNTAX}",
+    "GROUP group consumer [COUNT count] [BLOCK milliseconds] [CLAIM min-idle-time] [NOACK] "
+    + _STREAMS_SYNTAX,
     -7,
     "write blocking @stream",
     FoundKeys(READ, _key_positions),
@@ -134,26 +143,72 @@ def xreadgroup(call: Call, args: list[bytes]) -> Reply:
         consumer = source.consumer(request.consumer)
         if after != _NEW_ENTRIES:
             found += [source.key, _read_again(source, consumer, after, request.count)]
+        elif request.min_idle is not None:
+            if entries := _claim_and_read(source, consumer, request, request.min_idle):
+                found += [source.key, entries]
         elif source.stream.top_id() > source.group.last_id:
-            found += [source.key, _read_new(source, consumer, request)]
+            found += [
+                source.key,
+                entries_reply(_read_new(source, consumer, request, request.count)),
+            ]
     if found or request.timeout_ms == _NO_WAIT:
         return _by_stream(found)
-    groups = [request.group] * len(request.keys)
+    if request.min_idle is not None and (call.retrying or call.may_block()):
+        # No write marks the moment at which an entry has been idle enough, so each tick looks.
+        for key in request.keys:
+            call.blocking.defer(call.db, key)
+    groups = [(request.group, request.min_idle)] * len(request.keys)
     return call.block_on(
         request.keys, Stream, request.timeout_ms, NULL_ARRAY, args, groups, wake_on_removal=True
     )
 
 
-def _read_new(source: OpenGroup, consumer: Consumer, request: Request) -> Reply:
+def _claim_and_read(
+    source: OpenGroup, consumer: Consumer, request: Request, min_idle: int
+) -> list[Reply]:
+    """Each entry comes with how long it was idle, and how often it had been delivered."""
+    now = source.call.now()
+    # A tick's look is not held back by a pause of writes, as a request is.
+    is_paused = source.call.retrying and source.call.status.is_held
+    idle = [] if is_paused else sorted(_idle_since(source, now - min_idle))
+    found: list[Reply] = []
+    for time, entry_id, count in idle[: request.count]:
+        found.append([format_id(entry_id), source.stream.get(entry_id), now - time, count])
+        source.deliver(consumer, [entry_id], now, min(count + 1, INT64_MAX))
+        consumer.active_time = now
+    if len(found) < request.count and source.stream.top_id() > source.group.last_id:
+        entries = _read_new(source, consumer, request, request.count - len(found))
+        found += [[format_id(entry_id), fields, 0, 0] for entry_id, fields in entries]
+    return found
+
+
+def _idle_since(source: OpenGroup, latest: int) -> list[tuple[int, int, int]]:
+    """The time, id and count of each delivery up to then whose entry still exists."""
+    group = source.group
+    if group.oldest_time > latest:
+        return []
+    idle = []
+    oldest = INT64_MAX
+    for entry_id, delivery in group.pending.items_from(0):
+        if delivery.time <= latest:
+            if source.stream.get(entry_id) is None:
+                continue
+            idle.append((delivery.time, entry_id, delivery.count))
+        oldest = min(oldest, delivery.time)
+    group.oldest_time = oldest
+    return idle
+
+
+def _read_new(source: OpenGroup, consumer: Consumer, request: Request, count: int) -> list[Entry]:
     stream = source.stream
-    entries = stream.between(source.group.last_id + 1, MAX_ID, request.count)
+    entries = stream.between(source.group.last_id + 1, MAX_ID, count)
     ids = [entry_id for entry_id, _ in entries]
     entries_read = _count_as_read(stream, source.group, ids)
     if request.acknowledges:
         consumer.active_time = source.call.now()
         source.deliver(consumer, ids, consumer.active_time, 1)
     source.move_to(ids[-1], entries_read)
-    return entries_reply(entries)
+    return entries
 
 
 def _count_as_read(stream: Stream, group: Group, ids: list[int]) -> int:
@@ -186,6 +241,8 @@ def _by_stream(found: list[Reply]) -> Reply:
 def _read_position(stream: Stream | None, text: bytes) -> int:
     if text == b"$":
         return 0 if stream is None else stream.last_id
+    if text == b"+":
+        return 0 if stream is None else max(stream.top_id() - 1, 0)
     if text == b">":
         raise CommandError(
             "ERR The > ID can be specified only when calling XREADGROUP using the "

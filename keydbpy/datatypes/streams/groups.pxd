@@ -17,7 +17,8 @@ cdef class Group:
     cdef public object last_id, entries_read
     cdef readonly dict consumers
     cdef public IdMap pending
-    @cython.locals(earlier=Delivery)
+    cdef public long long oldest_time
+    @cython.locals(delivery=Delivery, earlier=Delivery)
     cpdef deliver(self, list ids, Consumer consumer, time, count)
     @cython.locals(delivery=Delivery, consumer=Consumer)
     cpdef bint acknowledge(self, entry_id) except -1

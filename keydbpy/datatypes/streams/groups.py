@@ -8,6 +8,10 @@ from keydbpy.datatypes.streams.id_map import IdMap
 
 # For `Group.entries_read` and `Consumer.active_time`.
 UNKNOWN: Final = -1
+# The consumer and the time of an entry that `XNACK` gave back. As an ordinary delivery, it fits
+# every file and every replica.
+NOBODY: Final = b""
+RELEASED: Final = 0
 
 
 class Delivery:
@@ -37,6 +41,8 @@ class Group:
         self.consumers: Final[dict[bytes, Consumer]] = {}
         # The `Delivery` of each entry that has not been acknowledged.
         self.pending = IdMap()
+        # No delivery is older, so that a search for idle entries can often be left out.
+        self.oldest_time = 0
 
     def add_consumer(self, name: bytes, seen_time: int, active_time: int = UNKNOWN) -> Consumer:
         consumer = Consumer(name, seen_time, active_time)
@@ -51,6 +57,8 @@ class Group:
     def deliver(self, ids: list[int], consumer: Consumer, time: int, count: int) -> None:
         """Make entries pending for `consumer`, taking them from whoever had them."""
         delivery = Delivery(consumer.name, time, count)
+        if delivery.time < self.oldest_time:
+            self.oldest_time = delivery.time
         for entry_id in ids:
             earlier = self.pending.put(entry_id, delivery)
             if earlier is not None and earlier.consumer != consumer.name:

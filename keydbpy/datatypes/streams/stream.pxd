@@ -7,7 +7,7 @@ from shards.native cimport i64
 cdef i64 INT64_MAX
 
 cdef class Stream(Value):
-    cdef public object last_id, max_deleted_id
+    cdef public object last_id, max_deleted_id, receipts
     cdef public i64 entries_added
     cdef readonly dict groups
     cdef IdMap _nodes

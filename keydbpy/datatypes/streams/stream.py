@@ -9,6 +9,7 @@ from typing import Final
 from keydbpy.datatypes.streams.groups import UNKNOWN, Group
 from keydbpy.datatypes.streams.id_map import IdMap
 from keydbpy.datatypes.streams.nodes import Entry, Node, new_node
+from keydbpy.datatypes.streams.receipts import Receipts
 from keydbpy.datatypes.value import Value
 from keydbpy.protocol.numbers import INT64_MAX
 
@@ -18,6 +19,7 @@ NODE_BYTES: Final = 4096
 _SAMPLE: Final = 5
 _NODE_OVERHEAD: Final = 176
 _PENDING_SIZE: Final = 96
+_RECEIPT_SIZE: Final = 192
 # Of an empty stream, a group or a consumer.
 _HOLDER_SIZE: Final = 500
 
@@ -30,6 +32,7 @@ class Stream(Value):
         self.max_deleted_id = 0
         self.entries_added = 0
         self.groups: Final[dict[bytes, Group]] = {}
+        self.receipts: Receipts | None = None
         # By their bases. Each has a live entry, and is shared unless it has the map's generation.
         self._nodes = IdMap()
         self._length = 0
@@ -47,6 +50,7 @@ class Stream(Value):
         twin.entries_added = self.entries_added
         for name, group in self.groups.items():
             twin.groups[name] = group.copy()
+        twin.receipts = None if self.receipts is None else self.receipts.copy()
         twin._nodes = self._nodes.copy()
         twin._length = self._length
         return twin
@@ -61,7 +65,7 @@ class Stream(Value):
         for group in groups:
             held = group.pending.size * _PENDING_SIZE + len(group.consumers) * _HOLDER_SIZE
             usage += held * len(self.groups) // len(groups)
-        return usage
+        return usage + (0 if self.receipts is None else self.receipts.count() * _RECEIPT_SIZE)
 
     def node_count(self) -> int:
         return self._nodes.size

@@ -65,8 +65,9 @@ EXTENSIONS: Final = 1
 AUX_EXTENSIONS: Final = b"keydbpy-format"
 AUX_JOB: Final = b"keydbpy-job"
 AUX_FUNCTION: Final = b"keydbpy-function"
-# These three follow the value that they belong to.
+# These follow the value that they belong to.
 AUX_STREAM: Final = b"keydbpy-stream"
+AUX_RECEIPTS: Final = b"keydbpy-receipts"
 AUX_MEMBER: Final = b"keydb-subexpire-key"
 AUX_MEMBER_DEADLINE: Final = b"keydb-subexpire-when"
 

@@ -3,13 +3,20 @@
 from collections.abc import Iterator
 from typing import Final
 
-from keydbpy.datatypes.streams.groups import UNKNOWN, Group
+from keydbpy.datatypes.streams.groups import NOBODY, RELEASED, UNKNOWN, Group
 from keydbpy.datatypes.streams.ids import MAX_PART, make_id, split_id
 from keydbpy.datatypes.streams.nodes import load_node
+from keydbpy.datatypes.streams.receipts import (
+    DEFAULT_SECONDS,
+    DEFAULT_SIZE,
+    MAX_SECONDS,
+    MAX_SIZE,
+    Receipts,
+)
 from keydbpy.datatypes.streams.stream import Stream
 from keydbpy.persistence.rdb import format as rdb
 from keydbpy.persistence.rdb.data_type import Origin
-from keydbpy.persistence.rdb.format import Audience, CannotHoldError, RdbError
+from keydbpy.persistence.rdb.format import Audience, RdbError
 from keydbpy.persistence.rdb.output import (
     aux_prefix,
     write_aux,
@@ -22,6 +29,7 @@ from keydbpy.persistence.rdb.source import Source
 _ID_BYTES: Final = 16
 _SIGN_BIT: Final = 1 << 63
 _NEWER_FIELDS: Final = aux_prefix(rdb.AUX_STREAM)
+_RECEIPTS: Final = aux_prefix(rdb.AUX_RECEIPTS)
 
 
 def stream_kind_for(stream: Stream, audience: Audience) -> int:
@@ -49,6 +57,8 @@ def save_stream(out: bytearray, stream: Stream, kind: int) -> Iterator[None]:
         yield from _save_group(out, group, kind)
     if kind != rdb.STREAM_3:
         write_aux(out, rdb.AUX_STREAM, _newer_fields(stream))
+    if stream.receipts is not None:
+        write_aux(out, rdb.AUX_RECEIPTS, _receipts_field(stream.receipts))
 
 
 def load_stream(source: Source, kind: int, origin: Origin) -> Stream:
@@ -68,9 +78,14 @@ def load_stream(source: Source, kind: int, origin: Origin) -> Stream:
             raise RdbError("a stream has the same group twice")
         stream.groups[name] = _read_group(source, stream, kind)
     if kind >= rdb.STREAM_4:
-        _read_idempotence(source)
+        stream.receipts = _read_receipts(source)
+        # Two statistics.
+        source.length()
+        source.length()
     if source.accept(_NEWER_FIELDS):
         _read_newer_fields(Source(source.string()), stream)
+    if source.accept(_RECEIPTS):
+        stream.receipts = _read_receipts(Source(source.string()))
     return stream
 
 
@@ -138,16 +153,31 @@ def _read_counters(source: Source, stream: Stream) -> None:
     stream.entries_added = max(added, stream.length())
 
 
-def _read_idempotence(source: Source) -> None:
-    """Two limits, the ids that each producer has used, and two statistics."""
-    source.length()
-    source.length()
+def _receipts_field(receipts: Receipts) -> bytes:
+    """Laid out as in Redis's own kind: two limits, then each producer's messages."""
+    out = bytearray()
+    for number in (receipts.seconds, receipts.size, len(receipts.producers)):
+        write_length(out, number)
+    for producer, messages in receipts.producers.items():
+        write_string(out, producer)
+        write_length(out, len(messages))
+        for message, entry_id in messages.items():
+            write_string(out, message)
+            _write_id(out, entry_id)
+    return bytes(out)
+
+
+def _read_receipts(source: Source) -> Receipts | None:
+    """None where there are only the default limits, which Redis saves with every stream."""
+    receipts = Receipts(source.length(), source.length())
+    if not (0 < receipts.seconds <= MAX_SECONDS and 0 < receipts.size <= MAX_SIZE):
+        raise RdbError("a stream's limits for idempotence are impossible")
     for _ in range(source.length()):
-        source.string()
-        if source.length():
-            raise CannotHoldError("the ids that XADD IDMP remembers")
-    source.length()
-    source.length()
+        producer = source.string()
+        for _ in range(source.length()):
+            receipts.add(producer, source.string(), _read_id(source))
+    has_defaults = (receipts.seconds, receipts.size) == (DEFAULT_SECONDS, DEFAULT_SIZE)
+    return None if has_defaults and not receipts.producers else receipts
 
 
 def _read_group(source: Source, stream: Stream, kind: int) -> Group:
@@ -173,8 +203,12 @@ def _read_group(source: Source, stream: Stream, kind: int) -> Group:
                 raise RdbError("a consumer holds an entry that is not pending in its group")
             time, count = unowned.pop(raw_id)
             group.deliver([int.from_bytes(raw_id, "big")], consumer, time, count)
-    if kind >= rdb.STREAM_5 and source.length():
-        raise CannotHoldError("entries that XNACK has released")
+    for _ in range(source.length() if kind >= rdb.STREAM_5 else 0):
+        raw_id = source.take(_ID_BYTES)
+        if raw_id not in unowned:
+            raise RdbError("an entry was released that is not pending in its group")
+        nobody = group.consumers.get(NOBODY) or group.add_consumer(NOBODY, RELEASED)
+        group.deliver([int.from_bytes(raw_id, "big")], nobody, RELEASED, unowned.pop(raw_id)[1])
     if unowned:
         raise RdbError("a group has a pending entry that no consumer holds")
     return group
