@@ -309,6 +309,7 @@ JOB SET job <EVERY ms | CRON yearly> [JITTER small] [PAUSED] EVAL script 1 list 
 JOB PAUSE job
 JOB RESUME job
 JOB RUN job
+0.5 JOB REWIND job
 1 <RENAME | COPY> job job
 0.5 DEL job
 XADD stream <IDMP consumer member | IDMPAUTO consumer> [trim] * member value
