@@ -131,6 +131,7 @@ def install(node: Node, monitors: Container[Client]) -> None:
         node.spawn(partial(acceptor.accept_for_ever, listener, encrypted))
     node.on_tick.append(IdlePatrol(node.engine, monitors).tick)
     node.info.add("stats", lambda: acceptor.counters() | limits.counters())
+    node.info.add("server", _described(listeners).copy)
     node.info.add("clients", lambda: {"maxclients": node.config[network.MAXCLIENTS]})
     node.info.resetters += [acceptor.reset_counters, limits.reset_counters]
 
@@ -150,6 +151,24 @@ def _open_listeners(node: Node) -> list[tuple[socket.socket, bool]]:
         listeners.append((sockets.listen_on_path(path, mode, backlog), False))
         node.on_stop.append(partial(Path(path).unlink, missing_ok=True))
     return listeners
+
+
+def _described(listeners: list[tuple[socket.socket, bool]]) -> dict[str, str]:
+    """For `INFO`, with Redis's number for each kind."""
+    fields = {}
+    for number, kind in enumerate(("tcp", "unix", "tls")):
+        names = [
+            listener.getsockname()
+            for listener, encrypted in listeners
+            if kind
+            == ("tls" if encrypted else "unix" if listener.family == socket.AF_UNIX else "tcp")
+        ]
+        if names and kind == "unix":
+            fields[f"listener{number}"] = f"name=unix,bind={names[0]}"
+        elif names:
+            binds = ",".join(f"bind={name[0]}" for name in names)
+            fields[f"listener{number}"] = f"name={kind},{binds},port={names[0][1]}"
+    return fields
 
 
 def _fit_maxclients(node: Node) -> None:

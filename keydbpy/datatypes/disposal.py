@@ -25,6 +25,17 @@ class Blocks(Protocol):
 _waiting: Final[SimpleQueue[Callable[[], bool]]] = SimpleQueue()
 # Taken for good by whoever starts the thread.
 _started: Final = threading.Lock()
+# How many the thread has begun and finished, which it alone writes.
+_begun = _finished = 0
+
+
+def pending_count() -> int:
+    return _waiting.qsize() + _begun - _finished
+
+
+def freed_count() -> int:
+    """Since the process started."""
+    return _finished
 
 
 def free_in_background(blocks: Blocks | dict[bytes, Any]) -> None:
@@ -42,8 +53,13 @@ def free_in_steps(step: Callable[[], bool]) -> None:
 
 
 def _free_forever() -> None:
+    global _begun, _finished
     while True:
-        _finish(_waiting.get())
+        step = _waiting.get()
+        _begun += 1
+        _finish(step)
+        del step
+        _finished += 1
 
 
 def _finish(step: Callable[[], bool]) -> None:

@@ -1,5 +1,8 @@
 """The memory in use, for `INFO`."""
 
+import time
+
+from keydbpy.datatypes import disposal
 from keydbpy.memory.governor import Governor
 from keydbpy.memory.ledger import EMPTY_SERVER
 from keydbpy.observe.process import human_size, resident_bytes
@@ -13,6 +16,25 @@ class Usage:
         self._governor = governor
         self._interpreter = resident_bytes()
         self._peak = 0
+        self._freed_before = 0
+        # Seconds over the limit, in all and in the current spell, as of the last tick.
+        self._over_in_all = self._over_now = 0.0
+        self._ticked_at = time.monotonic()
+
+    def tick(self) -> None:
+        before, self._ticked_at = self._ticked_at, time.monotonic()
+        if self.used() > self._governor.limit > 0:
+            self._over_now += self._ticked_at - before
+            self._over_in_all += self._ticked_at - before
+        else:
+            self._over_now = 0.0
+
+    def counters(self) -> dict[str, object]:
+        return {
+            "evicted_keys": self._governor.evicted,
+            "total_eviction_exceeded_time": int(self._over_in_all * 1000),
+            "current_eviction_exceeded_time": int(self._over_now * 1000),
+        }
 
     def used(self) -> int:
         """With no limit no key is measured, and the growth of the process stands in."""
@@ -37,8 +59,13 @@ class Usage:
             "allocator_active": heap.held_bytes(),
             "mem_fragmentation_ratio": f"{growth / sizes['used_memory']:.2f}",
             "mem_fragmentation_bytes": growth - sizes["used_memory"],
+            "mem_allocator": "python" if heap.__file__.endswith(".py") else "keydbpy",
+            "lazyfree_pending_objects": disposal.pending_count(),
+            "lazyfreed_objects": disposal.freed_count() - self._freed_before,
         }
         return {**sizes, **readable, **fixed, **waste}
 
     def reset(self) -> None:
         self._peak = self._governor.evicted = 0
+        self._over_in_all = self._over_now = 0.0
+        self._freed_before = disposal.freed_count()

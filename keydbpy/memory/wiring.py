@@ -15,7 +15,7 @@ def install(node: Node) -> None:
 
     def tick() -> None:
         governor.tick()
-        usage.used()
+        usage.tick()
         release.tick()
 
     def activity() -> tuple[int, int, int]:
@@ -29,5 +29,5 @@ def install(node: Node) -> None:
     node.on_tick.append(tick)
     node.info.add("memory", usage.info)
     node.info.add("memory", lambda: {"maxmemory_policy": node.config[MAXMEMORY_POLICY]})
-    node.info.add("stats", lambda: {"evicted_keys": governor.evicted})
+    node.info.add("stats", usage.counters)
     node.info.resetters.append(usage.reset)

@@ -1,5 +1,6 @@
 """Sums the threads' counters, and derives rates and percentiles from them."""
 
+import re
 from bisect import bisect_left
 from collections import Counter, deque
 from itertools import accumulate
@@ -9,10 +10,13 @@ from keydbpy.engine.command import DECLARED, Command
 from keydbpy.engine.engine import Engine
 from keydbpy.engine.stats import CALLS, FAILED, HISTOGRAM, MICROSECONDS, REJECTED, Stats
 from keydbpy.keyspace.keyspace import Stripe
-from keydbpy.protocol.words import quote
+from keydbpy.protocol.replies import to_text
 from shards.routing import owner_of
 
 _RATE_SAMPLES = 16
+# A script chooses its error's code, which must not break a line's syntax. As in Redis, bytes that
+# are not UTF-8 stay.
+_BREAKS_A_LINE = re.compile(r"[:,=#\x00-\x1f\x7f-\x9f\u2028\u2029]")
 
 
 class Rates:
@@ -117,8 +121,7 @@ def error_stats(engine: Engine) -> dict[str, object]:
     counts: Counter[str] = Counter()
     for stats in engine.stats:
         for code, count in stats.error_codes.copy().items():
-            # A script chooses its error's code, which must not break the line's syntax.
-            counts[quote(code)[1:-1].translate(str.maketrans(":,=#", "____"))] += count
+            counts[_BREAKS_A_LINE.sub("_", to_text(code))] += count
     return {f"errorstat_{code}": {"count": count} for code, count in sorted(counts.items())}
 
 

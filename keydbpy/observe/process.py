@@ -4,7 +4,9 @@ import os
 import platform
 import resource
 import secrets
+import selectors
 import sys
+import time
 from pathlib import Path
 
 from keydbpy import REDIS_VERSION, __version__
@@ -12,8 +14,10 @@ from keydbpy.config.settings.general import gil_enabled
 from keydbpy.config.settings.network import PORT
 from keydbpy.engine import dispatcher
 from keydbpy.engine.engine import Engine
+from keydbpy.runtime.node import TICK_SECONDS
 
 _PAGE = os.sysconf("SC_PAGE_SIZE")
+_POLLING = selectors.DefaultSelector.__name__.removesuffix("Selector").lower()
 
 
 class Process:
@@ -36,12 +40,16 @@ class Process:
             "gil_enabled": gil_enabled(),
             "compiled": not dispatcher.__file__.endswith(".py"),
             "server_threads": engine.workers,
+            "monotonic_clock": time.get_clock_info("monotonic").implementation,
+            "multiplexing_api": _POLLING,
             "process_id": os.getpid(),
             "run_id": self._run_id,
             "tcp_port": engine.config[PORT],
             "server_time_usec": engine.clock.now_us(),
             "uptime_in_seconds": uptime,
             "uptime_in_days": uptime // 86400,
+            "hz": round(1 / TICK_SECONDS),
+            "configured_hz": engine.config[engine.config.settings["hz"]],
             "executable": sys.executable,
         }
 

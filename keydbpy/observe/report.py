@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from keydbpy.protocol.replies import one_line, to_bytes, to_text
+from keydbpy.protocol.replies import to_bytes, to_text
 from keydbpy.runtime.info import Info
 
 # A section that is not named here comes after these.
@@ -25,15 +25,22 @@ def report(info: Info, asked: set[str]) -> bytes:
 
 def _section(info: Info, name: str) -> bytes:
     lines = ["# CPU" if name == "cpu" else f"# {name.capitalize()}"]
-    lines += [f"{field}:{_spell(value)}" for field, value in info.fields(name).items()]
-    return b"".join(one_line(to_bytes(line)) + b"\r\n" for line in lines)
+    lines += [
+        f"{field}:{value if type(value) is int else _spell(value)}"
+        for field, value in info.fields(name).items()
+    ]
+    return to_bytes("\r\n".join(lines)) + b"\r\n"
 
 
 def _spell(value: object) -> str:
-    if isinstance(value, Mapping):
-        return ",".join(f"{name}={_spell(part)}" for name, part in value.items())
+    if isinstance(value, str):
+        return value.replace("\r", " ").replace("\n", " ")
     if isinstance(value, bool):
         return str(int(value))
     if isinstance(value, float):
         return f"{value:.2f}"
-    return to_text(value) if isinstance(value, bytes) else str(value)
+    if isinstance(value, int):
+        return str(value)
+    if isinstance(value, Mapping):
+        return ",".join([f"{name}={_spell(part)}" for name, part in value.items()])
+    return _spell(to_text(value) if isinstance(value, bytes) else str(value))

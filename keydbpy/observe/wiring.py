@@ -4,7 +4,7 @@ from functools import partial
 from typing import NamedTuple
 
 from keydbpy.config.settings.observation import SLOWLOG_MAX_LEN, TRACKING_TABLE_MAX_KEYS
-from keydbpy.observe import clients, counters
+from keydbpy.observe import clients, counters, derived
 from keydbpy.observe.latency import Spikes, watch_slow_commands
 from keydbpy.observe.monitor import Monitors
 from keydbpy.observe.pause import Pauses
@@ -58,3 +58,4 @@ def _add_sections(node: Node, census: clients.Census) -> None:
     info.add("latencystats", partial(counters.latency_stats, engine))
     info.add("cluster", lambda: {"cluster_enabled": 0})
     info.add("keyspace", partial(counters.keyspace_sizes, engine))
+    derived.add_to(info)

@@ -2,6 +2,7 @@
 
 from collections import deque
 from functools import partial
+from time import thread_time
 
 from keydbpy.engine.call import Call
 from keydbpy.engine.expiry import Sweeper, has_work, may_expire
@@ -17,6 +18,9 @@ class Housekeeper:
         self._worker = worker
         # Holds each sweeper once at most.
         self._waiting: deque[Sweeper] = deque()
+        self.cpu_seconds = 0.0
+        # Slices that ended with work left.
+        self.cut_short = 0
 
     def add(self, sweeper: Sweeper) -> None:
         self._waiting.append(sweeper)
@@ -30,12 +34,14 @@ class Housekeeper:
         self._worker.run_unit(1 << sweeper.stripe.index, partial(self._slice, sweeper))
 
     def _slice(self, sweeper: Sweeper, call: Call) -> None:
-        more = False
+        more, started = False, thread_time()
         try:
             more = sweeper.sweep(call)
         finally:
             sweeper.wanted = more
+        self.cpu_seconds += thread_time() - started
         if more:
+            self.cut_short += 1
             self.add(sweeper)
 
 
@@ -58,6 +64,18 @@ def install(node: Node) -> None:
             needs = lock_of(key) | engine.blocking.needs_of([key]) & ~engine.locks.slow
             worker.post(partial(worker.run_unit, needs, partial(_note_ready, db, key)))
 
+    def counters() -> dict[str, int]:
+        return {
+            "expired_time_cap_reached_count": sum([keeper.cut_short for keeper in keepers]),
+            "expire_cycle_cpu_milliseconds": int(sum([k.cpu_seconds for k in keepers]) * 1000),
+        }
+
+    def reset_counters() -> None:
+        for keeper in keepers:
+            keeper.cpu_seconds, keeper.cut_short = 0.0, 0
+
+    node.info.add("stats", counters)
+    node.info.resetters.append(reset_counters)
     node.on_tick.extend([start_sweeps, serve_deferred])
 
 

@@ -10,6 +10,8 @@ class Info:
 
     def __init__(self) -> None:
         self.providers: dict[str, list[Callable[[], Fields]]] = {}
+        # By section: given its fields, more that follow from them.
+        self.derivers: dict[str, Callable[[Fields], Fields]] = {}
         # Called by CONFIG RESETSTAT.
         self.resetters: list[Callable[[], None]] = []
 
@@ -20,4 +22,6 @@ class Info:
         merged: dict[str, object] = {}
         for provider in self.providers.get(section, ()):
             merged.update(provider())
+        if section in self.derivers:
+            merged.update(self.derivers[section](merged))
         return merged

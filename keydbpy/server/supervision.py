@@ -48,6 +48,9 @@ def install(node: Node, detach: Callable[[], None]) -> None:
     if config[SUPERVISED] == "systemd" and not _systemd_address(config):
         log.warning("supervised is systemd, but NOTIFY_SOCKET is not set")
 
+    supervisor = {"process_supervised": "systemd" if _systemd_address(config) else "no"}
+    node.info.add("server", lambda: supervisor)
+
     async def announce() -> None:
         _notify(config, b"READY=1\nSTATUS=Ready to accept connections\n")
         detach()

@@ -6,6 +6,7 @@ import pytest
 from keydbpy import __version__
 from keydbpy.config.settings.general import gil_enabled
 from keydbpy.observe.counters import bucket_bound
+from tests.support.lua import raw
 from tests.support.servers import wait_for
 
 
@@ -16,7 +17,7 @@ def sections(text):
 def test_info_names_redis_7_2_and_keydbpy_and_no_other_product(r, server):
     info = r.info()
     versions = {name: info[name] for name in info if name.endswith("_version")}
-    del versions["python_version"]
+    del versions["python_version"], versions["lupa_version"]
     assert versions == {"redis_version": "7.2.4", "keydbpy_version": __version__}
     assert info["redis_mode"] == "standalone"
     assert (info["process_id"], info["tcp_port"]) == (server.process.pid, server.port)
@@ -64,8 +65,15 @@ def test_rates_follow_the_traffic(r):
 
 def test_a_scripts_error_code_cannot_forge_a_field(r, wire):
     r.config_resetstat()
-    wire()("EVAL", r"return {err='a:b=c,\255 boom'}", 0)
-    assert r.info("errorstats") == {r"errorstat_a_b_c_\xff": {"count": 1}}
+    wire()("EVAL", r"return {err='a:b=c,\n\12\226\128\168# boom'}", 0)
+    assert [re.sub("_+$", "", name) for name in r.info("errorstats")] == ["errorstat_a_b_c"]
+
+
+def test_an_error_code_keeps_bytes_that_are_not_utf8(r, server):
+    r.config_resetstat()
+    connection = server.socket()
+    raw(connection, "EVAL", r"return {err='\255\254BAD boom'}", 0)
+    assert b"\r\nerrorstat_\xff\xfeBAD:count=1\r\n" in raw(connection, "INFO", "errorstats")
 
 
 def test_memory_usage_grows_with_the_value(r):

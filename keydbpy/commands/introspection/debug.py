@@ -18,11 +18,13 @@ from keydbpy.protocol.replies import (
     ByVersion,
     CommandError,
     Encoded,
+    ErrorReply,
     Push,
     Reply,
     SetReply,
     Status,
     Verbatim,
+    one_line,
 )
 
 MAX_SLEEP_SECONDS = 3600
@@ -93,6 +95,10 @@ def _set_active_expire(call: Call, argument: bytes) -> Reply:
     return OK
 
 
+def _error(call: Call, argument: bytes) -> Reply:
+    return ErrorReply(one_line(argument))
+
+
 def _protocol(call: Call, argument: bytes) -> Reply:
     kind = argument.lower()
     if kind not in _SAMPLES:
@@ -116,5 +122,6 @@ class _Aid(NamedTuple):
 _AIDS = {
     b"SLEEP": _Aid(_sleep, "seconds", "Hold every lock for that long."),
     b"SET-ACTIVE-EXPIRE": _Aid(_set_active_expire, "<0 | 1>", "Set active-expire-enabled."),
+    b"ERROR": _Aid(_error, "text", "Return that text as an error."),
     b"PROTOCOL": _Aid(_protocol, "type", "Return a sample of one of RESP3's types."),
 }
