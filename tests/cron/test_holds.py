@@ -3,7 +3,18 @@
 import pytest
 
 from keydbpy.cron.days import Days
-from tests.support.scheduling import DAY, HOUR, LOG_SLOT, MINUTE, SECOND, T0, Refused, at
+from tests.support.scheduling import (
+    DAY,
+    HOUR,
+    LOG_SLOT,
+    MINUTE,
+    SECOND,
+    T0,
+    ManualServer,
+    Refused,
+    at,
+)
+from tests.support.servers import wait_for
 
 LOG = ("EVAL", LOG_SLOT, 0)
 HOURLY = [("EVERY", HOUR), ("EVERY", HOUR, "START", T0 - DAY), ("CRON", "@hourly")]
@@ -119,3 +130,17 @@ def test_a_jump_of_centuries_costs_by_months_and_not_by_days(s, monkeypatch, exp
     s.run_due()
     assert s.info("j", "runs", "missed") == (1, days * daily - 1)
     assert len(looks) < days / 10
+
+
+def test_a_running_server_counts_a_held_job_that_it_has_loaded(start_server):
+    ahead = ManualServer(now=at("2100-01-01 00:00"))
+    ahead("JOB", "SET", "j", "EVERY", HOUR, *LOG)
+    server = start_server("--server-threads", 2)
+    server.client().restore("j", 0, ahead("DUMP", "j").encode(errors="surrogateescape"))
+    server.stop()
+    r = server.start().client()
+    wait_for(lambda: r.info("cron")["cron_jobs_held"] == 1)
+    assert "held by a clock" in server.log()
+    assert r.execute_command("JOB", "REWIND") == 1
+    wait_for(lambda: r.info("cron")["cron_jobs_held"] == 0)
+    assert 0 < r.execute_command("PTTL", "j", "j") <= HOUR
