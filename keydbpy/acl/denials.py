@@ -14,7 +14,7 @@ MAX_SUBJECT = 1024
 _LOOKED_BACK = 10
 _SAME_WITHIN_MS = 60_000
 _CONTEXTS = {"script": "lua", "job": "lua"}
-_COUNTERS = {"auth": "auth", "command": "cmd", "key": "key", "channel": "channel"}
+_COUNTERS = {"auth": "auth", "command": "cmd", "key": "key", "channel": "channel", "database": "db"}
 
 # Gives a client's line of CLIENT LIST.
 Describe = Callable[[Client], bytes]

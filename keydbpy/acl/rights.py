@@ -46,11 +46,11 @@ class Rights:
         matches = [hmac.compare_digest(digest, known) for known in self.digests]
         return self.enabled and (self.no_password or any(matches))
 
-    def denial(self, command: Command, args: list[bytes]) -> Denial | None:
+    def denial(self, command: Command, args: list[bytes], db: int | None) -> Denial | None:
         """One selector has to allow the whole call."""
         best = None
         for selector in self.selectors:
-            denial = selector.denial(command, args)
+            denial = selector.denial(command, args, db)
             if denial is None:
                 return None
             if best is None or denial.rank > best.rank:

@@ -1,4 +1,4 @@
-"""One set of commands, key patterns and channel patterns."""
+"""One set of commands, databases, key patterns and channel patterns."""
 
 from __future__ import annotations
 
@@ -6,7 +6,9 @@ import re
 from collections.abc import Callable
 from typing import Final, NamedTuple
 
+from keydbpy.acl.databases import forbidden_database
 from keydbpy.acl.needs import READ, WRITE, needed_channels, needed_keys, option_reading_any_key
+from keydbpy.engine import absent
 from keydbpy.engine.command import DECLARED, Command
 from keydbpy.protocol.glob import MAX_PATTERN, matcher
 from keydbpy.protocol.replies import to_text
@@ -28,6 +30,8 @@ _SYNONYMS: Final = {
     b"nocommands": b"-@all",
 }
 _KEY_RULE: Final = re.compile(rb"(?:%([RW]+))?~(.*)", re.IGNORECASE)
+_DATABASE_LIST: Final = re.compile(rb"[+-]?[0-9]+(,[+-]?[0-9]+)*")
+_MAX_DATABASE: Final = 2**31 - 1
 _KEY_PREFIXES: Final = {READ: b"%R~", WRITE: b"%W~", READ | WRITE: b"~"}
 _UNKNOWN: Final = "Unknown command or category name in ACL"
 
@@ -60,6 +64,8 @@ class Selector:
         self._keys: dict[bytes, tuple[int, Matcher]] = {}
         self._channels: dict[bytes, Matcher] = {}
         self._access_to_any_key = 0
+        # None for all of them.
+        self._databases: frozenset[int] | None = None
 
     def copy(self) -> Selector:
         twin = Selector()
@@ -69,13 +75,19 @@ class Selector:
         twin._keys = self._keys.copy()
         twin._channels = self._channels.copy()
         twin._access_to_any_key = self._access_to_any_key
+        twin._databases = self._databases
         return twin
 
     def allows_everything(self) -> bool:
         every_key = self._access_to_any_key == READ | WRITE
-        return every_key and b"*" in self._channels and len(self._commands) == len(DECLARED)
+        everywhere = every_key and b"*" in self._channels and self._databases is None
+        return everywhere and len(self._commands) == len(DECLARED)
 
-    def denial(self, command: Command, args: list[bytes]) -> Denial | None:
+    def denial(self, command: Command, args: list[bytes], db: int | None) -> Denial | None:
+        if self._databases is not None:
+            forbidden = forbidden_database(self._databases, command, args, db)
+            if forbidden is not None:
+                return Denial(-1, "database", forbidden)
         if command not in self._commands and not self._allows_first_argument(command, args):
             return Denial(0, "command", command.name.encode())
         if self._access_to_any_key != READ | WRITE:
@@ -107,6 +119,10 @@ class Selector:
             self._access_to_any_key = 0
         elif rule.lower() == b"resetchannels":
             self._channels = {}
+        elif rule.lower() in (b"alldbs", b"resetdbs"):
+            self._databases = None if rule.lower() == b"alldbs" else frozenset()
+        elif rule.lower().startswith(b"db="):
+            self._databases = _parse_databases(rule[3:])
         elif match := _KEY_RULE.fullmatch(rule):
             letters = (match[1] or b"RW").upper()
             self._add_keys(match[2], READ * (b"R" in letters) | WRITE * (b"W" in letters))
@@ -126,9 +142,17 @@ class Selector:
     def channel_rules(self) -> list[bytes]:
         return [b"&" + pattern for pattern in self._channels]
 
+    def database_rules(self) -> list[bytes]:
+        """None at all where every database is allowed, which older servers can then read."""
+        if self._databases is None:
+            return []
+        numbers = b",".join(b"%d" % db for db in sorted(self._databases))
+        return [b"db=" + numbers if numbers else b"resetdbs"]
+
     def rules(self) -> list[bytes]:
         reset = [] if b"*" in self._channels else [b"resetchannels"]
-        return self.key_rules() + reset + self.channel_rules() + self.command_rules()
+        places = self.key_rules() + reset + self.channel_rules() + self.database_rules()
+        return places + self.command_rules()
 
     def _allows_first_argument(self, command: Command, args: list[bytes]) -> bool:
         return len(args) > 1 and args[1].lower() in self._first_arguments.get(command, ())
@@ -196,7 +220,19 @@ def _commands_named(name: str) -> list[Command] | None:
     if name.startswith("@") and name[1:] in CATEGORIES:
         return commands_in(name[1:])
     command = DECLARED.get(name)
-    return None if command is None else [command, *command.subcommands.values()]
+    if command is not None:
+        return [command, *command.subcommands.values()]
+    is_absent = name[1:] in absent.CATEGORIES if name.startswith("@") else absent.why_absent(name)
+    return [] if is_absent else None
+
+
+def _parse_databases(text: bytes) -> frozenset[int]:
+    if not _DATABASE_LIST.fullmatch(text):
+        raise RuleError(SYNTAX)
+    words = text.split(b",")
+    if any(len(word) > 20 or not 0 <= int(word) <= _MAX_DATABASE for word in words):
+        raise RuleError("The provided database ID is out of range")
+    return frozenset(map(int, words))
 
 
 def _pointless(kind: str, items: str) -> RuleError:

@@ -35,6 +35,8 @@ def load_lines(users: Users, lines: list[Directive]) -> None:
 def _rights_of(users: Users, lines: list[Directive]) -> dict[bytes, Rights]:
     rights_by_name: dict[bytes, Rights] = {}
     for line in lines:
+        if line.name.startswith("user") and not line.name[4:5].isascii():
+            raise line.error(f"user is followed by {line.name[4]!r} in place of a space")
         if line.name != "user" or not line.words:
             raise line.error("expected `user`, a name and its rules")
         name, *rules = line.words

@@ -2,6 +2,7 @@
 
 from typing import Final
 
+from keydbpy.acl.databases import database_for
 from keydbpy.acl.denials import Denials, Describe
 from keydbpy.acl.rights import Rights
 from keydbpy.acl.selector import UNWRITABLE, Denial, RuleError
@@ -41,11 +42,12 @@ class AclUser(User):
         self.rights = rights
         self.unrestricted = rights.selectors[0].allows_everything()
 
-    def denial(self, command: Command, args: list[bytes]) -> Denial | None:
-        return None if command.flags & flag.NO_AUTH else self.rights.denial(command, args)
+    def denial(self, command: Command, args: list[bytes], db: int | None = None) -> Denial | None:
+        """`db` is where it would run. Without one, only the databases that it names are judged."""
+        return None if command.flags & flag.NO_AUTH else self.rights.denial(command, args, db)
 
     def refusal(self, client: Client, command: Command, args: list[bytes]) -> ErrorReply | None:
-        denial = self.denial(command, args)
+        denial = self.denial(command, args, database_for(client))
         if denial is None:
             return None
         if denial.reason == "sort":
@@ -53,11 +55,15 @@ class AclUser(User):
         self._denials.add(client, denial.reason, denial.subject, self.name)
         if denial.reason == "command":
             return ErrorReply(b"NOPERM " + self.explain(denial))
+        if denial.reason == "database":
+            return ErrorReply("NOPERM No permissions to access database")
         return ErrorReply(f"NOPERM No permissions to access a {denial.reason}")
 
     def explain(self, denial: Denial) -> bytes:
         if denial.reason == "sort":
             return denial.subject + b" option of SORT denied due to insufficient ACL permissions."
+        if denial.reason == "database":
+            return b"User %b has no permissions to access database %b" % (self.name, denial.subject)
         verb = b"run" if denial.reason == "command" else b"access"
         what = (self.name, verb, denial.subject, denial.reason.encode())
         return b"User %b has no permissions to %b the '%b' %b" % what

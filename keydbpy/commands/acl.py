@@ -168,7 +168,7 @@ def acl_dryrun(users: Users, catalog: Catalog, call: Call, args: list[bytes]) ->
         raise CommandError(f"ERR Command {quoted(args[3])} not found")
     if not found.accepts(len(request)):
         raise CommandError(wrong_arity(found.name))
-    denial = user.denial(found, request)
+    denial = user.denial(found, request, call.client.db)
     return OK if denial is None else user.explain(denial)
 
 
@@ -221,8 +221,11 @@ def _use_file(users: Users, call: Call, action: Callable[[Users, str], None]) ->
 
 
 def _describe(selector: Selector) -> dict[str, bytes]:
-    return {
+    described = {
         "commands": b" ".join(selector.command_rules()),
         "keys": b" ".join(selector.key_rules()),
         "channels": b" ".join(selector.channel_rules()),
     }
+    for rule in selector.database_rules():
+        described["databases"] = rule.removeprefix(b"resetdbs")
+    return described

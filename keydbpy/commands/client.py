@@ -1,20 +1,21 @@
 """CLIENT: looking at connections and steering them."""
 
-from collections.abc import Callable
-
 from keydbpy.acl.users import Users
 from keydbpy.commands.arguments import misused, switch, whole_timeout
+from keydbpy.config.settings.observation import IMPORT_MODE
 from keydbpy.engine import flags as flag
 from keydbpy.engine.call import Call
 from keydbpy.engine.client import MUTED, Client
 from keydbpy.engine.clients import Clients
 from keydbpy.engine.command import BY_INDEX, command
-from keydbpy.observe.clients import Describer, Preferences, checked_label, type_of
+from keydbpy.observe import client_filters
+from keydbpy.observe.client_filters import Filters
+from keydbpy.observe.clients import Describer, Preferences, checked_label
 from keydbpy.observe.pause import Pauses
-from keydbpy.protocol.numbers import INT64_MAX, integer, integer_between
+from keydbpy.observe.redirects import Redirects
+from keydbpy.protocol.numbers import integer, try_integer
 from keydbpy.protocol.replies import (
     OK,
-    SYNTAX_ERROR,
     CommandError,
     ErrorReply,
     Reply,
@@ -71,43 +72,39 @@ def client_info(describer: Describer, call: Call, args: list[bytes]) -> Reply:
 
 
 @command(
-    "client|list",
-    "[TYPE <NORMAL | MASTER | REPLICA | PUBSUB> | ID client-id [client-id ...]]",
-    -2,
-    _ADMIN,
-    about="Describe the connections.",
+    "client|list", client_filters.SYNTAX, -2, _ADMIN,
+    about="Describe the connections that pass every filter. Most filters have a NOT- form.",
     uses=(Clients, Describer, Users),
-)
+)  # fmt: skip
 def client_list(
     clients: Clients, describer: Describer, users: Users, call: Call, args: list[bytes]
 ) -> Reply:
-    if len(args) == 2:
-        chosen = clients.all()
-    elif len(args) == 4 and args[2].upper() == b"TYPE":
-        chosen = list(filter(_criterion(users, call, b"TYPE", args[3]), clients.all()))
-    elif len(args) > 3 and args[2].upper() == b"ID":
+    if len(args) > 3 and args[2].upper() == b"ID" and None not in map(try_integer, args[4:]):
+        # Ids alone are Redis's form, which keeps their order and needs no walk.
         found = [clients.find(integer(arg, "ERR Invalid client ID")) for arg in args[3:]]
         chosen = [client for client in found if client is not None]
     else:
-        raise CommandError(SYNTAX_ERROR)
+        chosen = Filters(users, describer, call, args[2:]).choose(clients.all())
     return Verbatim(describer.lines(chosen))
 
 
 @command(
-    "client|kill",
-    "<ip:port | [ID client-id] [TYPE <NORMAL | MASTER | REPLICA | PUBSUB>] [USER username] "
-    "[ADDR ip:port] [LADDR ip:port] [SKIPME <YES | NO>]>",
-    -3,
-    _ADMIN,
-    about="Close the connections that match every filter.",
-    uses=(Clients, Users),
-)
-def client_kill(clients: Clients, users: Users, call: Call, args: list[bytes]) -> Reply:
-    if len(args) == 3:
-        if not _kill(clients, users, call, [b"ADDR", args[2], b"SKIPME", b"NO"]):
-            raise CommandError("ERR No such client")
-        return OK
-    return _kill(clients, users, call, args[2:])
+    "client|kill", f"<ip:port | {client_filters.SYNTAX}>", -3, _ADMIN,
+    about="Close the connections that pass every filter. Most filters have a NOT- form.",
+    uses=(Clients, Describer, Users),
+)  # fmt: skip
+def client_kill(
+    clients: Clients, describer: Describer, users: Users, call: Call, args: list[bytes]
+) -> Reply:
+    words = [b"ADDR", args[2]] if len(args) == 3 else [b"SKIPME", b"YES", *args[2:]]
+    doomed = Filters(users, describer, call, words).choose(clients.all())
+    for client in doomed:
+        client.link.hang_up(drain=client is call.client)
+    if len(args) > 3:
+        return len(doomed)
+    if not doomed:
+        raise CommandError("ERR No such client")
+    return OK
 
 
 @command(
@@ -190,43 +187,26 @@ def client_no_evict(call: Call, args: list[bytes]) -> Reply:
     return OK
 
 
-def _kill(clients: Clients, users: Users, call: Call, words: list[bytes]) -> int:
-    criteria = {b"SKIPME": _criterion(users, call, b"SKIPME", b"YES")}
-    for position in range(0, len(words), 2):
-        if position + 1 == len(words):
-            raise CommandError(SYNTAX_ERROR)
-        option = words[position].upper()
-        criteria[option] = _criterion(users, call, option, words[position + 1])
-    doomed = [
-        client for client in clients.all() if all(matches(client) for matches in criteria.values())
-    ]
-    for client in doomed:
-        client.link.hang_up(drain=client is call.client)
-    return len(doomed)
+@command(
+    "client|capa", "capability [capability ...]", -3, f"{OWN} allow_busy",
+    about="Say what the connection can handle. Only `redirect` has a meaning.",
+    uses=(Redirects,), locks_of_call=lambda redirects, call, args: redirects.locks_to_offer(),
+)  # fmt: skip
+def client_capa(redirects: Redirects, call: Call, args: list[bytes]) -> Reply:
+    if b"redirect" in map(bytes.lower, args[2:]):
+        redirects.offer(call.client)
+    return OK
 
 
-def _criterion(users: Users, call: Call, option: bytes, value: bytes) -> Callable[[Client], bool]:
-    text = to_text(value)
-    if option == b"ID":
-        wanted = integer_between(value, 1, INT64_MAX, "ERR client-id should be greater than 0")
-        return lambda client: client.id == wanted
-    if option == b"TYPE":
-        kind = "replica" if text.lower() == "slave" else text.lower()
-        if kind not in ("normal", "master", "replica", "pubsub"):
-            raise CommandError(f"ERR Unknown client type '{text}'")
-        return lambda client: type_of(client) == kind
-    if option == b"USER":
-        if users.find(value) is None:
-            raise CommandError(f"ERR No such user '{text}'")
-        return lambda client: client.user.name == value
-    if option == b"ADDR":
-        return lambda client: client.address == text
-    if option == b"LADDR":
-        return lambda client: client.local_address == text
-    if option == b"SKIPME":
-        spared = call.client if switch(value, b"YES", b"NO") else None
-        return lambda client: client is not spared
-    raise CommandError(SYNTAX_ERROR)
+@command(
+    "client|import-source", "<ON | OFF>", 3, f"{OWN} exclusive",
+    about="In import mode, let the connection see and change what is past its deadline.",
+)  # fmt: skip
+def client_import_source(call: Call, args: list[bytes]) -> Reply:
+    if args[2].upper() != b"OFF" and not call.config[IMPORT_MODE]:
+        raise CommandError("ERR Server is not in import mode")
+    call.client.importing = switch(args[2])
+    return OK
 
 
 def _waits_by_choice(client: Client) -> bool:

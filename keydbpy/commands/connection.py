@@ -4,6 +4,8 @@ from typing import Final
 
 from keydbpy import REDIS_VERSION
 from keydbpy.acl.users import Users
+from keydbpy.commands.unsupported import NO_CLUSTER
+from keydbpy.config.settings.observation import AVAILABILITY_ZONE
 from keydbpy.engine.call import Call
 from keydbpy.engine.catalog import wrong_arity
 from keydbpy.engine.command import command
@@ -53,7 +55,8 @@ def reset(hooks: Hooks, call: Call, args: list[bytes]) -> Reply:
     client.db = client.replies_skipped = 0
     client.protocol = 2
     client.name = b""
-    client.no_touch = client.extension(Preferences).no_evict = False
+    preferences = client.extension(Preferences)
+    client.no_touch = client.importing = preferences.no_evict = preferences.reads_here = False
     for listener in hooks.client_reset.listeners:
         listener(client)
     # As a reply it would overtake messages that another worker has just left for this client.
@@ -89,6 +92,7 @@ def hello(users: Users, call: Call, args: list[bytes]) -> Reply:
         client.name = name
     client.protocol = version
     is_replica = call.status.is_replica
+    zone = call.config[AVAILABILITY_ZONE]
     return {
         "server": "redis",
         "version": REDIS_VERSION,
@@ -97,7 +101,29 @@ def hello(users: Users, call: Call, args: list[bytes]) -> Reply:
         "mode": "standalone",
         "role": "replica" if is_replica else "master",
         "modules": [],
+        **({"availability_zone": zone} if zone else {}),
     }
+
+
+@command(
+    "readonly", "", 1, "loading stale fast @connection",
+    about="After CLIENT CAPA redirect, have a replica serve the connection's reads.",
+)  # fmt: skip
+def readonly(call: Call, args: list[bytes]) -> Reply:
+    return _read_here(call, True)
+
+
+@command("readwrite", "", 1, "loading stale fast @connection", about="End READONLY.")
+def readwrite(call: Call, args: list[bytes]) -> Reply:
+    return _read_here(call, False)
+
+
+def _read_here(call: Call, wanted: bool) -> Reply:
+    preferences = call.client.extension(Preferences)
+    if not preferences.follows_redirects:
+        raise CommandError(NO_CLUSTER)
+    preferences.reads_here = wanted
+    return OK
 
 
 def _hello_options(args: list[bytes]) -> tuple[list[bytes], bytes | None]:

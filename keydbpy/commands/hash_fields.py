@@ -20,6 +20,7 @@ from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
 from keydbpy.engine.keyspec import READ, READ_DELETE, READ_UPDATE, UPDATE, Keys
 from keydbpy.members import fields as deadlines
+from keydbpy.members.deadlines import reindex
 from keydbpy.protocol.numbers import format_integer, integer
 from keydbpy.protocol.replies import SYNTAX_ERROR, CommandError, Reply
 
@@ -118,6 +119,7 @@ def hgetdel(call: Call, args: list[bytes]) -> Reply:
     found = _values(value, fields)
     if found:
         value.remove_all(list(found))
+        reindex(call, key, value)
         call.shrunk(key, value, events.HASH, b"hdel")
         call.record([b"HDEL", key, *found])
     return [found.pop(field, None) for field in fields]

@@ -94,7 +94,11 @@ def hgetall(call: Call, args: list[bytes]) -> Reply:
 
 @command("hdel", _FIELDS, -3, "write fast @hash", Keys(DELETE), about="Remove fields.")
 def hdel(call: Call, args: list[bytes]) -> Reply:
-    return remove_members(call, args, call.typed(args[1], Hash), events.HASH, b"hdel")
+    value: Hash | None = call.typed(args[1], Hash)
+    count = remove_members(call, args, value, events.HASH, b"hdel")
+    if call.table(args[1]).member_deadline_count and value is not None and value.length():
+        members.reindex(call, args[1], value)
+    return count
 
 
 @command(

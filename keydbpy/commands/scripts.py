@@ -161,6 +161,17 @@ def script_exists(scripting: Scripting, call: Call, args: list[bytes]) -> Reply:
 
 
 @command(
+    "script|show", "sha1", 3, "noscript stale @scripting",
+    about="Return the source of a script in the cache.", uses=(Scripting,),
+)  # fmt: skip
+def script_show(scripting: Scripting, call: Call, args: list[bytes]) -> Reply:
+    script = scripting.cache.scripts.get(args[2].lower())
+    if script is None:
+        raise CommandError("NOSCRIPT No matching script.")
+    return script.source
+
+
+@command(
     "script|flush",
     "[ASYNC|SYNC]",
     -2,

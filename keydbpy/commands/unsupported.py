@@ -4,6 +4,7 @@ from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
 from keydbpy.protocol.replies import CommandError, Reply
 
+NO_CLUSTER = "ERR This instance has cluster support disabled"
 _REFUSED = "Refused: there is no cluster mode."
 _CHANGES_CLUSTER = "admin stale no_async_loading"
 _CHANGES_MODULES = "admin noscript no_async_loading"
@@ -12,7 +13,7 @@ _CHANGES_MODULES = "admin noscript no_async_loading"
 _CLUSTER_SUBCOMMANDS = {
     "stale": {
         "countkeysinslot": 3, "getkeysinslot": 4, "info": 2, "keyslot": 3, "links": 2, "myid": 2,
-        "myshardid": 2, "nodes": 2,
+        "myshardid": 2, "nodes": 2, "slot-stats": -4,
     },
     "loading stale": {"help": 2, "shards": 2, "slots": 2},
     "admin stale": {"count-failure-reports": 3, "replicas": 3, "slaves": 3},
@@ -20,16 +21,15 @@ _CLUSTER_SUBCOMMANDS = {
     _CHANGES_CLUSTER: {
         "addslots": -3, "addslotsrange": -4, "bumpepoch": 2, "delslots": -3, "delslotsrange": -4,
         "failover": -2, "flushslots": 2, "forget": 3, "meet": -4, "replicate": 3, "saveconfig": 2,
-        "set-config-epoch": 3, "setslot": -4,
+        "set-config-epoch": 3, "setslot": -4, "cancelslotmigrations": 2, "flushslot": -3,
+        "getslotmigrations": 2, "migrateslots": -4, "migration": -4, "syncslots": -3,
     },
 }  # fmt: skip
 
 
 @command("asking", "", 1, "fast @connection", about=_REFUSED)
-@command("readonly", "", 1, "loading stale fast @connection", about=_REFUSED)
-@command("readwrite", "", 1, "loading stale fast @connection", about=_REFUSED)
 def no_cluster(call: Call, args: list[bytes]) -> Reply:
-    raise CommandError("ERR This instance has cluster support disabled")
+    raise CommandError(NO_CLUSTER)
 
 
 @command("module|list", "", 2, "admin noscript", about="List the modules, of which there are none.")

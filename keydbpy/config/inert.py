@@ -206,7 +206,6 @@ _BY_REASON: dict[str, dict[str, bool | int | str]] = {
         "cluster-slot-migration-sync-buffer-drain-timeout": 60000,
         "cluster-slot-migration-write-pause-timeout": 10000,
         "slot-migration-max-failover-repl-bytes": 0,
-        "availability-zone": "",
         "tls-cluster": False,
     },
     "there is no active replication": {
@@ -223,12 +222,6 @@ _BY_REASON: dict[str, dict[str, bool | int | str]] = {
         "storage-cache-mode": "writethrough",
         "storage-flush-period": 500,
         "storage-provider-options": "",
-    },
-    "only slow commands are logged, not large ones": {
-        "commandlog-large-reply-max-len": 128,
-        "commandlog-large-request-max-len": 128,
-        "commandlog-reply-larger-than": 2**20,
-        "commandlog-request-larger-than": 2**20,
     },
     "there are no arrays or vector sets": {
         "array-slice-size": 4096,

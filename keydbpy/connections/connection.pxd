@@ -34,6 +34,7 @@ cdef class Connection(Endpoint):
     @cython.locals(data=bytes, unserved=i64)
     cdef _read(self)
     @cython.locals(args=list, upcoming=list, gates_version=i64, _=i64)
+    @cython.locals(limits=Limits, may_be_large=bint, earlier=i64)
     cdef _serve(self)
     cdef list _next_request(self)
     @cython.locals(fresh=Buffer, limits=Limits)

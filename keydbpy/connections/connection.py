@@ -122,6 +122,10 @@ class Connection(Endpoint):
         outbox = self.outbox
         dispatcher = self.worker.dispatcher
         gates = dispatcher.gates
+        limits = self._limits
+        may_be_large = (
+            self._held_request is not None or self.parser.buffered() > limits.large_request
+        )
         self._suspended = True
         for _ in range(_REQUESTS_PER_TURN):
             if (
@@ -141,6 +145,7 @@ class Connection(Endpoint):
                 outbox.collect_mail()
                 self._has_news = True
             gates_version = gates.version
+            earlier = outbox.fresh.size()
             reply = dispatcher.dispatch(client, args)
             if isinstance(reply, NotYet):
                 self._hold(args, reply, gates_version)
@@ -149,6 +154,9 @@ class Connection(Endpoint):
                 self._await(reply)
                 return
             self._reply(reply)
+            if may_be_large or outbox.fresh.size() - earlier > limits.large_reply:
+                for listener in self.worker.engine.hooks.maybe_large.listeners:
+                    listener(client, args, outbox.fresh.size() - earlier)
         self.worker.post(self.go_on)
 
     def _next_request(self) -> list[bytes] | None:

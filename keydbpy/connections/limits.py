@@ -10,6 +10,7 @@ from keydbpy.config.settings.network import (
     PROTO_MAX_BULK_LEN,
     OutputLimit,
 )
+from keydbpy.config.settings.observation import LARGE_REPLY_BYTES, LARGE_REQUEST_BYTES
 from keydbpy.engine.client import Client
 from keydbpy.log import Throttle, log
 from shards.native import Lock
@@ -27,6 +28,9 @@ class Limits:
         # The hard limits on output, for the replies that are being built.
         self.max_reply = 0
         self.max_subscriber_reply = 0
+        # The sizes above which a command is logged.
+        self.large_request = 0
+        self.large_reply = 0
         self._config: Final = config
         self._mutex: Final = Lock()
         self._closed_over = {"query": 0, "output": 0}
@@ -34,6 +38,7 @@ class Limits:
         config.watch(PROTO_MAX_BULK_LEN, self._set_max_bulk)
         config.watch(CLIENT_QUERY_BUFFER_LIMIT, self._set_max_input)
         config.watch(CLIENT_OUTPUT_BUFFER_LIMIT, self._set_max_replies)
+        config.watch_together([LARGE_REQUEST_BYTES, LARGE_REPLY_BYTES], self._set_large)
 
     def output_limit(self, client: Client) -> OutputLimit:
         if not client.authenticated:
@@ -59,6 +64,10 @@ class Limits:
     def reset_counters(self) -> None:
         with self._mutex:
             self._closed_over = {"query": 0, "output": 0}
+
+    def _set_large(self) -> None:
+        sizes = self._config[LARGE_REQUEST_BYTES], self._config[LARGE_REPLY_BYTES]
+        self.large_request, self.large_reply = (sys.maxsize if size < 0 else size for size in sizes)
 
     def _set_max_bulk(self, size: int) -> None:
         self.max_bulk = size

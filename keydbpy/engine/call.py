@@ -166,7 +166,7 @@ class Call:
 
     def is_past(self, when: int) -> bool:
         """Whether a deadline that a command brings should delete the key at once."""
-        return when <= self.now() and not self.client.replaying
+        return when <= self.now() and not (self.client.replaying or self.origin.importing)
 
     def changed(self, key: bytes, event_class: int, event: bytes) -> None:
         """Report a change: to the journal, watchers, waiters, caches and subscribers."""
@@ -328,7 +328,7 @@ class Call:
         return value
 
     def _has_expired(self, table: Table, key: bytes) -> bool:
-        if not table.is_past(key, self.now()) or self.client.replaying:
+        if not table.is_past(key, self.now()) or self.client.replaying or self.origin.importing:
             return False
         if self.writing or not self.status.is_held:
             self.expire(table, key)

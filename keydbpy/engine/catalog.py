@@ -2,6 +2,7 @@
 
 from typing import Final
 
+from keydbpy.engine.absent import why_absent
 from keydbpy.engine.command import DECLARED, Command
 from keydbpy.protocol.replies import ErrorReply
 
@@ -47,6 +48,11 @@ class Catalog:
         if self.named(name) is not None:
             word = args[1][:_MAX_NAME]
             return ErrorReply(b"ERR unknown subcommand '%b'. Try %b HELP." % (word, name.upper()))
+        reason = why_absent(name.lower().decode("latin-1"))
+        if reason is not None:
+            return ErrorReply(
+                b"ERR unknown command '%b', left out on purpose: %b" % (name, reason.encode())
+            )
         start = b""
         for arg in args[1:_MAX_NAME]:
             if len(start) < _MAX_NAME:

@@ -79,6 +79,8 @@ class Client:
         self.kind = "normal"
         # Applies records from the AOF or a primary: no gates, ACLs, expiry or blocking.
         self.replaying = False
+        # Copies writes from another server, whose deadlines are that server's to enforce.
+        self.importing = False
         self.name = b""
         self.address = ""
         self.local_address = ""

@@ -25,6 +25,7 @@ Gate = Callable[[Client, int], Reply]
 class Cause(IntEnum):
     """Gates are asked in this order, which is the order of Redis's errors."""
 
+    REDIRECT = -1
     OUT_OF_MEMORY = 0
     DISK = 1
     TOO_FEW_REPLICAS = 2

@@ -26,6 +26,8 @@ class Hooks(KeyHooks):
         # A command took at least `slow_microseconds`; the last argument is how many.
         self.slow_command: Final[Hook[Callable[[Call, Command, list[bytes], int], None]]] = Hook()
         self.slow_microseconds = 2**61
+        # With no lock held: a connection's request or its reply, of so many bytes, may be large.
+        self.maybe_large: Final[Hook[Callable[[Client, list[bytes], int], None]]] = Hook()
         # A new connection, before its first request. Returns None, or an error that ends it.
         self.client_opened: Final[Hook[Callable[[Client], Reply]]] = Hook()
         # RESET. On its own worker, as is the next.

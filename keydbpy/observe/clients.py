@@ -2,6 +2,8 @@
 
 from collections import deque
 
+from keydbpy.config.config import Config
+from keydbpy.config.settings.observation import AVAILABILITY_ZONE, VALKEY_VERSION
 from keydbpy.engine.client import Client
 from keydbpy.engine.command import BY_INDEX
 from keydbpy.engine.engine import Engine
@@ -27,6 +29,14 @@ class Preferences:
         self.library = b""
         self.library_version = b""
         self.no_evict = False
+        self.follows_redirects = False
+        # READONLY: only its writes are redirected.
+        self.reads_here = False
+
+
+def preferences_of(client: Client) -> Preferences:
+    """To read, from any thread."""
+    return client.existing_extension(Preferences) or Preferences()
 
 
 def checked_label(label: bytes, error: str = BAD_NAME) -> bytes:
@@ -58,10 +68,12 @@ class Describer:
     def line(self, client: Client) -> bytes:
         """Its worker runs on, so a line may mix two moments."""
         tracker = self._tracking.tracker_of(client)
-        blocked = client.pending is not None or client in self._engine.clients.postponed
-        flags = _flags(client, tracker, client in self._monitors, blocked)
-        fields = _fields(client, tracker, flags, self._engine.clock.monotonic())
+        fields = _fields(client, tracker, self.flags(client), self._engine.clock.monotonic())
         return " ".join(f"{name}={value}" for name, value in fields.items()).encode()
+
+    def flags(self, client: Client) -> str:
+        blocked = client.pending is not None or client in self._engine.clients.postponed
+        return _flags(client, self._tracking.tracker_of(client), client in self._monitors, blocked)
 
     def lines(self, clients: list[Client]) -> bytes:
         return b"".join(self.line(client) + b"\n" for client in clients)
@@ -127,7 +139,7 @@ def _weight_of(clients: list[Client]) -> int:
 
 
 def _fields(client: Client, tracker: Tracker | None, flags: str, now: float) -> dict[str, object]:
-    preferences = client.existing_extension(Preferences) or Preferences()
+    preferences = preferences_of(client)
     channels, patterns, shards = (client.existing_extension(Subscriptions) or Subscriptions()).names
     transaction = client.transaction
     unsent = client.link.output_bytes()
@@ -140,6 +152,7 @@ def _fields(client: Client, tracker: Tracker | None, flags: str, now: float) -> 
         "age": int(now - client.created),
         "idle": int(now - client.last_active),
         "flags": flags,
+        **({"capa": "r"} if preferences.follows_redirects else {}),
         "db": client.db,
         "sub": len(channels),
         "psub": len(patterns),
@@ -167,7 +180,7 @@ def _fields(client: Client, tracker: Tracker | None, flags: str, now: float) -> 
 
 
 def _flags(client: Client, tracker: Tracker | None, monitors: bool, blocked: bool) -> str:
-    preferences = client.existing_extension(Preferences) or Preferences()
+    preferences = preferences_of(client)
     states = {
         "O": monitors,
         "S": client.kind == "replica",
@@ -180,7 +193,18 @@ def _flags(client: Client, tracker: Tracker | None, monitors: bool, blocked: boo
         "B": tracker and tracker.broadcast,
         "d": client.watch_broken,
         "U": client.address.startswith("/"),
+        "r": preferences.reads_here,
         "e": preferences.no_evict,
         "T": client.no_touch,
+        "I": client.importing,
     }
     return "".join(letter for letter, holds in states.items() if holds) or "N"
+
+
+def self_description(config: Config) -> dict[str, object]:
+    """What the settings say that `INFO` is to tell clients."""
+    said = {
+        "valkey_version": config[VALKEY_VERSION],
+        "availability_zone": config[AVAILABILITY_ZONE],
+    }
+    return {name: value for name, value in said.items() if value}

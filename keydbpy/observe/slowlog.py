@@ -18,7 +18,7 @@ _MAX_NAME = 1024
 class Entry(NamedTuple):
     id: int
     unix_seconds: int
-    microseconds: int
+    cost: int
     args: list[bytes]
     address: str
     name: bytes
@@ -40,14 +40,18 @@ class SlowLog:
             self._entries = deque(islice(self._entries, length), length)
 
     def add(self, call: Call, command: Command, args: list[bytes], microseconds: int) -> None:
+        client = job_behind(call) or call.origin
+        self.add_for(client, command, args, microseconds, call.clock.now_ms())
+
+    def add_for(
+        self, client: Client, command: Command, args: list[bytes], cost: int, now_ms: int
+    ) -> None:
         words = _abridged(redacted(command, args))
-        job = job_behind(call)
-        address, name = ("job", job.name) if job else (call.origin.address, call.origin.name)
-        name = shortened(name, _MAX_NAME)
-        now = call.clock.now_ms() // 1000
+        address = "job" if client.kind == "job" else client.address
+        name = shortened(client.name, _MAX_NAME)
         with self._mutex:
             self._entries.appendleft(
-                Entry(next(self._ids), now, microseconds, words, address, name)
+                Entry(next(self._ids), now_ms // 1000, cost, words, address, name)
             )
 
     def latest(self, limit: int | None) -> list[Entry]:

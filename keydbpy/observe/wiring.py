@@ -5,10 +5,13 @@ from typing import NamedTuple
 
 from keydbpy.config.settings.observation import SLOWLOG_MAX_LEN, TRACKING_TABLE_MAX_KEYS
 from keydbpy.observe import clients, counters, derived
+from keydbpy.observe.commandlog import CommandLogs
+from keydbpy.observe.importing import watch_import_mode
 from keydbpy.observe.latency import Spikes, watch_slow_commands
 from keydbpy.observe.monitor import Monitors
 from keydbpy.observe.pause import Pauses
 from keydbpy.observe.process import Process, cpu
+from keydbpy.observe.redirects import Redirects
 from keydbpy.observe.slowlog import SlowLog
 from keydbpy.observe.tracking import Tracking
 from keydbpy.runtime.node import Node
@@ -26,6 +29,8 @@ def install(node: Node) -> Observers:
     slow_log, spikes = SlowLog(), Spikes(engine)
     describer = clients.Describer(engine, tracking, monitors)
     engine.wiring.supply(pauses, tracking, monitors, slow_log, spikes, describer)
+    engine.wiring.supply(CommandLogs(engine, slow_log), Redirects(engine))
+    watch_import_mode(engine)
     for hook in (engine.hooks.client_reset, engine.hooks.client_closed):
         hook.listen(tracking.stop)
         hook.listen(monitors.remove)
@@ -45,6 +50,7 @@ def _add_sections(node: Node, census: clients.Census) -> None:
     node.on_tick += [rates.sample, census.sample]
     counted = [worker.dispatcher.stats for worker in node.workers]
     info.add("server", process.server)
+    info.add("server", partial(clients.self_description, engine.config))
     info.add("clients", census.info)
     info.add("memory", process.memory)
     info.add("memory", census.memory)

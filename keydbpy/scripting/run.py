@@ -133,7 +133,7 @@ class Run:
         user = self.client.user
         if isinstance(user, AclUser):
             # Unlike `refusal`, this leaves no entry in the ACL log.
-            return user.denial(command, args) is None
+            return user.denial(command, args, self.client.db) is None
         return user.refusal(self.client, command, args) is None
 
     def kill(self, as_function: bool) -> None:

@@ -141,3 +141,8 @@ def test_info_counts_the_scripts_that_ran_side_by_side_and_those_that_did_not(r)
         r.eval(source, 1, "n")
     stats = r.info("stats")
     assert (stats["confined_script_runs"], stats["unconfined_script_runs"]) == (2, 1)
+
+
+def test_script_show_gives_a_cached_script_s_source(r, wire):
+    assert wire()("SCRIPT", "SHOW", r.script_load("return 7").upper()) == "return 7"
+    assert wire()("SCRIPT SHOW nothing") == "-NOSCRIPT No matching script."

@@ -1,5 +1,6 @@
 """Where this server follows one generation of peer, and so cannot match another."""
 
+import re
 from itertools import pairwise
 
 _WITHOUT_OPTIONS = {b"HTTL", b"HPTTL", b"HEXPIRETIME", b"HPEXPIRETIME", b"HPERSIST", b"HGETDEL"}
@@ -32,8 +33,13 @@ def differs_from_newer(args):
     if words[0].endswith(b"SCAN"):
         # Valkey takes only plain digits for a cursor.
         return not b"".join(words[2:3]).isdigit()
+    if b"0X10" in words and words[0] in (b"GEOADD", b"GEOSEARCH", b"GEOSEARCHSTORE", b"ZADD"):
+        # Valkey reads no hexadecimal as a double.
+        return True
     # They look for the key last, and Redis 7.2 first.
-    return words[0] == b"BITCOUNT" and not (len(words) == 3 and words[2].lstrip(b"-").isalnum())
+    return words[0] == b"BITCOUNT" and not (
+        len(words) == 3 and re.fullmatch(rb"-?[1-9]?[0-9]", words[2])
+    )
 
 
 def _is_set_in_the_past(words):

@@ -269,6 +269,9 @@ ZADD zset {score member}
 ZSCAN zset 0 [MATCH glob] [NOSCORES]
 XADD stream newid member value
 XREAD [COUNT count] STREAMS <stream + | stream stream + after>
+3 GEOADD geo {point member}
+GEOSEARCH geo polygon <ASC | DESC> [COUNT count] [WITHDIST] [WITHHASH]
+1 GEOSEARCHSTORE spare geo polygon
 """
 
 # What only Redis 8 added, likewise.
@@ -309,7 +312,7 @@ JOB SET job <EVERY ms | CRON yearly> [JITTER small] [PAUSED] EVAL script 1 list 
 JOB PAUSE job
 JOB RESUME job
 JOB RUN job
-0.5 JOB REWIND job
+0.5 JOB REWIND [MATCH glob]
 1 <RENAME | COPY> job job
 0.5 DEL job
 XADD stream <IDMP consumer member | IDMPAUTO consumer> [trim] * member value
@@ -328,6 +331,7 @@ PHRASES = {
     "comparison": "<IFEQ value | IFNE value | IFDEQ digest | IFDNE digest>",
     "policy": "<KEEPREF | DELREF | ACKED>",
     "ids": "IDS <1 id | 3 id id id>",
+    "polygon": "BYPOLYGON <3 corner corner corner | 5 corner corner corner corner corner>",
     "side": "<LEFT | RIGHT>",
     "aggregate": "<SUM | MIN | MAX>",
     "unit": "<M | KM | KM | FT | MI>",

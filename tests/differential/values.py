@@ -115,6 +115,9 @@ class Values:
         latitude = self._chance.uniform(max(38 - spread, -85), min(38 + spread, 85))
         return [f"{longitude:.6f}", f"{latitude:.6f}"]
 
+    def _corner(self):
+        return [f"{middle + self._chance.uniform(-2, 2):.6f}" for middle in (13, 38)]
+
     def _nextid(self):
         self._top_ms += self._chance.random() < 0.4
         return f"{self._top_ms}-{self._chance.randrange(2)}"

@@ -201,6 +201,7 @@ class AclRules:
         self._commands = [sign + name.encode() for name in names for sign in (b"+", b"-")]
         self._others = b"""on off nopass resetpass reset >pw <pw ~* ~a* %R~* %W~[ab]? %RW~\\* &* &a
             allkeys resetkeys allchannels resetchannels nocommands allcommands clearselectors
+            alldbs resetdbs db=0,1 db=2 -pfdebug
             +@read -@slow +@string +get -get +get|a ( ) (+get ~a) ()""".split()
 
     def case(self, rng):
@@ -215,5 +216,5 @@ class AclRules:
         assert again.rules() == rights.rules(), rules
         for command in [DECLARED["get"], *rng.sample(list(DECLARED.values()), 20)]:
             args = [rng.choice((b"a", b"1", b"ab")) for _ in range(abs(command.arity) + 1)]
-            assert again.denial(command, args) == rights.denial(command, args), rules
+            assert again.denial(command, args, 1) == rights.denial(command, args, 1), rules
         return True

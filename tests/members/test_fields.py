@@ -83,9 +83,10 @@ def test_each_kind_ends_on_its_millisecond_with_its_own_event(run):
     assert run.dispatcher.stats.expired_fields == 1
 
 
-def test_a_hash_whose_deadlines_were_all_overwritten_is_left_out_of_the_sweep(run):
+@pytest.mark.parametrize("write", ["HSET h field 4", "HDEL h field", "HGETDEL h FIELDS 1 field"])
+def test_a_hash_that_has_lost_its_last_deadline_is_no_longer_counted(run, write):
     run("HDEL h member")
-    run("HSET h field 4")
+    run(write)
     assert run.dispatcher.exclusively(lambda call: call.table(b"h").member_deadline_count) == 0
 
 

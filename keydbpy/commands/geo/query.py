@@ -5,6 +5,7 @@ from typing import Final
 from keydbpy.commands.geo.notation import parse_position, parse_unit
 from keydbpy.datatypes.geo.areas import Area
 from keydbpy.datatypes.geo.grid import position_of
+from keydbpy.datatypes.geo.polygons import Polygon
 from keydbpy.datatypes.sorted_sets import SortedSet
 from keydbpy.protocol.numbers import double, integer
 from keydbpy.protocol.replies import SYNTAX_ERROR, CommandError
@@ -26,14 +27,17 @@ SEARCH_READING: Final = RADIUS_READING | {
     b"FROMLONLAT": 2,
     b"BYRADIUS": 2,
     b"BYBOX": 3,
+    # And two for each corner.
+    b"BYPOLYGON": 1,
 }
 SEARCH_STORING: Final = SEARCH_READING | {b"STOREDIST": 0}
 
 _RIVALS: Final = {
-    b"FROMMEMBER": b"FROMLONLAT",
-    b"FROMLONLAT": b"FROMMEMBER",
-    b"BYRADIUS": b"BYBOX",
-    b"BYBOX": b"BYRADIUS",
+    b"FROMMEMBER": (b"FROMLONLAT", b"BYPOLYGON"),
+    b"FROMLONLAT": (b"FROMMEMBER", b"BYPOLYGON"),
+    b"BYRADIUS": (b"BYBOX", b"BYPOLYGON"),
+    b"BYBOX": (b"BYRADIUS", b"BYPOLYGON"),
+    b"BYPOLYGON": (b"FROMMEMBER", b"FROMLONLAT", b"BYRADIUS", b"BYBOX"),
 }
 
 
@@ -47,6 +51,7 @@ class Query:
         self.unit = 1.0
         self.destination: bytes | None = None
         self.stores_distances = False
+        self.polygon: Polygon | None = None
         self._centre = (0.0, 0.0)
         self._east = 0.0
         self._north = 0.0
@@ -62,8 +67,11 @@ class Query:
         while position < len(args):
             word = args[position].upper()
             after = position + 1 + grammar.get(word, 0)
-            if word not in grammar or after > len(args) or _RIVALS.get(word) in self.words:
+            has_rival = not self.words.isdisjoint(_RIVALS.get(word, ()))
+            if word not in grammar or after > len(args) or has_rival:
                 raise CommandError(SYNTAX_ERROR)
+            if word == b"BYPOLYGON":
+                after += 2 * _corner_count(args[position + 1], (len(args) - after) // 2)
             self.take(word, args[position + 1 : after])
             position = after
 
@@ -85,6 +93,8 @@ class Query:
         elif word == b"BYRADIUS":
             self._east = self._north = double(operands[0], "ERR need numeric radius")
             self._measure_in(operands[1], "ERR radius cannot be negative")
+        elif word == b"BYPOLYGON":
+            self.polygon = Polygon(list(map(parse_position, operands[1::2], operands[2::2])))
         elif word == b"BYBOX":
             self._east = double(operands[0], "ERR need numeric width") / 2
             self._north = double(operands[1], "ERR need numeric height") / 2
@@ -101,3 +111,10 @@ class Query:
         if self._east < 0 or self._north < 0:
             raise CommandError(if_negative)
         self.unit = parse_unit(unit)
+
+
+def _corner_count(text: bytes, given: int) -> int:
+    count = integer(text, "ERR invalid number of vertices")
+    if not 3 <= count <= given:
+        raise CommandError("ERR GEOSEARCH BYPOLYGON must have at least 3 vertices")
+    return count

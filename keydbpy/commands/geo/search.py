@@ -1,10 +1,10 @@
-"""Commands that find the places inside a circle or a box."""
+"""Commands that find the places inside a circle, a box or a polygon."""
 
 from collections.abc import Iterator
 from operator import itemgetter
 from typing import Any, Final, TypeAlias
 
-from keydbpy.commands.containers import store_result
+from keydbpy.commands.containers import record_sorted_set, store_result
 from keydbpy.commands.geo.notation import UNIT_SYNTAX, distance_reply, position_reply
 from keydbpy.commands.geo.query import (
     RADIUS_READING,
@@ -32,8 +32,9 @@ _DETAILS: Final = "[WITHCOORD] [WITHDIST] [WITHHASH]"
 _RADIUS: Final = f"radius <{UNIT_SYNTAX}> {_DETAILS} {_ORDER}"
 _STORE: Final = "[STORE key | STOREDIST key]"
 _SEARCH: Final = (
-    "<FROMMEMBER member | FROMLONLAT longitude latitude> "
-    f"<BYRADIUS radius <{UNIT_SYNTAX}> | BYBOX width height <{UNIT_SYNTAX}>> {_ORDER}"
+    "<<FROMMEMBER member | FROMLONLAT longitude latitude> "
+    f"<BYRADIUS radius <{UNIT_SYNTAX}> | BYBOX width height <{UNIT_SYNTAX}>> | "
+    f"BYPOLYGON count longitude latitude [longitude latitude ...]> {_ORDER}"
 )
 
 
@@ -59,7 +60,7 @@ def _stored_at(option: bytes, first_option: int) -> FoundKeys:
     -7,
     "readonly @geo",
     Keys(READ),
-    about="Get the places inside a circle or a box.",
+    about="Get the places inside a circle, a box or a polygon.",
 )
 def geosearch(call: Call, args: list[bytes]) -> Reply:
     query = Query(call.typed(args[1], SortedSet))
@@ -75,7 +76,7 @@ def geosearch(call: Call, args: list[bytes]) -> Reply:
     "write denyoom @geo",
     Keys(OVERWRITE),
     Keys(READ, 2),
-    about="Store the places inside a circle or a box.",
+    about="Store the places inside a circle, a box or a polygon.",
 )
 def geosearchstore(call: Call, args: list[bytes]) -> Reply:
     query = Query(call.typed(args[2], SortedSet))
@@ -173,7 +174,7 @@ def _require_area(query: Query, name: bytes) -> None:
         ("FROMMEMBER or FROMLONLAT", (b"FROMMEMBER", b"FROMLONLAT")),
         ("BYRADIUS and BYBOX", (b"BYRADIUS", b"BYBOX")),
     ):
-        if query.words.isdisjoint(words):
+        if query.polygon is None and query.words.isdisjoint(words):
             raise CommandError(f"ERR exactly one of {choice} can be specified for {to_text(name)}")
 
 
@@ -191,20 +192,22 @@ def _search(query: Query) -> list[Match]:
 
 def _inside(query: Query, places: SortedSet, enough: int) -> list[Match]:
     area: Area = query.area()
+    polygon = query.polygon
     matches: list[Match] = []
-    for page in _candidates(area, places):
+    for page in _candidates((polygon or area).score_ranges(), places):
         for position in range(1, len(page), 2):
-            metres = area.distance_to(page[position])
+            score = page[position]
+            metres = area.distance_to(score) if polygon is None else polygon.distance_to(score)
             if metres is not None:
-                matches.append((metres, page[position - 1], page[position]))
+                matches.append((metres, page[position - 1], score))
                 if len(matches) == enough:
                     return matches
     return matches
 
 
-def _candidates(area: Area, places: SortedSet) -> Iterator[list[Any]]:
+def _candidates(ranges: list[tuple[int, int]], places: SortedSet) -> Iterator[list[Any]]:
     """Members and scores, a page at a time, so that ANY never copies a crowded cell whole."""
-    for low, high in area.score_ranges():
+    for low, high in ranges:
         stop = places.count_below_score(float(high), False)
         for start in range(places.count_below_score(float(low), False), stop, _PAGE):
             yield places.between(start, min(start + _PAGE, stop), True, False)
@@ -231,4 +234,7 @@ def _store(call: Call, key: bytes, query: Query, event: bytes) -> int:
         member: metres / query.unit if query.stores_distances else score
         for metres, member, score in _search(query)
     }
-    return store_result(call, key, sorted_set_of(scores.items()), events.ZSET, event)
+    size = store_result(call, key, sorted_set_of(scores.items()), events.ZSET, event)
+    if query.polygon is not None and call.changes:
+        record_sorted_set(call, key, scores)
+    return size

@@ -44,7 +44,7 @@ def memory_stats(sections: Info, call: Call, args: list[bytes]) -> Reply:
         "clients.slaves": sizes["mem_clients_slaves"],
         "clients.normal": sizes["mem_clients_normal"],
     }
-    overhead = sum(stats.values())
+    overhead = sizes["used_memory_overhead"]
     keyspace = call.keyspace
     keys = sum(keyspace.size(db) for db in range(keyspace.databases))
     dataset = max(used - overhead, 0)

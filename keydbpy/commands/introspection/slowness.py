@@ -1,4 +1,4 @@
-"""SLOWLOG and LATENCY."""
+"""SLOWLOG, COMMANDLOG and LATENCY."""
 
 from itertools import accumulate
 from statistics import mean
@@ -9,6 +9,7 @@ from keydbpy.engine.call import Call
 from keydbpy.engine.command import DECLARED, command
 from keydbpy.engine.engine import Engine
 from keydbpy.engine.stats import HISTOGRAM
+from keydbpy.observe.commandlog import CommandLogs
 from keydbpy.observe.counters import rows
 from keydbpy.observe.latency import Spikes
 from keydbpy.observe.slowlog import SlowLog
@@ -17,6 +18,7 @@ from keydbpy.protocol.replies import OK, CommandError, Reply, Verbatim, to_text
 
 _SLOWLOG = "admin loading stale"
 _LATENCY = "admin noscript loading stale"
+_LOG_NAMES = "<SLOW | LARGE-REQUEST | LARGE-REPLY>"
 _BAR_WIDTH = 50
 
 
@@ -31,9 +33,7 @@ _BAR_WIDTH = 50
 def slowlog_get(slow_log: SlowLog, call: Call, args: list[bytes]) -> Reply:
     if len(args) > 3:
         raise misused(args)
-    error = "ERR count should be greater than or equal to -1"
-    count = integer_between(args[2], -1, INT64_MAX, error) if len(args) == 3 else 10
-    return [list(entry) for entry in slow_log.latest(None if count < 0 else count)]
+    return _entries(slow_log, _count(args[2]) if len(args) == 3 else 10)
 
 
 @command("slowlog|len", "", 2, _SLOWLOG, about="Count the slow log's entries.", uses=(SlowLog,))
@@ -44,6 +44,28 @@ def slowlog_len(slow_log: SlowLog, call: Call, args: list[bytes]) -> Reply:
 @command("slowlog|reset", "", 2, _SLOWLOG, about="Empty the slow log.", uses=(SlowLog,))
 def slowlog_reset(slow_log: SlowLog, call: Call, args: list[bytes]) -> Reply:
     slow_log.clear()
+    return OK
+
+
+@command(
+    "commandlog|get", f"count {_LOG_NAMES}", 4, _SLOWLOG,
+    about="Return a log's latest entries; -1 is all.", uses=(CommandLogs,),
+)  # fmt: skip
+def commandlog_get(logs: CommandLogs, call: Call, args: list[bytes]) -> Reply:
+    count = _count(args[2])
+    return _entries(_log_named(logs, args[3]), count)
+
+
+@command(
+    "commandlog|len", _LOG_NAMES, 3, _SLOWLOG, about="Count a log's entries.", uses=(CommandLogs,)
+)
+def commandlog_len(logs: CommandLogs, call: Call, args: list[bytes]) -> Reply:
+    return len(_log_named(logs, args[2]))
+
+
+@command("commandlog|reset", _LOG_NAMES, 3, _SLOWLOG, about="Empty a log.", uses=(CommandLogs,))
+def commandlog_reset(logs: CommandLogs, call: Call, args: list[bytes]) -> Reply:
+    _log_named(logs, args[2]).clear()
     return OK
 
 
@@ -127,6 +149,22 @@ def latency_histogram(engine: Engine, call: Call, args: list[bytes]) -> Reply:
         for name, row in rows(engine, chosen).items()
         if any(row[HISTOGRAM:])
     }
+
+
+def _count(text: bytes) -> int:
+    return integer_between(text, -1, INT64_MAX, "ERR count should be greater than or equal to -1")
+
+
+def _entries(log: SlowLog, count: int) -> Reply:
+    return [list(entry) for entry in log.latest(None if count < 0 else count)]
+
+
+def _log_named(logs: CommandLogs, name: bytes) -> SlowLog:
+    if name.lower() not in logs.by_name:
+        raise CommandError(
+            "ERR type should be one of the following: slow, large-request, large-reply"
+        )
+    return logs.by_name[name.lower()]
 
 
 def _cumulative(histogram: list[int]) -> dict[int, int]:

@@ -28,4 +28,3 @@ _absent("tls-allowlist", "", "clients are not filtered by the names in their cer
 _absent("tls-auth-clients-user", "off", "a certificate does not log its client in")
 _absent("unixsocketgroup", "", "the Unix socket belongs to the server's own group")
 _absent("rdma-port", "0", "there is no RDMA")
-_absent("import-mode", "no", "a primary always expires and evicts keys")

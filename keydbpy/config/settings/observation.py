@@ -1,5 +1,7 @@
 """What the server records about itself, and what it tells its clients."""
 
+import re
+
 from keydbpy.config.setting import boolean, choice, declare, integer
 
 # In the order in which Redis prints them. `A` stands for all of the first group.
@@ -29,6 +31,18 @@ def _parse_percentiles(words: str) -> tuple[float, ...]:
     return percentiles
 
 
+def _parse_version(version: str) -> str:
+    if not re.fullmatch(r"([0-9]{1,3}\.[0-9]{1,3}\.[0-9]{1,3})?", version):
+        raise ValueError("argument must be empty, or a version such as 9.1.0")
+    return version
+
+
+def _parse_zone(zone: str) -> str:
+    if not zone.isprintable():
+        raise ValueError("argument must be printable text")
+    return zone
+
+
 NOTIFY_KEYSPACE_EVENTS = declare(
     "notify-keyspace-events",
     "",
@@ -53,6 +67,41 @@ SLOWLOG_MAX_LEN = integer(
     128,
     "How many entries the slow log keeps.",
     aliases=("commandlog-slow-execution-max-len",),
+)
+LARGE_REQUEST_BYTES = integer(
+    "commandlog-request-larger-than",
+    2**20,
+    "Bytes above which a request enters `COMMANDLOG`. -1 turns that off.",
+    low=-1,
+)
+LARGE_REQUEST_MAX_LEN = integer(
+    "commandlog-large-request-max-len", 128, "How many large requests `COMMANDLOG` keeps."
+)
+LARGE_REPLY_BYTES = integer(
+    "commandlog-reply-larger-than",
+    2**20,
+    "Bytes of reply above which a command enters `COMMANDLOG`. -1 turns that off.",
+    low=-1,
+)
+LARGE_REPLY_MAX_LEN = integer(
+    "commandlog-large-reply-max-len", 128, "How many large replies `COMMANDLOG` keeps."
+)
+VALKEY_VERSION = declare(
+    "valkey-version",
+    "",
+    "Shown in `INFO` as `valkey_version`, for clients that choose their commands by it.",
+    _parse_version,
+    str,
+)
+AVAILABILITY_ZONE = declare(
+    "availability-zone",
+    "",
+    "Shown in `HELLO` and `INFO`, for clients to pick by.",
+    _parse_zone,
+    str,
+)
+IMPORT_MODE = boolean(
+    "import-mode", False, "Expire and evict nothing, and run no job, while a tool copies data here."
 )
 LATENCY_MONITOR_THRESHOLD = integer(
     "latency-monitor-threshold", 0, "Milliseconds from which `LATENCY` notes a spike. 0 is off."

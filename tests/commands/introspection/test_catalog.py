@@ -1,11 +1,10 @@
 import pytest
 
+from keydbpy.engine.absent import why_absent
 from tests.support.wire import Wire
 
 # KeyDB lets these name a member as well as a key.
 WIDER_THAN_IN_REDIS = {"ttl", "pttl", "persist"}
-# These serve Redis's own tests of its HyperLogLog.
-LEFT_OUT = {"pfdebug", "pfselftest"}
 
 # Sent in order on one connection to each server. Their replies must be equal.
 REQUESTS = """
@@ -88,7 +87,7 @@ def test_every_command_of_redis_7_2_is_declared_as_it_is_there(server, redis_7_2
         theirs[name]["arity"] = ":-2"
     # Its third argument may be empty, and is then no key for an ACL to refuse.
     theirs["migrate"]["keys"] = [":0"] * 3
-    missing = sorted(theirs.keys() - ours.keys() - LEFT_OUT)
+    missing = sorted(name for name in theirs.keys() - ours.keys() if not why_absent(name))
     different = [
         f"{name}: {aspect} is {ours[name][aspect]}, not {value}"
         for name in sorted(theirs.keys() & ours.keys())
@@ -96,6 +95,34 @@ def test_every_command_of_redis_7_2_is_declared_as_it_is_there(server, redis_7_2
         if ours[name][aspect] != value
     ]
     assert not missing and not different, "\n".join([" ".join(missing), *different])
+
+
+@pytest.mark.parametrize("name", ["redis", "valkey", "redis8"])
+def test_every_command_and_category_of_a_peer_is_here_or_left_out_on_purpose(
+    r, wire, start_peer, name
+):
+    ours, theirs = wire(), start_peer(name).client(decode_responses=True)
+    commands = {command.lower() for command in theirs.command_list()}
+    absent = sorted(commands - set(ours("COMMAND LIST")))
+    assert [each for each in absent if "on purpose" not in ours(*each.split("|"))] == []
+    names = [*commands, *(f"@{category}" for category in theirs.acl_cat())]
+    assert (
+        ours("ACL", "SETUSER", "peer", *(sign + each for each in names for sign in "+-")) == "+OK"
+    )
+    r.acl_deluser("peer")
+
+
+def test_the_newer_commands_have_the_arity_and_categories_of_their_peer(server, start_peer):
+    ours = table(server)
+    older = table(start_peer("redis"))
+    newer = table(start_peer("redis8")) | table(start_peer("valkey"))
+    different = [
+        (name, aspect, newer[name][aspect])
+        for name in sorted((newer.keys() & ours.keys()) - older.keys())
+        for aspect in ("arity", "categories")
+        if ours[name][aspect] != newer[name][aspect] and not name.startswith("cluster|")
+    ]
+    assert different == []
 
 
 @pytest.mark.parametrize("protocol", [2, 3])
