@@ -57,8 +57,9 @@ class Interpreter:
         self._direct: Final = direct.connect(self._host, entries[6])
         self._slots: Final[dict[Program, int]] = {}
         self._compiled_bytes = 0
-        # What the cache's limit leaves for more of them.
-        self._cache_limit = self._room = cache_limit
+        self._cache_limit = cache_limit
+        # What that limit leaves for more compiled scripts.
+        self._room = cache_limit
         self._used = 0
         self._collect_above = 0
         self.collect()
