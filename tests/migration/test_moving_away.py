@@ -15,7 +15,7 @@ from tests.migration.writes import (
     lines,
     write_all,
 )
-from tests.persistence.samples import fill
+from tests.persistence.samples import YEAR_2100, fill
 from tests.support.sentinels import is_following
 from tests.support.servers import lasting_server, wait_for
 
@@ -95,6 +95,15 @@ def test_keys_that_valkey_migrates_to_us_reach_our_redis_replica(emptied):
     new.client().migrate("127.0.0.1", ours.port, keys, 0, 60_000)
     assert_equal(old, ours, full_syncs=1)
     assert old.client().dbsize() == len(keys)
+
+
+def test_field_deadlines_migrate_to_a_server_that_keeps_them_and_to_no_other(emptied):
+    ours, old, new = emptied
+    ask = Remote(ours)
+    ask(commands_of("HSET h a 1 b 2 c 3 ; HEXPIREAT h LATER FIELDS 1 a ; EXPIREMEMBER h b 1000"))
+    refusal, moved = ask([["MIGRATE", "127.0.0.1", to.port, "h", 0, 60_000] for to in (old, new)])
+    assert ("payload version" in str(refusal), moved) == (True, b"OK")
+    assert new.client().hpexpiretime("h", "a", "b", "c") == [YEAR_2100, -1, -1]
 
 
 def test_a_newer_write_that_we_relay_ends_the_link_of_an_older_replica(emptied):

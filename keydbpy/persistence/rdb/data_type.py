@@ -27,11 +27,13 @@ class DataType:
     # Given (out, value, kind), appends the value and the aux fields that belong to it. It runs
     # on a copy, with no lock held, and yields after each piece so that `out` can be drained.
     save: Callable[[bytearray, Any, int], Iterator[None]]
-    file_kind: int
-    dump_kind: int
+    # The kind to save it as, or a function of (value, audience) that chooses one.
+    saves_kind: int | Callable[[Any, Audience], int]
     # Given (source, kind, origin), reads a value and its aux fields, or raises `RdbError`.
     # Returns None for a collection with nothing in it.
     load: Callable[[Source, int, Origin], Stored | None]
     loads_kinds: tuple[int, ...]
-    # Given (value, audience): the kind, where `file_kind` does not suit every audience.
-    kind_for: Callable[[Any, Audience], int] | None = None
+
+    def kind_for(self, value: Stored, audience: Audience) -> int:
+        kind = self.saves_kind
+        return kind if isinstance(kind, int) else kind(value, audience)

@@ -33,8 +33,7 @@ def _write_key(
     out: bytearray, key: bytes, value: Stored, deadline: int, audience: rdb.Audience
 ) -> Iterator[None]:
     data_type = BY_CLASS[type(value)]
-    kind_for = data_type.kind_for
-    kind = data_type.file_kind if kind_for is None else kind_for(value, audience)
+    kind = data_type.kind_for(value, audience)
     if kind != rdb.JOB:
         _write_head(out, key, kind, deadline)
         yield from data_type.save(out, value, kind)

@@ -75,7 +75,7 @@ _CRC64: Final = anycrc.Model("CRC64-REDIS")
 
 
 class Audience(Enum):
-    """Who must be able to load a snapshot."""
+    """Who must be able to load what is saved."""
 
     # KeyDB too, and Redis from 5 on.
     EVERY_SERVER = 1
@@ -83,6 +83,8 @@ class Audience(Enum):
     EVERY_SERVER_IF_HARMLESS = 2
     # Redis from 7 on, which must lose nothing that it has a place for.
     REPLICA = 3
+    # The servers that have a place for all of one value.
+    PAYLOAD = 4
 
 
 class RdbError(Exception):

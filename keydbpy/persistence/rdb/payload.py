@@ -15,23 +15,22 @@ from keydbpy.protocol.replies import CommandError
 _MAX_INFLATED: Final = 512 * 2**20
 _FOOTER: Final = 10
 _NEWEST_REDIS_VERSION: Final = 14
+_FIRST_VERSION_WITH: Final = {
+    rdb.STREAM_2: rdb.REPLICA_VERSION,
+    rdb.STREAM_3: rdb.STREAM_VERSION,
+    rdb.VALKEY_HASH: rdb.FIRST_VALKEY_VERSION,
+}
 _BAD_FOOTER: Final = "ERR DUMP payload version or checksum are wrong"
 _BAD_BODY: Final = "ERR Bad data format"
 
 
 def dump_value(value: Stored) -> bytes:
-    kind = BY_CLASS[type(value)].dump_kind
-    return _dump(value, kind, rdb.STREAM_VERSION if kind == rdb.STREAM_3 else rdb.VERSION)
+    return _dump(value, rdb.Audience.PAYLOAD)
 
 
 def payload_for_replicas(value: Stored, payload: bytes) -> bytes:
     """Given both forms of a value. A server refuses any version after its own."""
-    if not is_too_new_for_replicas(payload):
-        return payload
-    data_type = BY_CLASS[type(value)]
-    kind_for = data_type.kind_for
-    kind = data_type.file_kind if kind_for is None else kind_for(value, rdb.Audience.REPLICA)
-    return _dump(value, kind, rdb.REPLICA_VERSION)
+    return _dump(value, rdb.Audience.REPLICA) if is_too_new_for_replicas(payload) else payload
 
 
 def is_too_new_for_replicas(payload: bytes) -> bool:
@@ -86,11 +85,13 @@ def restore_functions(payload: bytes) -> list[bytes]:
     return sources
 
 
-def _dump(value: Stored, kind: int, version: int) -> bytes:
+def _dump(value: Stored, audience: rdb.Audience) -> bytes:
+    data_type = BY_CLASS[type(value)]
+    kind = data_type.kind_for(value, audience)
     out = bytearray([kind])
-    for _ in BY_CLASS[type(value)].save(out, value, kind):
+    for _ in data_type.save(out, value, kind):
         pass
-    return _seal(out, version)
+    return _seal(out, _FIRST_VERSION_WITH.get(kind, rdb.VERSION))
 
 
 def _seal(out: bytearray, version: int) -> bytes:

@@ -34,6 +34,8 @@ _RECEIPTS: Final = aux_prefix(rdb.AUX_RECEIPTS)
 
 def stream_kind_for(stream: Stream, audience: Audience) -> int:
     """From the oldest kind, a loader works out the counters as if no entry had been deleted."""
+    if audience is Audience.PAYLOAD:
+        return rdb.STREAM_3
     if audience is Audience.EVERY_SERVER_IF_HARMLESS:
         return rdb.STREAM_2 if stream.max_deleted_id else rdb.STREAM
     return rdb.STREAM_2 if audience is Audience.REPLICA else rdb.STREAM
