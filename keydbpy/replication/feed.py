@@ -17,6 +17,7 @@ from keydbpy.replication import foreign
 from keydbpy.replication.backlog import Backlog
 from keydbpy.replication.history import History, random_id
 from keydbpy.replication.replica import Introduction, Replica, Stage
+from keydbpy.replication.traffic import Traffic
 
 
 class Feed:
@@ -33,6 +34,7 @@ class Feed:
         self.replicas: list[Replica] = []
         # The most that may wait in memory for one replica; 0 is no limit.
         self.held_limit = held_limit
+        self.traffic = Traffic(engine.clock)
         self._engine = engine
         self._journal = engine.journal
         self._clock = engine.clock
@@ -92,6 +94,7 @@ class Feed:
                 return False
             replica = self._add(client, Stage.ONLINE)
             replica.send(answer)
+            self.traffic.sent += len(answer)
         log.info("Replica %s resumes, %d bytes behind", replica, len(missing))
         return True
 
@@ -111,9 +114,15 @@ class Feed:
     def find(self, client_id: int) -> Replica | None:
         return next((one for one in self.replicas if one.client_id == client_id), None)
 
+    def send_snapshot(self, replica: Replica, part: bytes) -> None:
+        with self._mutex:
+            replica.link.push(part)
+            self.traffic.sent += len(part)
+
     def end_snapshot(self, replica: Replica, last_bytes: bytes) -> None:
         with self._mutex:
             replica.link.push(last_bytes)
+            self.traffic.sent += len(last_bytes)
             replica.last_heard = self._clock.monotonic()
             if replica.traits.wants_snapshot_only:
                 replica.link.hang_up(drain=True)
@@ -171,6 +180,7 @@ class Feed:
                 reason = self._obstacle(replica, data)
                 if reason is None:
                     replica.send(data)
+                    self.traffic.sent += len(data)
                 else:
                     unfit.append((replica, reason))
         for replica, reason in unfit:

@@ -244,6 +244,7 @@ class Session:
             when = " during the full sync; its own log may say why" if syncing else ""
             raise LinkError(f"it closed the connection{when}")
         if data:
+            self._feed.traffic.received += len(data)
             self.last_heard = self._client.last_active = self._engine.clock.monotonic()
         self._check_alive()
         return data

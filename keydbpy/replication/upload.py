@@ -61,7 +61,7 @@ class Upload:
         if len(self._gathered) < wanted:
             self._finish()
         elif replica.traits.takes_end_mark:
-            replica.link.push(bytes(self._gathered))
+            self._feed.send_snapshot(replica, bytes(self._gathered))
             self._gathered.clear()
             replica.link.when_drained(self._go_on)
         elif 0 < self._feed.held_limit() < len(self._gathered):

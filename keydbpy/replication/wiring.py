@@ -56,6 +56,9 @@ def install(node: Node, persistence: Persistence, pauses: Pauses, ledger: Ledger
     node.on_stop.append(link.stop)
     node.info.add("replication", lambda: report.replication_fields(replication))
     node.info.add("stats", lambda: report.sync_counts(replication))
+    node.info.add("stats", replication.feed.traffic.fields)
+    node.on_tick.append(replication.feed.traffic.sample)
+    node.info.resetters.append(replication.feed.traffic.reset)
     node.info.resetters.append(replication.downstream.reset_counts)
     node.info.resetters.append(replication.script_failures.reset)
 

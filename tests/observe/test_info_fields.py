@@ -1,5 +1,6 @@
 """Each field of Redis 7.2's INFO is given in its section and its form, or left out on purpose."""
 
+import os
 import re
 
 import pytest
@@ -23,9 +24,6 @@ LEFT_OUT = {
         reply_buffer_shrinks reply_buffer_expands aof_pending_bio_fsync""",
     "every payload is checked, and a record that fails ends the link": """
         dump_payload_sanitizations unexpected_error_replies""",
-    "the totals of traffic do not tell replicas apart": """
-        total_net_repl_input_bytes total_net_repl_output_bytes instantaneous_input_repl_kbps
-        instantaneous_output_repl_kbps""",
 }
 # An id may be all digits, and the others depend on what has happened.
 BY_CHANCE = {"run_id", "master_replid", "master_replid2", "errorstat_ERR"}
@@ -71,6 +69,25 @@ def test_no_field_of_redis_is_missing_by_chance(ours, start_redis):
         compare()
     finally:
         ours.client().replicaof("NO", "ONE")
+
+
+def test_replication_s_traffic_is_counted_both_ways(ours, start_redis):
+    r, peer = ours.client(), start_redis("--repl-diskless-sync-delay", 0)
+    r.set("k", os.urandom(2**20))
+    # The way back needs no snapshot.
+    for primary, replica, way, size in (
+        (ours, peer, "output", 2**21),
+        (peer, ours, "input", 2**20),
+    ):
+        r.config_resetstat()
+        writer, reader = primary.client(), replica.client()
+        reader.replicaof("127.0.0.1", primary.port)
+        wait_for(lambda reader=reader: reader.info()["master_link_status"] == "up")
+        writer.set(way, "x" * 2**20)
+        wait_for(lambda reader=reader, way=way: reader.exists(way))
+        reader.replicaof("NO", "ONE")
+        assert 0 < r.info()[f"total_net_repl_{way}_bytes"] - size < 10**5
+    r.flushall()
 
 
 def test_the_listeners_are_described(ours):
