@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from keydbpy.check.inspection import check
+from keydbpy.protocol.encoder import encode_command
 
 KEPT = Path(__file__).parents[1] / "persistence" / "formats" / "1"
 
@@ -74,3 +75,11 @@ def test_what_is_no_snapshot_is_never_repaired(folder, capsys, name, reason):
     (folder / "job.dump").rename(folder / "job.rdb")
     assert not check(str(folder / name), True, True)
     assert reason in capsys.readouterr().err
+
+
+def test_an_aof_with_a_record_that_fails_is_not_sound_and_is_not_cut(folder, increment, capsys):
+    damaged = increment.read_bytes() + encode_command(b"XADD x NEWOPTION 1-1 f v".split())
+    increment.write_bytes(damaged)
+    assert not check(str(folder), True, True)
+    assert 'in answer to "XADD"' in capsys.readouterr().err
+    assert increment.read_bytes() == damaged

@@ -151,12 +151,21 @@ def _stream(flat):
             group[b"last-delivered-id"],
             group[b"entries-read"],
             group[b"pending"],
-            {one[b"name"]: one[b"pending"] for one in map(_paired, group[b"consumers"])},
+            _consumers(group),
         )
         for group in map(_paired, facts[b"groups"])
     }
     names = b"length last-generated-id max-deleted-entry-id entries-added entries".split()
+    if facts.get(b"iids-tracked"):
+        names += [b"idmp-duration", b"idmp-maxsize", b"pids-tracked", b"iids-tracked"]
     return [facts[name] for name in names], groups
+
+
+def _consumers(group):
+    """Here, entries that XNACK has released belong to a consumer with no name."""
+    return {
+        one[b"name"]: one[b"pending"] for one in map(_paired, group[b"consumers"]) if one[b"name"]
+    }
 
 
 _READS = {

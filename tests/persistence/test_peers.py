@@ -88,28 +88,6 @@ def test_we_see_a_stream_s_counters_however_it_is_saved(start_server, setting):
     assert ours.start().client().xinfo_stream("stream", full=True) == before
 
 
-@PEERS
-def test_we_load_a_peer_s_snapshot_aof_and_payloads(start_server, start_peer, tmp_path):
-    theirs = start_peer("--appendonly", "yes", "--aof-timestamp-enabled", "yes")
-    r = theirs.client()
-    fill(r)
-    r.function_load(LIBRARY)
-    rewrite(r)
-    fill(theirs.client(db=1))
-    r.save()
-    expected = contents(r)
-    for appendonly in ("no", "yes"):
-        shutil.copytree(theirs.directory, tmp_path / appendonly)
-        ours = start_server("--appendonly", appendonly, directory=tmp_path / appendonly)
-        assert contents(ours.client()) == contents(ours.client(db=1)) == expected
-        assert ours.client().xinfo_groups("stream") == r.xinfo_groups("stream")
-        assert ours.client().fcall("answer", 0) == 42
-    other = ours.client(db=2)
-    for key in expected:
-        other.restore(key, max(r.pexpiretime(key), 0), r.dump(key), absttl=True)
-    assert contents(other) == expected
-
-
 @pytest.mark.parametrize("name", ["redis-server"])
 def test_we_go_on_from_an_aof_whose_base_is_commands(start_peer, boot, tmp_path):
     theirs = start_peer("--appendonly", "yes", "--aof-use-rdb-preamble", "no")

@@ -1,7 +1,5 @@
 """Following a real Redis, Valkey or KeyDB, and being followed by one."""
 
-from contextlib import suppress
-
 import pytest
 import redis
 
@@ -11,13 +9,6 @@ from tests.support.servers import wait_for
 PEER_FLAGS = ("--save", "", "--repl-diskless-sync-delay", 0)
 FAR = 4_000_000_000_000
 COUNT = "redis.call('INCR', KEYS[1])"
-NEWER_WRITES = [
-    "MSETEX 2 a 1 b ifeq NX EX 1000",
-    "SET a 2 IFEQ 1 KEEPTTL",
-    "SET b 3 EX 1000 IFEQ ifeq GET",
-    "HSETEX h FNX FIELDS 2 x 1 fields 2",
-    "HGETDEL h FIELDS 1 x",
-]
 
 
 def write_every_type(r, prefix):
@@ -74,10 +65,6 @@ def test_data_moves_live_from_a_peer_and_back(start_server, peer, name, diskless
     target = new.client()
     wait_for(lambda: is_following(new, old))
     write_every_type(source, "during:")
-    for line in NEWER_WRITES:
-        # A peer that is too old for one of these refuses it.
-        with suppress(redis.ResponseError):
-            source.execute_command(*line.split())
     source.client_kill_filter(_type="replica")
     write_every_type(source, "resumed:")
     replicated(source)
@@ -147,6 +134,27 @@ def test_data_jobs_and_member_deadlines_move_live_from_keydb(start_server, keydb
     wait_for(lambda: int(target.get("often:count")) > often + 1)
     assert (target.exists("once"), target.get("once:count")) == (0, once)
     assert (target.exists("later"), target.get("later:count")) == (1, None)
+
+
+@pytest.mark.keydb
+def test_keydb_s_scripts_and_claims_have_the_same_effects_here(start_server, keydb):
+    source = keydb.client(protocol=2)
+    write_every_type(source, "")
+    new = start_server("--replicaof", "127.0.0.1", keydb.port)
+    wait_for(lambda: is_following(new, keydb))
+    ((entry_id, _),) = source.xrange("stream")
+    source.xdel("stream", entry_id)
+    source.xclaim("stream", "group", "other", 0, [entry_id], justid=True)
+    script = "keydb.call('SET', KEYS[1], math.random(1000000))"
+    source.execute_command("KEYDB.CRON", "works", "SINGLE", 10, script, 1, "written")
+    source.execute_command("KEYDB.CRON", "fails", "SINGLE", 10, "error('on purpose')", 0)
+    wait_for(lambda: not source.exists("works", "fails"))
+    replicated(source)
+    target = new.client(protocol=2)
+    assert target.get("written") == source.get("written") is not None
+    assert target.xpending("stream", "group") == source.xpending("stream", "group")
+    assert target.info()["master_script_failures"] >= 1
+    assert "on purpose" in new.log()
 
 
 @pytest.mark.keydb

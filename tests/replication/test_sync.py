@@ -319,3 +319,26 @@ def test_a_primary_s_script_that_fails_here_is_logged_counted_and_shown(world, p
     replica.ask("REPLICAOF", "NO", "ONE")
     assert replica.info()["master_script_failures"] == 2
     assert re.search("two.*lines", replica.info()["master_script_last_error"])
+
+
+@pytest.mark.parametrize(("version", "owners"), [(b"6.2.14", [b"two"]), (b"7.0.0", [])])
+def test_a_claim_of_a_deleted_entry_means_what_it_does_in_the_primary_s_version(
+    world, monkeypatch, version, owners
+):
+    primary, replica = world.add(), world.add()
+    dataset = primary.process.persistence.dataset
+    snapshot = dataset.snapshot
+    monkeypatch.setattr(dataset, "snapshot", lambda _, to: snapshot({b"redis-ver": version}, to))
+    history = "XADD x 1 f v,XGROUP CREATE x g 0,XREADGROUP GROUP g one STREAMS x >,XDEL x 1"
+    for line in history.split(","):
+        primary.ask(*line.split())
+    replica.follow(primary)
+    world.settle(primary, replica)
+    break_link(replica)
+    world.run_until(lambda: syncs(primary) == (1, 1))
+    claim = b"XCLAIM x g two 0 1 TIME 5 RETRYCOUNT 2 FORCE JUSTID LASTID 1"
+    replica.process.network.opened.push(encode_command(claim.split()))
+    world.run_for(1000)
+    assert [row[1] for row in replica.ask("XPENDING", "x", "g", "-", "+", 9)] == owners
+    replica.kill()
+    assert [row[1] for row in replica.start().ask("XPENDING", "x", "g", "-", "+", 9)] == owners

@@ -1,0 +1,3 @@
+from tests.persistence.conftest import boot
+
+__all__ = ["boot"]
