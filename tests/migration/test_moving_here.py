@@ -52,7 +52,7 @@ def replica(tmp_path_factory):
 
 @pytest.fixture(scope="module", params=FAMILIES)
 def source(request, tmp_path_factory, peer, replica):
-    """Half of its data is in its AOF's base and our full sync, and half came as commands."""
+    """Half of its data is in its AOF's base and our full sync, and half came as records."""
     flags = ("--save", "", "--appendonly", "yes", "--repl-diskless-sync-delay", 0)
     flags += ("--aof-timestamp-enabled", "yes")
     program = [peer(f"{request.param}-server")]
