@@ -229,7 +229,7 @@ _BY_REASON: dict[str, dict[str, bool | int | str]] = {
         "array-sparse-kmin": 5,
         "vset-force-single-threaded-execution": False,
     },
-    "streams do not remember their producers": {
+    "each stream starts with the default limits, which XCFGSET changes": {
         "stream-idmp-duration": 100,
         "stream-idmp-maxsize": 100,
     },
