@@ -29,7 +29,8 @@ _SYNONYMS: Final = {
     b"allcommands": b"+@all",
     b"nocommands": b"-@all",
 }
-_KEY_RULE: Final = re.compile(rb"(?:%([RW]+))?~(.*)", re.IGNORECASE)
+# `%RW` alone stands for the empty pattern.
+_KEY_RULE: Final = re.compile(rb"(?=.)(?:%([RW]+))?(?:~|$)(.*)", re.IGNORECASE)
 _DATABASE_LIST: Final = re.compile(rb"[+-]?[0-9]+(,[+-]?[0-9]+)*")
 _MAX_DATABASE: Final = 2**31 - 1
 _KEY_PREFIXES: Final = {READ: b"%R~", WRITE: b"%W~", READ | WRITE: b"~"}

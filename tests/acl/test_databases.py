@@ -1,4 +1,5 @@
 import pytest
+from redis import ResponseError
 
 from tests.support.wire import Wire
 
@@ -60,6 +61,20 @@ def test_jobs_in_another_database_can_be_neither_seen_nor_made(kept):
     for request in ("JOB LIST 0", "JOB INFO j", "JOB SET j EVERY 1000 EVAL return 0"):
         assert ours(request) == "-NOPERM No permissions to access database"
     assert (ours("SELECT 1"), ours("JOB REWIND")[:7]) == ("+OK", "-NOPERM")
+
+
+def test_a_key_rule_may_leave_out_its_empty_pattern(kept):
+    ours = kept("resetkeys", "%R")
+    assert (ours("GET", ""), ours("GET k")[:7], ours("SET", "", 1)[:7]) == (None, *["-NOPERM"] * 2)
+
+
+def test_a_no_break_space_in_an_acl_file_is_named(start_server, tmp_path):
+    path = tmp_path / "users.acl"
+    path.write_text("")
+    client = start_server("--aclfile", path, "--server-threads", 1).client()
+    path.write_text("user\u00a0ann on\n", encoding="utf-8")
+    with pytest.raises(ResponseError, match="in place of a space"):
+        client.acl_load()
 
 
 def test_users_as_peers_write_them_start_the_server(start_server, tmp_path):

@@ -1,5 +1,7 @@
 """Redis 8's additions, where the differential test cannot see: the journal, time and files."""
 
+from pathlib import Path
+
 import pytest
 
 from keydbpy.persistence.rdb.payload import restore_value
@@ -162,3 +164,9 @@ def test_redis_8_s_released_entries_and_remembered_messages_are_read(start_peer)
     run.clock.advance(int(first.partition(b"-")[0]) - START)
     assert run("XPENDING s g - + 9") == [[first, b"", -1, 3]]
     assert run("XADD s IDMP p m * f v") == first
+
+
+def test_a_stored_payload_with_remembered_messages_still_loads(run):
+    restored(run, Path(__file__).with_name("receipts-v1.dump").read_bytes())
+    assert run("XADD s IDMP p m * a b") == b"4102444800000-0"
+    assert run("XINFO STREAM s")["idmp-duration"] == 500

@@ -29,7 +29,8 @@ def differs_from_newer(args):
         # Options after the fields are Redis's grammar, and the latest field deadline is 2^52.
         at = words.index(b"FIELDS")
         is_huge = any(word.isdigit() and int(word) > 2**52 for word in words[:at])
-        return is_huge or not (_OPTIONS | _TIMES).isdisjoint(words[at:])
+        # Valkey takes a key of that name for the keyword.
+        return at == 1 or is_huge or not (_OPTIONS | _TIMES).isdisjoint(words[at:])
     if words[0].endswith(b"SCAN"):
         # Valkey takes only plain digits for a cursor.
         return not b"".join(words[2:3]).isdigit()

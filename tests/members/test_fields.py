@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from keydbpy.datatypes.member_deadlines import walk_deadlines
@@ -126,3 +128,9 @@ def test_redis_8_s_field_deadlines_are_read(start_peer, most_packed, kind):
     value = load_hash(source, kind, Origin(14, START, ""))
     assert dict(value.walk()) == {b"a": b"1", b"b": b"two", b"c": b"3"}
     assert dict(walk_deadlines(value, of_fields=True)) == {b"a": 2**45, b"b": 2**45 + 70_000}
+
+
+def test_a_stored_payload_with_both_kinds_still_loads():
+    value = restore_value(Path(__file__).with_name("field-deadlines-v1.dump").read_bytes(), 0, "")
+    assert list(walk_deadlines(value, of_fields=True)) == [(b"field", 4_102_444_800_000)]
+    assert list(walk_deadlines(value, of_fields=False)) == [(b"member", 4_102_444_800_001)]

@@ -12,12 +12,11 @@ cdef long long _NOT_GIVEN
 cdef class Trimming:
     cdef bytes strategy, policy
     cdef object threshold
-    cdef bint approximate
+    cdef bint approximate, minds_groups
     cdef long long limit
     cdef cython.py_int take(self, list[bytes] args, cython.py_int position)
     cdef check(self, Call call, bint required)
     cdef cython.py_int _take_other(self, list[bytes] args, cython.py_int position, bytes word)
-    cdef bint minds_groups(self) except -1
     cdef cython.py_int apply(self, Call call, bytes key, Stream stream)
 
 cdef tuple _wanted_ids(Call call, bytes text)

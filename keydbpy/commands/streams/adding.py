@@ -36,6 +36,8 @@ class Trimming:
         self.approximate = False
         self.limit = _NOT_GIVEN
         self.policy = b""
+        # Whether the policy is one that looks at the groups.
+        self.minds_groups = False
 
     def take(self, args: list[bytes], position: int) -> int:
         """Read an option, if one is at `position`. Returns the position after it."""
@@ -61,6 +63,7 @@ class Trimming:
             return position + 2
         if word in POLICIES and not self.policy:
             self.policy = word
+            self.minds_groups = word != b"KEEPREF"
             return position + 1
         return position
 
@@ -82,9 +85,6 @@ class Trimming:
                 "ERR syntax error, LIMIT cannot be used without the special ~ option"
             )
 
-    def minds_groups(self) -> bool:
-        return self.policy == b"DELREF" or self.policy == b"ACKED"
-
     def apply(self, call: Call, key: bytes, stream: Stream) -> int:
         """The caller journals it, unless it `minds_groups`."""
         if not self.strategy:
@@ -95,7 +95,7 @@ class Trimming:
             limit = min(_DEFAULT_BLOCKS * per_block or _DEFAULT_ENTRIES, _MAX_DEFAULT_ENTRIES)
         if limit <= 0:
             limit = stream.length()
-        if self.minds_groups():
+        if self.minds_groups:
             return self._apply_policy(call, key, stream, limit)
         if self.strategy == b"MAXLEN":
             excess = min(stream.length() - self.threshold, limit)
@@ -166,7 +166,7 @@ def xadd(call: Call, args: list[bytes]) -> Reply:
         call.put(key, stream)
     call.changed(key, STREAM, b"xadd")
     id_text = format_id(entry_id)
-    if message is not None or trimming.minds_groups():
+    if message is not None or trimming.minds_groups:
         call.record([b"XADD", key, id_text, *fields])
         if message is not None:
             message.note(call, key, stream, entry_id)
@@ -209,7 +209,7 @@ def xtrim(call: Call, args: list[bytes]) -> Reply:
 def _trim(call: Call, key: bytes, stream: Stream, trimming: Trimming) -> int:
     """Trim, and journal that by itself."""
     removed = trimming.apply(call, key, stream)
-    if removed and not trimming.minds_groups():
+    if removed and not trimming.minds_groups:
         call.record([b"XTRIM", key] + _exact_trim(stream))
     return removed
 
