@@ -229,10 +229,6 @@ _BY_REASON: dict[str, dict[str, bool | int | str]] = {
         "array-sparse-kmin": 5,
         "vset-force-single-threaded-execution": False,
     },
-    "each stream starts with the default limits, which XCFGSET changes": {
-        "stream-idmp-duration": 100,
-        "stream-idmp-maxsize": 100,
-    },
     "scripts never get `getfenv`, `setfenv` or `newproxy`": {
         "lua-enable-insecure-api/lua-enable-deprecated-api": False,
     },

@@ -134,12 +134,10 @@ def keyspace_sizes(engine: Engine) -> dict[str, object]:
             timed = [(table.deadline_count, table.mean_deadline) for table in tables]
             expires = sum(count for count, _ in timed)
             left = sum(count * max(mean - now, 0) for count, mean in timed)
-            with_members = sum(table.member_deadline_count for table in tables)
             fields[f"db{db}"] = {
                 "keys": size,
                 "expires": expires,
                 "avg_ttl": left // (expires or 1),
-                # Left out while it is 0, for readers that expect Redis 7.2's three.
-                **({"keys_with_volatile_items": with_members} if with_members else {}),
+                "keys_with_volatile_items": sum(table.member_deadline_count for table in tables),
             }
     return fields

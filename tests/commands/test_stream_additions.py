@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from keydbpy.config.settings.streams import STREAM_IDMP_MAXSIZE
 from keydbpy.persistence.rdb.payload import restore_value
 from tests.support.manual_engine import START, ManualEngine
 from tests.support.servers import wait_for
@@ -49,7 +50,11 @@ def claimed(run, options):
             "XNACK s g FAIL IDS 2 1 2",
             "XGROUP CREATECONSUMER s g ,XCLAIM s g  0 1-0 TIME 0 RETRYCOUNT 1 FORCE JUSTID",
         ),
-        ("XADD s IDMP p m * f v", f"XADD s {START}-0 f v,XIDMPRECORD s p m {START}-0"),
+        (
+            "XADD s IDMP p m * f v",
+            f"XADD s {START}-0 f v,XCFGSET s IDMP-DURATION 100 IDMP-MAXSIZE 100,"
+            f"XIDMPRECORD s p m {START}-0",
+        ),
     ],
 )
 def test_the_outcome_is_journaled_in_the_oldest_commands_that_say_it(run, line, effects):
@@ -120,6 +125,13 @@ def test_only_so_many_messages_and_no_silent_producers_are_remembered(run):
     run.clock.advance(1000)
     run("XADD s IDMP q a * f v")
     assert run("XINFO STREAM s")["iids-tracked"] == 1
+
+
+def test_a_stream_keeps_the_limits_that_it_first_took_from_the_settings(run):
+    for size in (7, 8):
+        run.engine.config.set(STREAM_IDMP_MAXSIZE, size)
+        run(f"XADD s IDMP p {size} * f v")
+    assert run("XINFO STREAM s")["idmp-maxsize"] == 7
 
 
 def test_what_is_remembered_follows_a_copy_and_a_payload(run):

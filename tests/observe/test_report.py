@@ -56,7 +56,8 @@ def test_the_keyspace_section_counts_keys_and_deadlines(r):
     r.set("a", 1)
     r.set("b", 1, ex=1000)
     sizes = r.info("keyspace")
-    assert sizes == {"db0": {"keys": 2, "expires": 1, "avg_ttl": pytest.approx(1e6, abs=1e5)}}
+    assert sizes["db0"].pop("avg_ttl") == pytest.approx(1e6, abs=1e5)
+    assert sizes == {"db0": {"keys": 2, "expires": 1, "keys_with_volatile_items": 0}}
 
 
 def test_rates_follow_the_traffic(r):

@@ -5,13 +5,14 @@ from typing import Final
 from xxhash import xxh3_128
 
 from keydbpy.commands.streams.ids import parse_id
+from keydbpy.config.settings.streams import STREAM_IDMP_DURATION, STREAM_IDMP_MAXSIZE
 from keydbpy.datatypes.streams.ids import format_id, split_id
 from keydbpy.datatypes.streams.receipts import MAX_SECONDS, MAX_SIZE, Receipts
 from keydbpy.datatypes.streams.stream import Stream
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
 from keydbpy.engine.keyspec import UPDATE, Keys
-from keydbpy.protocol.numbers import integer
+from keydbpy.protocol.numbers import format_integer, integer
 from keydbpy.protocol.replies import NO_SUCH_KEY, OK, SYNTAX_ERROR, CommandError, Reply
 
 # The highest value of each limit, and its unit.
@@ -50,8 +51,7 @@ class Message:
         return id_text if call.client.replaying else None
 
     def note(self, call: Call, key: bytes, stream: Stream, entry_id: int) -> None:
-        _remember(call, stream, self._producer, self._name, entry_id)
-        call.record([b"XIDMPRECORD", key, self._producer, self._name, format_id(entry_id)])
+        _remember(call, key, stream, self._producer, self._name, entry_id)
 
 
 @command(
@@ -72,8 +72,7 @@ def xidmprecord(call: Call, args: list[bytes]) -> Reply:
             raise CommandError(
                 "ERR IID already exists for this producer with a different stream ID"
             )
-    _remember(call, stream, producer, message, entry_id)
-    call.count_change()
+    _remember(call, key, stream, producer, message, entry_id)
     return OK
 
 
@@ -84,11 +83,10 @@ def xidmprecord(call: Call, args: list[bytes]) -> Reply:
 def xcfgset(call: Call, args: list[bytes]) -> Reply:
     stream = _stream(call, args[1])
     given = _limits(args[2:])
-    old = stream.receipts or Receipts()
+    old = _receipts_of(call, stream)
     new = given.get(b"IDMP-DURATION", old.seconds), given.get(b"IDMP-MAXSIZE", old.size)
-    if new != (old.seconds, old.size):
-        stream.receipts = Receipts(*new)
-        call.count_change()
+    if stream.receipts is None or new != (old.seconds, old.size):
+        _set_limits(call, args[1], stream, Receipts(*new))
     return OK
 
 
@@ -109,11 +107,30 @@ def _limits(words: list[bytes]) -> dict[bytes, int]:
     return given
 
 
-def _remember(call: Call, stream: Stream, producer: bytes, message: bytes, entry_id: int) -> None:
-    receipts = stream.receipts = stream.receipts or Receipts()
+def _remember(
+    call: Call, key: bytes, stream: Stream, producer: bytes, message: bytes, entry_id: int
+) -> None:
+    receipts = _receipts_of(call, stream)
+    if stream.receipts is None:
+        _set_limits(call, key, stream, receipts)
     # Never by a later time than the entry's, so that a replay forgets no more than the original.
     receipts.drop_silent_producers(min(split_id(entry_id)[0], call.now()))
     receipts.add(producer, message, entry_id)
+    call.count_change()
+    call.record([b"XIDMPRECORD", key, producer, message, format_id(entry_id)])
+
+
+def _receipts_of(call: Call, stream: Stream) -> Receipts:
+    config = call.config
+    return stream.receipts or Receipts(config[STREAM_IDMP_DURATION], config[STREAM_IDMP_MAXSIZE])
+
+
+def _set_limits(call: Call, key: bytes, stream: Stream, receipts: Receipts) -> None:
+    """Both are journaled, because a replay may have other settings."""
+    stream.receipts = receipts
+    seconds, size = format_integer(receipts.seconds), format_integer(receipts.size)
+    call.count_change()
+    call.record([b"XCFGSET", key, b"IDMP-DURATION", seconds, b"IDMP-MAXSIZE", size])
 
 
 def _stream(call: Call, key: bytes) -> Stream:

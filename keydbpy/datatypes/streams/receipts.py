@@ -16,7 +16,7 @@ MAX_SIZE: Final = 10_000
 class Receipts:
     """Each lasts `seconds` from its entry's time, and a producer has `size` at most."""
 
-    def __init__(self, seconds: int = DEFAULT_SECONDS, size: int = DEFAULT_SIZE) -> None:
+    def __init__(self, seconds: int, size: int) -> None:
         self.seconds = seconds
         self.size = size
         # Entry ids by producer and message, both oldest first. No producer is without one.

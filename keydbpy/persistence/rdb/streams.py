@@ -80,7 +80,13 @@ def load_stream(source: Source, kind: int, origin: Origin) -> Stream:
             raise RdbError("a stream has the same group twice")
         stream.groups[name] = _read_group(source, stream, kind)
     if kind >= rdb.STREAM_4:
-        stream.receipts = _read_receipts(source)
+        receipts = _read_receipts(source)
+        # Redis saves its default limits with every stream.
+        if receipts.producers or (receipts.seconds, receipts.size) != (
+            DEFAULT_SECONDS,
+            DEFAULT_SIZE,
+        ):
+            stream.receipts = receipts
         # Two statistics.
         source.length()
         source.length()
@@ -169,8 +175,7 @@ def _receipts_field(receipts: Receipts) -> bytes:
     return bytes(out)
 
 
-def _read_receipts(source: Source) -> Receipts | None:
-    """None where there are only the default limits, which Redis saves with every stream."""
+def _read_receipts(source: Source) -> Receipts:
     receipts = Receipts(source.length(), source.length())
     if not (0 < receipts.seconds <= MAX_SECONDS and 0 < receipts.size <= MAX_SIZE):
         raise RdbError("a stream's limits for idempotence are impossible")
@@ -178,8 +183,7 @@ def _read_receipts(source: Source) -> Receipts | None:
         producer = source.string()
         for _ in range(source.length()):
             receipts.add(producer, source.string(), _read_id(source))
-    has_defaults = (receipts.seconds, receipts.size) == (DEFAULT_SECONDS, DEFAULT_SIZE)
-    return None if has_defaults and not receipts.producers else receipts
+    return receipts
 
 
 def _read_group(source: Source, stream: Stream, kind: int) -> Group:
