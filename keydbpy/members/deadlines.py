@@ -1,5 +1,7 @@
 """Sets, clears and enforces the deadlines of a stored collection's members."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Final
 
 from keydbpy.datatypes.hashes import Hash
@@ -21,6 +23,17 @@ from keydbpy.protocol.numbers import format_integer
 
 # The most members in one effect, and the most that the sweep removes at one visit to a key.
 BATCH: Final = 512
+
+
+class _Hidden:
+    """A client's extension: how to put back what its unit has hidden, by the collection's id."""
+
+    def __init__(self) -> None:
+        self.waiting: Final[dict[int, Callable[[], None]]] = {}
+
+    def put_back(self, collection: int) -> None:
+        if collection in self.waiting:
+            self.waiting.pop(collection)()
 
 
 def set_deadline(call: Call, key: bytes, value: Roster, member: bytes, when: int) -> None:
@@ -49,6 +62,9 @@ def drop_due(call: Call, key: bytes, value: Value) -> Value | None:
     assert isinstance(value, Roster)
     table = call.table(key)
     table.before_change(key)
+    if call.writing and (hidden := call.origin.existing_extension(_Hidden)):
+        # The journal must have their removal before a write that relies on it.
+        hidden.put_back(id(value))
     due = due_members(value, call.now(), value.length() if call.depth else BATCH)
     if call.status.is_held and not call.writing:
         _hide(call, key, value, due)
@@ -102,7 +118,9 @@ def _hide(call: Call, key: bytes, value: Roster, due: list[bytes]) -> None:
             table.index_members(key, table.get(key))
 
     if due:
-        call.after_commit(put_back)
+        of_unit = call.origin.extension(_Hidden)
+        of_unit.waiting[id(value)] = put_back
+        call.after_commit(partial(of_unit.put_back, id(value)))
 
 
 def reindex(call: Call, key: bytes, value: Roster) -> None:

@@ -110,6 +110,24 @@ def test_a_replica_that_hid_a_field_still_knows_its_kind(run):
     assert sorted(run("HKEYS h")) == [b"field", b"plain"]
 
 
+@pytest.mark.parametrize("hidden", [["field"], ["member"], ["field", "member", "plain"]])
+def test_a_write_after_a_read_of_a_hidden_field_is_replayed_as_it_ran(run, hidden):
+    """In import mode, or on a writable replica."""
+    if "plain" in hidden:
+        run("HDEL h plain")
+    run.engine.status.set(Hold.PAUSE, True, "import")
+    run.clock.advance(300)
+    for line in ["MULTI", "HLEN h", "HLEN h", *(f"HINCRBY h {name} 7" for name in hidden), "EXEC"]:
+        run(line)
+    replay = ManualEngine()
+    replay.client.replaying = True
+    for line in run.effects():
+        replay(line)
+    for server in (run, replay):
+        assert server(f"HMGET h {' '.join(hidden)}") == [b"7"] * len(hidden)
+        assert server(f"HTTL h FIELDS 1 {hidden[0]}") == [-1]
+
+
 def test_a_deadline_beyond_the_latest_is_the_latest_and_keeps_its_kind(run):
     assert run(f"HPEXPIREAT h {2**63 - 1} FIELDS 1 field") == [1]
     assert run("HPEXPIRETIME h FIELDS 2 field member") == [2**52, START + 200]
