@@ -7,9 +7,8 @@ from typing import Any
 
 from keydbpy.config.setting import (
     Setting,
+    parse_amount,
     parse_boolean,
-    parse_bytes,
-    parse_integer,
     parse_text,
     render_boolean,
 )
@@ -241,15 +240,10 @@ _BY_REASON: dict[str, dict[str, bool | int | str]] = {
 }
 
 
-def _parse_number(value: str) -> int:
-    has_unit = value[:1].isdigit() and value[-1:].isalpha()
-    return parse_bytes(value) if has_unit else parse_integer(value)
-
-
 def _inert(spellings: str, default: Any, reason: str) -> Setting[Any]:
     name, *aliases = spellings.split("/")
     is_flag, is_text = isinstance(default, bool), isinstance(default, str)
-    parse = parse_boolean if is_flag else parse_text if is_text else _parse_number
+    parse = parse_boolean if is_flag else parse_text if is_text else parse_amount
     render = render_boolean if is_flag else str
     return Setting(
         name, default, reason, parse, render, tuple(aliases), many_words=is_text, inert=True

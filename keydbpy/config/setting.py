@@ -120,6 +120,12 @@ def parse_bytes(value: str) -> int:
     return int(match[1]) * _UNITS[match[2]]
 
 
+def parse_amount(value: str) -> int:
+    """A size, or any integer."""
+    has_unit = value[:1].isdigit() and value[-1:].isalpha()
+    return parse_bytes(value) if has_unit else parse_integer(value)
+
+
 def _number(
     parse_number: Callable[[str], int],
     name: str,
@@ -141,3 +147,4 @@ def _number(
 
 integer = partial(_number, parse_integer)
 memory = partial(_number, parse_bytes)
+amount = partial(_number, parse_amount)

@@ -88,6 +88,12 @@ def test_a_flag_is_read_as_redis_reads_it(load, flags, name, value):
     assert load(CLEAN, *flags)[name] == value
 
 
+@pytest.mark.parametrize("name", ["commandlog-request-larger-than", "commandlog-reply-larger-than"])
+def test_the_sizes_of_the_command_logs_take_a_unit_or_minus_one(load, name):
+    sizes = [load(CLEAN, f"--{name}", size)[name] for size in ("2mb", "-1")]
+    assert sizes == ["2097152", "-1"]
+
+
 def test_a_flag_with_an_open_quote_is_refused_without_showing_its_value(load):
     with pytest.raises(ConfigError, match="'--requirepass': a quote is not closed") as raised:
         load(b"", '--requirepass "hunter2')

@@ -2,7 +2,7 @@
 
 import re
 
-from keydbpy.config.setting import boolean, choice, declare, integer
+from keydbpy.config.setting import amount, boolean, choice, declare, integer
 
 # In the order in which Redis prints them. `A` stands for all of the first group.
 ALL_CLASSES = "g$lshzxetd"
@@ -68,7 +68,7 @@ SLOWLOG_MAX_LEN = integer(
     "How many entries the slow log keeps.",
     aliases=("commandlog-slow-execution-max-len",),
 )
-LARGE_REQUEST_BYTES = integer(
+LARGE_REQUEST_BYTES = amount(
     "commandlog-request-larger-than",
     2**20,
     "Bytes above which a request enters `COMMANDLOG`. -1 turns that off.",
@@ -77,7 +77,7 @@ LARGE_REQUEST_BYTES = integer(
 LARGE_REQUEST_MAX_LEN = integer(
     "commandlog-large-request-max-len", 128, "How many large requests `COMMANDLOG` keeps."
 )
-LARGE_REPLY_BYTES = integer(
+LARGE_REPLY_BYTES = amount(
     "commandlog-reply-larger-than",
     2**20,
     "Bytes of reply above which a command enters `COMMANDLOG`. -1 turns that off.",
