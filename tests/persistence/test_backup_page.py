@@ -3,8 +3,11 @@
 import re
 import shlex
 import subprocess
-import sys
+from contextlib import redirect_stdout
+from io import StringIO
 
+from keydbpy.check.inspection import check
+from keydbpy.cli.main import main
 from tests.support.sentinels import is_following
 from tests.support.servers import ROOT, WAIT_SECONDS, free_port, wait_for
 
@@ -20,25 +23,26 @@ class Reader:
         self._ports = {"6379": str(free_port()), "6380": str(free_port())}
         self._start_server = start_server
         self._directory = directory
-        place = ["-p", self._ports["6379"]]
-        self._programs = {
-            "redis-cli": [redis_cli, "-e", *place],
-            "keydbpy": [sys.executable, "-P", "-m", "keydbpy.cli", *place],
-            "keydbpy-check": [sys.executable, "-P", "-m", "keydbpy.check"],
-        }
+        self._redis_cli = redis_cli
 
     def __call__(self):
-        output = ""
-        for line in self.blocks.pop(0).splitlines():
-            program, *words = [self._ports.get(word, word) for word in shlex.split(line)]
-            if program == "keydbpy-server":
-                self._start(words)
-                continue
-            command = [*self._programs.get(program, [program]), *words]
-            output += subprocess.check_output(
-                command, cwd=self._directory, text=True, timeout=WAIT_SECONDS
-            )
-        return output
+        with redirect_stdout(StringIO()) as output:
+            for line in self.blocks.pop(0).splitlines():
+                self._run(*[self._ports.get(word, word) for word in shlex.split(line)])
+        return output.getvalue()
+
+    def _run(self, program, *words):
+        place = ["-p", self._ports["6379"]]
+        if program == "keydbpy-server":
+            self._start(words)
+        elif program == "keydbpy":
+            assert main([*place, *words]) == 0
+        elif program == "keydbpy-check":
+            (path,) = words
+            assert check(str(self._directory / path), False, False)
+        else:
+            command = [self._redis_cli, "-e", *place] if program == "redis-cli" else [program]
+            subprocess.check_output([*command, *words], cwd=self._directory, timeout=WAIT_SECONDS)
 
     def _start(self, words):
         assert words[0] == "--dir"
