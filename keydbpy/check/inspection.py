@@ -98,6 +98,8 @@ def _summarize(persistence: Persistence) -> None:
         f"{loader.total_bytes} bytes, {loader.record_count()} AOF record(s), "
         f"{libraries} function librar{'y' if libraries == 1 else 'ies'}"
     )
+    if loader.skipped_count():
+        _complain(f"a start skips {loader.skipped_count()} record(s), which fail")
     for db in range(keyspace.databases):
         if keyspace.size(db):
             jobs = _jobs_in(keyspace, db)

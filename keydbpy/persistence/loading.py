@@ -15,7 +15,7 @@ from keydbpy.persistence.aof.replay import RecordError, Replay
 from keydbpy.persistence.dataset import Dataset
 from keydbpy.persistence.disk import Disk, File, reason
 from keydbpy.persistence.files import FileReader
-from keydbpy.persistence.rdb.format import RdbError
+from keydbpy.persistence.rdb.format import AUX_VERSION, RdbError
 from keydbpy.persistence.rdb.reader import HEADER_SIZE, is_rdb
 from keydbpy.persistence.rdb.source import Source
 
@@ -135,6 +135,7 @@ class Loader:
 
         self._dispatcher.exclusively(install)
         self._replay.position = position_in_aux(contents.aux)
+        self._replay.has_our_base = AUX_VERSION in contents.aux
         return source.offset()
 
     @contextmanager

@@ -51,9 +51,9 @@ class OwnSnapshots:
             log.info("%r is not loaded, because the AOF is", name)
         else:
             log.warning(
-                "%r is not loaded, because the AOF is, and is not that AOF's latest snapshot. The "
-                "next save sets it aside. To restore it, stop with SHUTDOWN NOSAVE and move the "
-                "AOF away",
+                "%r is not loaded, because the AOF is, and is not known as that AOF's snapshot. "
+                "The next save sets it aside. To restore it, stop with SHUTDOWN NOSAVE and move "
+                "the AOF away",
                 name,
             )
 

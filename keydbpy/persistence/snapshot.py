@@ -77,7 +77,7 @@ class Snapshot:
         out = self._out
         for_replica = self._audience is rdb.Audience.REPLICA
         out.extend(b"REDIS%04d" % (rdb.REPLICA_VERSION if for_replica else rdb.VERSION))
-        write_aux(out, b"keydbpy-ver", __version__.encode())
+        write_aux(out, rdb.AUX_VERSION, __version__.encode())
         write_aux(out, rdb.AUX_EXTENSIONS, b"%d" % rdb.EXTENSIONS)
         write_aux(out, b"ctime", b"%d" % (engine.clock.now_ms() // 1000))
         for name, value in aux.items():

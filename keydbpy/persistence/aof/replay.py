@@ -1,5 +1,6 @@
 """Applies an AOF's records to the live data, whole units only."""
 
+import re
 from typing import Final
 
 from keydbpy.config.settings.persistence import AOF_SKIP_FAILED_RECORDS
@@ -14,6 +15,11 @@ from keydbpy.protocol.replies import NO_SUCH_KEY, WRONG_TYPE, ErrorReply
 
 # With these it is this server that has failed, and not the record.
 _OUR_FAULT: Final = (b"ERR internal error", b"OOM ")
+# These errors, and any of these commands, tell of a missing database or a newer server.
+_NOT_UNDERSTOOD: Final = re.compile(
+    rb"ERR (syntax error|wrong number|Invalid|Unrecognized|Unsupported)"
+)
+_MUST_WORK: Final = ("swapdb", "move", "copy", "restore", "function|load", "keydbpy.job")
 _ABSENT: Final = (NO_SUCH_KEY.encode(), WRONG_TYPE.encode())
 
 
@@ -30,6 +36,9 @@ class Replay:
         self.position: Position | None = None
         self.records = 0
         self.skipped = 0
+        # Whether keydbpy wrote the AOF's base, and where the current file's records begin.
+        self.has_our_base = False
+        self._first = 0
         # The end of the last whole unit in the current file, and where its checksums end.
         self.sound_to = 0
         self.unchecked_from = 0
@@ -43,7 +52,7 @@ class Replay:
     def run(self, reader: RecordReader) -> None:
         """One file's records. Raises `DamageError` or `RecordError`."""
         self._client.db = 0
-        self.sound_to = self.unchecked_from = reader.offset()
+        self._first = self.sound_to = self.unchecked_from = reader.offset()
         # The records of an open transaction, each with its offset.
         unit: list[tuple[int, list[bytes]]] | None = None
         while (args := reader.next()) is not None:
@@ -85,11 +94,26 @@ class Replay:
         # Without its SELECT, the records after it would go to the wrong database.
         if error.text.startswith(_OUR_FAULT) or args[0].upper() == b"SELECT":
             raise RecordError(offset, reason)
-        if not engine.config[AOF_SKIP_FAILED_RECORDS]:
+        if not (engine.config[AOF_SKIP_FAILED_RECORDS] or self._lacks_a_hidden_write(args, error)):
             raise RecordError(offset, f"{reason}; aof-skip-failed-records would go on without it")
         self.skipped += 1
         if self._failure_lines.allows(engine.clock.monotonic()):
             log.warning("Skipped the AOF's record at offset %d: %s", offset, reason)
+
+    def _lacks_a_hidden_write(self, args: list[bytes], error: ErrorReply) -> bool:
+        """Whether a record of our own has failed on the data.
+
+        It worked when it was written, so it relied on a write that `redis.set_repl` kept out of
+        the AOF. Any client may do that, and must not stop the next start by it.
+        """
+        follows_a_checksum = self.unchecked_from > self._first
+        command = self._catalog.find(args)
+        return (
+            (self.has_our_base or follows_a_checksum)
+            and command is not None
+            and command.name not in _MUST_WORK
+            and _NOT_UNDERSTOOD.match(error.text) is None
+        )
 
 
 def _is_step_of_absent_job(args: list[bytes], error: ErrorReply) -> bool:

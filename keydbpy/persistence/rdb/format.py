@@ -63,6 +63,7 @@ REFUSED_OPCODES: Final = {
 # The version of our own aux fields.
 EXTENSIONS: Final = 1
 AUX_EXTENSIONS: Final = b"keydbpy-format"
+AUX_VERSION: Final = b"keydbpy-ver"
 AUX_JOB: Final = b"keydbpy-job"
 AUX_FUNCTION: Final = b"keydbpy-function"
 # These follow the value that they belong to.

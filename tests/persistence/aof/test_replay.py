@@ -4,6 +4,7 @@ import shlex
 
 import pytest
 
+from keydbpy.check.inspection import check
 from keydbpy.persistence.loading import LoadError
 from keydbpy.protocol.encoder import encode_command
 
@@ -28,18 +29,51 @@ def records(*lines):
     return b"".join(encode_command([word.encode() for word in shlex.split(one)]) for one in lines)
 
 
+def write_foreign_aof(tmp_path, *lines):
+    folder = tmp_path / "data" / "appendonlydir"
+    folder.mkdir(parents=True)
+    (folder / "appendonly.aof.manifest").write_text("file appendonly.aof.1.incr.aof seq 1 type i\n")
+    (folder / "appendonly.aof.1.incr.aof").write_bytes(records(*lines))
+
+
 def pending(machine):
     return [(row[0], row[1], row[3]) for row in machine.run("XPENDING x g - + 10")]
 
 
 @pytest.mark.parametrize("line", FAILING)
-def test_a_record_that_fails_stops_the_start_unless_it_may_be_skipped(boot, caplog, line):
-    boot().increment().write_bytes(records("SET a 1", "MULTI", line, "SET b 1", "EXEC"))
+def test_a_record_that_fails_stops_the_start_unless_it_may_be_skipped(boot, tmp_path, caplog, line):
+    write_foreign_aof(tmp_path, "SET a 1", "MULTI", line, "SET b 1", "EXEC")
     with pytest.raises(LoadError, match=rf"offset 42 .*{line.split()[0]}.*aof-skip-failed-records"):
         boot()
     assert boot(aof_skip_failed_records="yes").run("MGET a b") == [b"1", b"1"]
     assert "Skipped the AOF's record at offset 42" in caplog.text
     assert "The data lacks 1 record(s)" in caplog.text
+
+
+@pytest.mark.parametrize("began_elsewhere", [False, True])
+def test_a_write_that_a_script_hides_does_not_stop_the_next_start(
+    boot, tmp_path, caplog, capsys, began_elsewhere
+):
+    if began_elsewhere:
+        write_foreign_aof(tmp_path, "SET a 1")
+    boot().run(
+        """EVAL "redis.set_repl(redis.REPL_NONE) redis.call('SET', 'scratch', 1)
+        redis.set_repl(redis.REPL_ALL) redis.call('RENAME', 'scratch', 'k')
+        redis.call('SET', 'kept', 1)" 0"""
+    )
+    assert boot().run("MGET k kept") == [None, b"1"]
+    assert "The data lacks 1 record(s)" in caplog.text
+    assert check(str(tmp_path / "data"), False, False)
+    assert "a start skips 1 record(s)" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "line", ["NOSUCH k", "SET k v NEW", "SET k", "XADD x NEW 1 f v", "RESTORE k 0 newer"]
+)
+def test_a_record_of_a_later_keydbpy_stops_the_start(boot, line):
+    boot().increment().write_bytes(records(line))
+    with pytest.raises(LoadError, match="cannot be applied"):
+        boot()
 
 
 def test_a_missing_database_is_never_skipped(boot):
