@@ -5,6 +5,7 @@ from typing import Final
 from xxhash import xxh3_128
 
 from keydbpy.commands.streams.ids import parse_id
+from keydbpy.commands.streams.open_group import stream_at
 from keydbpy.config.settings.streams import STREAM_IDMP_DURATION, STREAM_IDMP_MAXSIZE
 from keydbpy.datatypes.streams.ids import format_id, split_id
 from keydbpy.datatypes.streams.receipts import MAX_SECONDS, MAX_SIZE, Receipts
@@ -13,7 +14,7 @@ from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
 from keydbpy.engine.keyspec import UPDATE, Keys
 from keydbpy.protocol.numbers import format_integer, integer
-from keydbpy.protocol.replies import NO_SUCH_KEY, OK, SYNTAX_ERROR, CommandError, Reply
+from keydbpy.protocol.replies import OK, SYNTAX_ERROR, CommandError, Reply
 
 # The highest value of each limit, and its unit.
 _LIMITS: Final = {
@@ -63,7 +64,7 @@ def xidmprecord(call: Call, args: list[bytes]) -> Reply:
     entry_id = parse_id(id_text)
     if not (producer and message):
         raise CommandError(f"ERR {'idempotent' if producer else 'producer'} ID must be non-empty")
-    stream = _stream(call, key)
+    stream = stream_at(call, key)
     if not call.client.replaying:
         if stream.get(entry_id) is None:
             raise CommandError("ERR No such message in stream")
@@ -81,7 +82,7 @@ def xidmprecord(call: Call, args: list[bytes]) -> Reply:
     Keys(UPDATE), about="Set how long, and how many of, a producer's messages are remembered.",
 )  # fmt: skip
 def xcfgset(call: Call, args: list[bytes]) -> Reply:
-    stream = _stream(call, args[1])
+    stream = stream_at(call, args[1])
     given = _limits(args[2:])
     old = _receipts_of(call, stream)
     new = given.get(b"IDMP-DURATION", old.seconds), given.get(b"IDMP-MAXSIZE", old.size)
@@ -131,13 +132,6 @@ def _set_limits(call: Call, key: bytes, stream: Stream, receipts: Receipts) -> N
     seconds, size = format_integer(receipts.seconds), format_integer(receipts.size)
     call.count_change()
     call.record([b"XCFGSET", key, b"IDMP-DURATION", seconds, b"IDMP-MAXSIZE", size])
-
-
-def _stream(call: Call, key: bytes) -> Stream:
-    stream = call.typed(key, Stream)
-    if stream is None:
-        raise CommandError(NO_SUCH_KEY)
-    return stream
 
 
 def _digest(fields: list[bytes]) -> bytes:

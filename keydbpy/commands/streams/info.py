@@ -5,7 +5,7 @@ from typing import Final
 
 from keydbpy.commands.arguments import misused
 from keydbpy.commands.streams.ids import entries_reply
-from keydbpy.commands.streams.open_group import group_of
+from keydbpy.commands.streams.open_group import group_of, stream_at
 from keydbpy.datatypes.streams.groups import UNKNOWN, Consumer, Group
 from keydbpy.datatypes.streams.ids import MAX_ID, format_id
 from keydbpy.datatypes.streams.nodes import Entry
@@ -14,7 +14,7 @@ from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
 from keydbpy.engine.keyspec import READ, Keys
 from keydbpy.protocol.numbers import INT64_MAX, integer
-from keydbpy.protocol.replies import NO_SUCH_KEY, CommandError, Reply
+from keydbpy.protocol.replies import Reply
 
 _FULL_COUNT: Final = 10
 
@@ -28,7 +28,7 @@ _FULL_COUNT: Final = 10
     about="Describe a stream, or with FULL its entries, groups and consumers too.",
 )
 def describe_stream(call: Call, args: list[bytes]) -> Reply:
-    stream = _stream(call, args[2])
+    stream = stream_at(call, args[2])
     facts: dict[str, Reply] = {
         "length": stream.length(),
         # There is no radix tree. These describe the map of nodes that does its job.
@@ -64,7 +64,7 @@ def describe_stream(call: Call, args: list[bytes]) -> Reply:
     about="List a stream's groups, with how far behind each is.",
 )
 def describe_groups(call: Call, args: list[bytes]) -> Reply:
-    stream = _stream(call, args[2])
+    stream = stream_at(call, args[2])
     rows: list[Reply] = []
     for name in sorted(stream.groups):
         group = stream.groups[name]
@@ -82,7 +82,7 @@ def describe_groups(call: Call, args: list[bytes]) -> Reply:
     about="List a group's consumers, with how long each has been idle.",
 )
 def describe_consumers(call: Call, args: list[bytes]) -> Reply:
-    group = group_of(_stream(call, args[2]), args[2], args[3])
+    group = group_of(stream_at(call, args[2]), args[2], args[3])
     now = call.now()
     return [
         {
@@ -93,13 +93,6 @@ def describe_consumers(call: Call, args: list[bytes]) -> Reply:
         }
         for consumer in _consumers(group)
     ]
-
-
-def _stream(call: Call, key: bytes) -> Stream:
-    stream = call.typed(key, Stream)
-    if stream is None:
-        raise CommandError(NO_SUCH_KEY)
-    return stream
 
 
 def _only(entries: list[Entry]) -> Reply:

@@ -1,4 +1,4 @@
-"""Finds groups and consumers for commands, and journals what changes in them.
+"""Finds streams, groups and consumers for commands, and journals what changes in them.
 
 A change to a group is not a change to its key: as in Redis, it breaks no `WATCH`.
 """
@@ -11,7 +11,7 @@ from keydbpy.datatypes.streams.stream import Stream
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
 from keydbpy.protocol.numbers import format_integer
-from keydbpy.protocol.replies import CommandError, to_text
+from keydbpy.protocol.replies import NO_SUCH_KEY, CommandError, to_text
 
 
 class OpenGroup:
@@ -67,6 +67,13 @@ def open_group(call: Call, key: bytes, name: bytes, context: str = "") -> OpenGr
             f"NOGROUP No such key '{to_text(key)}' or consumer group '{to_text(name)}'{context}"
         )
     return OpenGroup(call, key, name, stream, group)
+
+
+def stream_at(call: Call, key: bytes) -> Stream:
+    stream = call.typed(key, Stream)
+    if stream is None:
+        raise CommandError(NO_SUCH_KEY)
+    return stream
 
 
 def group_of(stream: Stream, key: bytes, name: bytes) -> Group:
