@@ -104,12 +104,11 @@ def monotonic_seconds() -> float:
     return time.monotonic()
 
 
-def crc16(data: bytes, start: int, end: int) -> int:
-    return crc_hqx(data[start:end], 0)
-
-
-def find_byte(data: bytes, byte: int, start: int) -> int:
-    return data.find(byte, start)
+def tag_crc16(key: bytes) -> int:
+    """Of the key, or of its first `{tag}` unless that is empty."""
+    start = key.find(b"{") + 1
+    end = key.find(b"}", start) if start else 0
+    return crc_hqx(key[start:end] if end > start else key, 0)
 
 
 def read_some(fd: int, size: int) -> bytes | None:

@@ -3,7 +3,6 @@
 cimport cython
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
-from cpython.list cimport PyList_GET_ITEM
 from libc.errno cimport EAGAIN, EINTR, errno
 from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memchr
@@ -31,6 +30,9 @@ cdef extern from *:
     #else
     #define keydbpy_relax()
     #endif
+    /* Uncompiled callers need functions in place of the macros of the .pxd. */
+    static int (keydbpy_highest_bit)(int64_t mask) { return keydbpy_highest_bit(mask); }
+    static int64_t (keydbpy_bit)(int number) { return keydbpy_bit(number); }
     #ifdef Py_GIL_DISABLED
     #define KEYDBPY_LATCH_SPINS 500
     #else
@@ -118,14 +120,6 @@ cdef class Latches:
         return __atomic_fetch_and(self._word(index), ~bits, __ATOMIC_SEQ_CST)
 
 
-cpdef int highest_bit(i64 mask) noexcept:
-    return 63 - __builtin_clzll(mask)
-
-
-cpdef i64 bit(int number) noexcept:
-    return <i64>1 << number
-
-
 @cython.final
 cdef class Counters:
     def __cinit__(self, size_t count):
@@ -137,7 +131,7 @@ cdef class Counters:
     def __dealloc__(self):
         free(self._cells)
 
-    cdef i64* _cell(self, i64 index) except NULL:
+    cdef inline i64* _cell(self, i64 index) except NULL:
         if <size_t>index >= self._count:
             raise IndexError(index)
         return self._cells + index
@@ -151,12 +145,6 @@ cdef class Counters:
     cpdef add(self, i64 index, i64 amount):
         cdef i64* cell = self._cell(index)
         cell[0] += amount
-
-
-cpdef item(list items, Py_ssize_t index):
-    if <size_t>index >= <size_t>len(items):
-        raise IndexError(index)
-    return <object>PyList_GET_ITEM(items, index)
 
 
 cpdef i64 unix_microseconds() noexcept:
@@ -186,10 +174,20 @@ cdef fill_crc_tables():
 fill_crc_tables()
 
 
-cpdef i64 crc16(bytes data, Py_ssize_t start, Py_ssize_t end) noexcept:
-    cdef const unsigned char* at = <const unsigned char*>PyBytes_AS_STRING(data) + max(start, 0)
-    cdef Py_ssize_t left = min(end, len(data)) - max(start, 0)
-    cdef unsigned short crc = 0
+cpdef int tag_crc16(bytes key) except -1:
+    cdef Py_ssize_t size = len(key)
+    cdef const char* start = PyBytes_AS_STRING(key)
+    cdef const char* tag = <const char*>memchr(start, c"{", size)
+    cdef const char* end = NULL
+    if tag != NULL:
+        end = <const char*>memchr(tag, c"}", start + size - tag)
+    if end != NULL and end > tag + 1:
+        start, size = tag + 1, end - tag - 1
+    return crc16(<const unsigned char*>start, size)
+
+
+cdef inline int crc16(const unsigned char* at, Py_ssize_t left) noexcept:
+    cdef unsigned int crc = 0
     while left >= 4:
         crc = (
             crc_of_byte[3][(crc >> 8) ^ at[0]] ^ crc_of_byte[2][(crc & 255) ^ at[1]]
@@ -198,18 +196,10 @@ cpdef i64 crc16(bytes data, Py_ssize_t start, Py_ssize_t end) noexcept:
         at += 4
         left -= 4
     while left > 0:
-        crc = (crc << 8) ^ crc_of_byte[0][(crc >> 8) ^ at[0]]
+        crc = (crc << 8 & 0xFFFF) ^ crc_of_byte[0][(crc >> 8) ^ at[0]]
         at += 1
         left -= 1
     return crc
-
-
-cpdef Py_ssize_t find_byte(bytes data, int byte, Py_ssize_t start) noexcept:
-    cdef const char* text = PyBytes_AS_STRING(data)
-    if not 0 <= start < len(data):
-        return -1
-    cdef const char* found = <const char*>memchr(text + start, byte, len(data) - start)
-    return -1 if found == NULL else found - text
 
 
 cpdef bytes read_some(int fd, Py_ssize_t size):

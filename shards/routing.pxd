@@ -1,9 +1,8 @@
 cimport cython
-from shards.native cimport bit, crc16, find_byte, i64, item
+from shards.native cimport bit, i64, item, tag_crc16
 
-cdef int _SLOTS, _LAST_STRIPE, _OPEN, _CLOSE
+cdef int _SLOTS, _LAST_STRIPE
 
-@cython.locals(start=Py_ssize_t, end=Py_ssize_t)
 cpdef int key_slot(bytes key) except -1
 cpdef int stripe_of(bytes key) except -1
 cpdef i64 lock_of(bytes key) except -1

@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from shards.native import bit, crc16, find_byte, item
+from shards.native import bit, item, tag_crc16
 
 # A stripe has a lock of its own. With one lock for a whole shard, two workers would want the
 # same one for every other request.
@@ -10,22 +10,15 @@ STRIPES: Final = 32
 
 _SLOTS: Final = 16384
 _LAST_STRIPE: Final = STRIPES - 1
-_OPEN: Final = ord("{")
-_CLOSE: Final = ord("}")
 
 
 def key_slot(key: bytes) -> int:
     """The CRC16 slot of a key, or of its `{tag}` when it has one that is not empty."""
-    start = find_byte(key, _OPEN, 0) + 1
-    end = find_byte(key, _CLOSE, start) if start else 0
-    if end <= start:
-        start = 0
-        end = len(key)
-    return crc16(key, start, end) & (_SLOTS - 1)
+    return tag_crc16(key) & (_SLOTS - 1)
 
 
 def stripe_of(key: bytes) -> int:
-    return key_slot(key) & _LAST_STRIPE
+    return tag_crc16(key) & _LAST_STRIPE
 
 
 def lock_of(key: bytes) -> int:

@@ -16,6 +16,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = ROOT / ".deps" / "build" / sysconfig.get_config_var("SOABI")
 HOT_MODULES = Path(__file__).with_name("hot-modules.toml")
+FAST_PATHS = Path(__file__).resolve().with_name("fast_paths.h")
 PACKAGES = ("keydbpy", "shards")
 # A library exports one symbol, so calls inside it need not go through the dynamic linker.
 # Python's own flags may ask for link-time optimization, which would redo every cached object.
@@ -46,7 +47,7 @@ def listed(kind):
 
 def digest(paths):
     total = hashlib.sha256()
-    for path in [*paths, Path(__file__)]:
+    for path in [*paths, Path(__file__), FAST_PATHS]:
         total.update(path.name.encode() + path.read_bytes())
     return total.hexdigest()[:24]
 
@@ -68,18 +69,28 @@ def extensions():
     from setuptools import Extension
 
     annotated = listed("annotated")
+    private = listed("private_lists")
     declared = [path.with_suffix(".py") for path in sources(".pxd")]
-    found = []
+    by_typing = {False: [], True: []}
     for module in sorted({*annotated, *declared}):
         twin = module.with_suffix(".pyx")
         source = twin if twin.exists() else module
-        found += cythonize(
-            Extension(".".join(source.with_suffix("").parts), [str(source)]),
+        name = ".".join(source.with_suffix("").parts)
+        flags = ["-include", str(FAST_PATHS)] + ["-DPRIVATE_LISTS"] * (module in private)
+        by_typing[source in annotated].append(
+            Extension(name, [str(source)], extra_compile_args=flags)
+        )
+    return [
+        extension
+        for typed, wanted in by_typing.items()
+        for extension in cythonize(
+            wanted,
             build_dir=str(CACHE / "cython"),
-            compiler_directives=CYTHON_DIRECTIVES | {"annotation_typing": source in annotated},
+            compiler_directives=CYTHON_DIRECTIVES | {"annotation_typing": typed},
+            nthreads=os.cpu_count(),
             quiet=True,
         )
-    return found
+    ]
 
 
 def link_all(extensions, output):
@@ -114,7 +125,8 @@ class ObjectCache:
 
     def wrap(self, compile_files):
         def compile_one(source, options):
-            kept = self._directory / f"{digest([Path(source)])}.o"
+            private = "-private" * ("-DPRIVATE_LISTS" in options["extra_postargs"])
+            kept = self._directory / f"{digest([Path(source)])}{private}.o"
             if not kept.exists():
                 Path(*compile_files([source], **options)).rename(kept)
             self._used.add(kept)

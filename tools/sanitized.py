@@ -37,9 +37,8 @@ def instrument(extension):
     if not library.exists():
         library.parent.mkdir(exist_ok=True)
         include = f"-I{sysconfig.get_path('include')}"
-        subprocess.run(
-            [*COMPILER, *FLAGS, *PLAIN_MALLOC, include, source, "-o", library], check=True
-        )
+        flags = [*FLAGS, *PLAIN_MALLOC, *extension.extra_compile_args]
+        subprocess.run([*COMPILER, *flags, include, source, "-o", library], check=True)
     name = extension.name.replace(".", "/") + sysconfig.get_config_var("EXT_SUFFIX")
     shutil.copy(library, COPY / name)
     return extension.name

@@ -35,14 +35,16 @@ def expire_at(call: Call, key: bytes, when: int) -> None:
     else:
         call.set_deadline(key, when)
         call.changed(key, GENERIC, b"expire")
-        call.record([b"PEXPIREAT", key, digits_of(when)])
+        if call.is_recording():
+            call.record([b"PEXPIREAT", key, digits_of(when)])
 
 
 def store_until(call: Call, key: bytes, value: bytes, when: int) -> None:
     call.put_until(key, value, when)
     call.changed(key, STRING, b"set")
     call.notify(key, GENERIC, b"expire")
-    call.record([b"SET", key, value, b"PXAT", digits_of(when)])
+    if call.is_recording():
+        call.record([b"SET", key, value, b"PXAT", digits_of(when)])
 
 
 def parse_conditions(words: list[bytes]) -> list[bytes]:

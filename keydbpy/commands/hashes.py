@@ -14,10 +14,10 @@ from keydbpy.commands.counters import decimal, decimal_sum, integer_sum
 from keydbpy.datatypes.hashes import Hash, hash_of
 from keydbpy.datatypes.member_deadlines import deadline_of, has_field_deadline
 from keydbpy.datatypes.value import NO_DEADLINE
-from keydbpy.engine import events
 from keydbpy.engine.call import Call
 from keydbpy.engine.catalog import wrong_arity
 from keydbpy.engine.command import command
+from keydbpy.engine.events import HASH
 from keydbpy.engine.keyspec import DELETE, INSERT, INSPECT, READ, READ_UPDATE, UPDATE, Keys
 from keydbpy.members import deadlines as members
 from keydbpy.members import fields as field_deadlines
@@ -95,7 +95,7 @@ def hgetall(call: Call, args: list[bytes]) -> Reply:
 @command("hdel", _FIELDS, -3, "write fast @hash", Keys(DELETE), about="Remove fields.")
 def hdel(call: Call, args: list[bytes]) -> Reply:
     value: Hash | None = call.typed(args[1], Hash)
-    count = remove_members(call, args, value, events.HASH, b"hdel")
+    count = remove_members(call, args, value, HASH, b"hdel")
     if call.table(args[1]).member_deadline_count and value is not None and value.length():
         members.reindex(call, args[1], value)
     return count
@@ -112,7 +112,7 @@ def hincrby(call: Call, args: list[bytes]) -> Reply:
     if old is not None:
         total = integer_sum(integer(old, "ERR hash value is not an integer"), total)
     _set_field(call, args[1], value, args[2], format_integer(total))
-    call.changed(args[1], events.HASH, b"hincrby")
+    call.changed(args[1], HASH, b"hincrby")
     return total
 
 
@@ -129,7 +129,7 @@ def hincrbyfloat(call: Call, args: list[bytes]) -> Reply:
     start = decimal(b"0" if old is None else old, "ERR hash value is not a float")
     total = decimal_sum(start, increment)
     value = _set_field(call, args[1], value, args[2], total)
-    call.changed(args[1], events.HASH, b"hincrbyfloat")
+    call.changed(args[1], HASH, b"hincrbyfloat")
     field_deadlines.record_keeping(call, args[1], value, [args[2], total])
     return total
 
@@ -178,7 +178,7 @@ def hrename(call: Call, args: list[bytes]) -> Reply:
     value.remove(old_name)
     call.record([b"HSET", key, new_name, held])
     call.record([b"HDEL", key, old_name])
-    call.changed(key, events.HASH, b"hrename")
+    call.changed(key, HASH, b"hrename")
     if is_field_deadline:
         field_deadlines.set_deadlines(call, key, value, [new_name], deadline)
     elif deadline != NO_DEADLINE:
@@ -217,6 +217,6 @@ def _set_fields(call: Call, args: list[bytes], name: str) -> int:
     # The table's count is far quicker to read than the hash's own deadlines.
     if call.table(key).member_deadline_count and value.deadlines is not None:
         field_deadlines.overwritten(call, key, value, args[2::2])
-    call.changed(key, events.HASH, b"hset")
+    call.changed(key, HASH, b"hset")
     call.count_change(len(args) // 2 - 2)
     return added

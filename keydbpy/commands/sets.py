@@ -6,9 +6,9 @@ from keydbpy.commands import containers
 from keydbpy.commands.popping import key_count
 from keydbpy.datatypes.roster import Roster
 from keydbpy.datatypes.sets import Set, in_listing_order, set_of
-from keydbpy.engine import events
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
+from keydbpy.engine.events import SET
 from keydbpy.engine.keyspec import (
     DELETE,
     INSERT,
@@ -43,7 +43,7 @@ def sadd(call: Call, args: list[bytes]) -> Reply:
 
 @command("srem", _MEMBERS, -3, _REMOVE, Keys(DELETE), about="Remove members from a set.")
 def srem(call: Call, args: list[bytes]) -> Reply:
-    return containers.remove_members(call, args, call.typed(args[1], Set), events.SET, b"srem")
+    return containers.remove_members(call, args, call.typed(args[1], Set), SET, b"srem")
 
 
 @command(
@@ -59,7 +59,7 @@ def smove(call: Call, args: list[bytes]) -> Reply:
         return 0
     if taker is not giver:
         giver.remove(args[3])
-        call.shrunk(args[1], giver, events.SET, b"srem")
+        call.shrunk(args[1], giver, SET, b"srem")
         _add(call, taker, [b"SADD", args[2], args[3]])
     return 1
 
@@ -95,8 +95,9 @@ def spop(call: Call, args: list[bytes]) -> Reply:
         return None
     member = value.random_member()
     value.remove(member)
-    call.shrunk(key, value, events.SET, b"spop")
-    call.record([b"SREM", key, member])
+    call.shrunk(key, value, SET, b"spop")
+    if call.is_recording():
+        call.record([b"SREM", key, member])
     return member
 
 
@@ -135,7 +136,7 @@ def sdiff(call: Call, args: list[bytes]) -> Reply:
 )  # fmt: skip
 def sinterstore(call: Call, args: list[bytes]) -> Reply:
     result = set_of(containers.common_members(_sources(call, args[2:])))
-    return containers.store_result(call, args[1], result, events.SET, b"sinterstore")
+    return containers.store_result(call, args[1], result, SET, b"sinterstore")
 
 
 @command(
@@ -144,7 +145,7 @@ def sinterstore(call: Call, args: list[bytes]) -> Reply:
 )  # fmt: skip
 def sunionstore(call: Call, args: list[bytes]) -> Reply:
     result = set_of(_union(_sources(call, args[2:])))
-    return containers.store_result(call, args[1], result, events.SET, b"sunionstore")
+    return containers.store_result(call, args[1], result, SET, b"sunionstore")
 
 
 @command(
@@ -153,7 +154,7 @@ def sunionstore(call: Call, args: list[bytes]) -> Reply:
 )  # fmt: skip
 def sdiffstore(call: Call, args: list[bytes]) -> Reply:
     result = set_of(containers.own_members(_sources(call, args[2:])))
-    return containers.store_result(call, args[1], result, events.SET, b"sdiffstore")
+    return containers.store_result(call, args[1], result, SET, b"sdiffstore")
 
 
 @command(
@@ -197,7 +198,7 @@ def _add(call: Call, value: Set | None, args: list[bytes]) -> int:
     else:
         added = containers.put_members(value, args[2:], [None] * (len(args) - 2))
     if added:
-        call.changed(key, events.SET, b"sadd")
+        call.changed(key, SET, b"sadd")
         call.count_change(added - 1)
     return added
 
@@ -213,12 +214,12 @@ def _pop_many(call: Call, args: list[bytes]) -> list[bytes]:
     members = containers.random_members(value, count)
     if len(members) == value.length():
         call.count_change(len(members) - 1)
-        call.shrunk(key, _EMPTY, events.SET, b"spop")
+        call.shrunk(key, _EMPTY, SET, b"spop")
         call.record([b"DEL", key])
         return members
     value.remove_all(members)
     call.count_change(len(members) - 1)
-    call.changed(key, events.SET, b"spop")
+    call.changed(key, SET, b"spop")
     for start in range(0, len(members), _MEMBERS_PER_EFFECT):
         call.record([b"SREM", key] + members[start : start + _MEMBERS_PER_EFFECT])
     return members

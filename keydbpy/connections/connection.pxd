@@ -6,6 +6,7 @@ from keydbpy.engine.client cimport Client
 from keydbpy.engine.gates cimport NotYet
 from keydbpy.engine.journal cimport Journal
 from keydbpy.engine.pending cimport Pending
+from keydbpy.engine.prefetching cimport prefetch_keys
 from keydbpy.protocol.encoder cimport write_reply
 from keydbpy.protocol.parser cimport RequestParser
 from keydbpy.protocol.wire cimport Buffer
@@ -13,6 +14,7 @@ from keydbpy.runtime.worker cimport Worker
 from shards.loop cimport Endpoint
 from shards.native cimport i64
 
+cdef int READABLE, WRITABLE
 cdef i64 _READ_SIZE, _MAX_READ_SIZE, _REQUESTS_PER_TURN, _OUTPUT_PAUSE, _GUEST_MAX_INPUT
 
 cdef class Connection(Endpoint):

@@ -13,6 +13,7 @@ from keydbpy.engine.client import Client
 from keydbpy.engine.command import BY_INDEX
 from keydbpy.engine.gates import PARKED, NotYet
 from keydbpy.engine.pending import Pending
+from keydbpy.engine.prefetching import prefetch_keys
 from keydbpy.protocol.encoder import write_reply
 from keydbpy.protocol.parser import ProtocolError, RequestParser
 from keydbpy.protocol.replies import ErrorReply, Push, Reply, Several
@@ -140,7 +141,7 @@ class Connection(Endpoint):
                 return
             upcoming = self.parser.upcoming()
             if upcoming is not None:
-                self.worker.prefetcher.prefetch(dispatcher, client, upcoming)
+                prefetch_keys(dispatcher, client, upcoming)
             if outbox.has_mail:
                 outbox.collect_mail()
                 self._has_news = True

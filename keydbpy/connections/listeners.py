@@ -4,10 +4,11 @@ import itertools
 import os
 import socket
 import ssl
-from collections.abc import Container
+from collections.abc import Callable, Container
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 import trio
 
@@ -27,6 +28,8 @@ from keydbpy.runtime.node import Node
 _ACCEPTS_PER_TURN = 256
 _ACCEPT_RETRY_SECONDS = 0.1
 _FULL = b"-ERR max number of clients reached\r\n"
+
+S = TypeVar("S", bound=socket.socket)
 
 
 class Acceptor:
@@ -83,7 +86,7 @@ class Acceptor:
             self._handshakes += 1
             self._node.spawn(partial(self._shake_hands, sock))
         else:
-            self._adopt(sock, Transport(sock))
+            self._adopt(sock, Transport)
 
     async def _shake_hands(self, sock: socket.socket) -> None:
         assert self._tls_context is not None
@@ -94,29 +97,34 @@ class Acceptor:
             log.log(LEVELS["verbose"], "A TLS handshake failed: %s", str(error))
             sock.close()
         else:
-            self._adopt(sock, tls.TlsTransport(sock))
+            self._adopt(sock, tls.TlsTransport)
         finally:
             self._handshakes -= 1
 
-    def _adopt(self, sock: socket.socket, transport: Transport) -> None:
-        client = self._engine.clients.new()
+    def _adopt(self, sock: S, transport_of: Callable[[S], Transport]) -> None:
         try:
             if sock.family == socket.AF_UNIX:
-                path = os.path.abspath(sock.getsockname())
-                client.address = client.local_address = spell(path, 0)
+                address = local_address = spell(os.path.abspath(sock.getsockname()), 0)
             else:
                 sockets.tune(sock, self._config[network.TCP_KEEPALIVE])
-                client.address = spell(*sock.getpeername()[:2])
-                client.local_address = spell(*sock.getsockname()[:2])
+                address = spell(*sock.getpeername()[:2])
+                local_address = spell(*sock.getsockname()[:2])
         except OSError:
             sock.close()
             return
-        client.fd = sock.fileno()
         self._accepted += 1
-        worker = next(self._workers)
-        connection = Connection(worker, transport, client, self._limits)
-        self._engine.clients.register(client)
-        worker.post(connection.open)
+        worker, clients = next(self._workers), self._engine.clients
+        client_id = clients.expect()
+
+        def open_connection() -> None:
+            """Without the GIL, only the thread that made an object counts its uses cheaply."""
+            client = clients.new(expected_id=client_id)
+            client.address, client.local_address, client.fd = address, local_address, sock.fileno()
+            connection = Connection(worker, transport_of(sock), client, self._limits)
+            clients.register(client)
+            connection.open()
+
+        worker.post(open_connection)
 
 
 def install(node: Node, monitors: Container[Client]) -> None:

@@ -25,6 +25,7 @@ cpdef Hint hint_of(Job job)
 @cython.final
 cdef class Registry:
     cdef Alarm _alarm
+    cdef object _keyspace
     cdef int _workers
     cdef list _homes
     @cython.locals(state=int)

@@ -15,7 +15,7 @@ from keydbpy.datatypes.job_tally import FAILED, REFUSED
 from keydbpy.datatypes.packed_words import first_word, pack, release
 from keydbpy.datatypes.value import Scheduled
 from keydbpy.keyspace.keyspace import Keyspace
-from keydbpy.keyspace.table import Table
+from keydbpy.keyspace.table import Lease, Table
 from shards.alarm import OFF, Alarm, Reminder
 from shards.routing import locks_of, owner_of
 
@@ -85,6 +85,7 @@ def hint_of(job: Job) -> Hint | None:
 
 class Registry:
     def __init__(self, keyspace: Keyspace, alarm: Alarm, workers: int) -> None:
+        self._keyspace: Final = keyspace
         self._alarm: Final = alarm
         self._workers: Final = workers
         self._homes: Final[list[dict[Table, Home]]] = [{} for _ in keyspace.stripes]
@@ -128,7 +129,7 @@ class Registry:
         home.table = None
         home.failing.clear()
         if old.job_count:
-            self._alarm.discard(_hints_in(home, old))
+            self._alarm.discard(_hints_in(home, self._keyspace.lease(old)))
         self._adopt(new)
 
     def _adopt(self, table: Table) -> None:
@@ -169,15 +170,14 @@ def _count_as(hint: Hint, job: Job, state: int) -> None:
     hint.state = state
 
 
-def _hints_in(home: Home, table: Table) -> Iterator[list[Reminder]]:
+def _hints_in(home: Home, lease: Lease) -> Iterator[list[Reminder]]:
     """Runs without the lock: no one changes a table that has been replaced."""
     batch: list[Reminder] = []
-    for _, job in table.jobs():
+    for _, job in lease.table.jobs():
         hint = job.timer if isinstance(job, Job) else None
         if isinstance(hint, Hint) and hint.home is home:
             batch.append(hint)
         if len(batch) >= _DISCARDED_AT_ONCE:
             yield batch
             batch = []
-    table.abandon()
     yield batch

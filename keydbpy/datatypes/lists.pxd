@@ -1,13 +1,13 @@
 from libc.stdint cimport uint32_t
 
-from keydbpy.datatypes.value cimport Value
+from keydbpy.datatypes.compact cimport Compact
 
 # A block, and how many items and bytes it has. Also the root of a list: see `lists.pyx`.
 ctypedef struct Part:
     void* memory
     uint32_t count, size
 
-cdef class List(Value):
+cdef class List(Compact):
     cdef Part _root
     cpdef Py_ssize_t length(self) except -1
     cpdef bytes at(self, Py_ssize_t index)

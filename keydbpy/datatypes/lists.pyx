@@ -6,7 +6,7 @@ No block is empty. A list's root is its only part, or else points to a directory
 has room at both ends. Copies share blocks, and whoever would change a shared block copies it first.
 """
 
-from libc.stdint cimport UINT32_MAX, uint8_t
+from libc.stdint cimport UINT16_MAX, UINT32_MAX, uint8_t, uint16_t
 from libc.string cimport memcpy, memmove
 
 from keydbpy.datatypes.listpack cimport (
@@ -23,6 +23,7 @@ cdef extern from *:
 # The items follow it. Its holders may be under different locks, so the count is atomic.
 ctypedef struct Block:
     uint32_t holders
+    uint16_t count, size  # Of its part, once a list has shed it.
 
 # The parts follow it, `first` of them unused.
 ctypedef struct Directory:
@@ -33,7 +34,7 @@ ctypedef struct Place:
     Py_ssize_t part, item
 
 cdef enum:
-    BLOCK_BYTES = 4096 - 4
+    BLOCK_BYTES = 4096 - 8
     # Neighbours this small are joined. It is less than a block, so that they do not split at once.
     JOINED_BYTES = 3072
     SAMPLES = 16
@@ -42,13 +43,28 @@ cdef enum:
 cdef uint32_t HAS_DIRECTORY = UINT32_MAX
 
 
-cdef class List(Value):
+cdef class List(Compact):
     def __init__(self, elements=None):
         if elements is not None:
             self.push(list(elements), 0, False)
 
     def __dealloc__(self):
         drop_parts(&self._root, 0, part_count(&self._root))
+
+    cdef void* shed(self) noexcept:
+        cdef Block* block = <Block*>self._root.memory
+        if block == NULL or self._root.size > UINT16_MAX:
+            return NULL
+        block.count, block.size = self._root.count, self._root.size
+        self._root = Part(NULL, 0, 0)
+        return block
+
+    cdef void adopt(self, void* block) noexcept:
+        self._root = Part(block, (<Block*>block).count, (<Block*>block).size)
+
+    cdef void drop(self, void* block) noexcept:
+        cdef Part part = Part(block, 0, 0)
+        release(&part)
 
     def type_name(self):
         return b"list"
@@ -69,11 +85,12 @@ cdef class List(Value):
 
     def memory_usage(self):
         cdef Py_ssize_t count = part_count(&self._root), samples = min(count, SAMPLES), index
-        cdef size_t sampled = 0, usage = type(self).__basicsize__
+        cdef size_t sampled = 0, usage = 0
         for index in range(samples):
             sampled += sizeof(Block) + parts_of(&self._root)[index * count // samples].size
         if self._root.size == HAS_DIRECTORY:
-            usage += sizeof(Directory) + directory_of(&self._root).capacity * sizeof(Part)
+            usage = type(self).__basicsize__ + sizeof(Directory)
+            usage += directory_of(&self._root).capacity * sizeof(Part)
         return usage + sampled * count // max(samples, 1)
 
     def elements(self):

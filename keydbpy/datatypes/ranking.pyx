@@ -8,13 +8,13 @@ shelf in order is empty, unless it is the only one.
 
 from libc.string cimport memcmp, memcpy
 from keydbpy.datatypes.pages cimport (
-    Page, Text, after_entry, bytes_of, encode_score, encode_stored, encode_text, entry_at,
+    INTEGER, Page, Text, after_entry, bytes_of, encode_score, encode_stored, encode_text, entry_at,
     first_entry, page_delete, page_insert, page_own, page_part, page_release, read_text, score_of,
 )
 from keydbpy.datatypes.roster cimport annex_of, deadlines_of, only_page
 from keydbpy.datatypes.shelves cimport (
     SHELF_PAGES, Link, Shelf, links, own_path, page_at, shelf_at, shelf_delete, shelf_insert,
-    shelf_new, shelf_own,
+    shelf_new, shelf_own, top_with_empty_page,
 )
 
 cdef extern from *:
@@ -71,6 +71,10 @@ cdef class Ranking(Roster):
                 place = place_of_entry(self, &old_bound)
             delete(self, &place, 1)
         return previous
+
+    def load(self, batches, bint paired):
+        self._need_annex().ordered = top_with_empty_page(True)
+        Roster.load(self, (ordered(self, flat) for flat in batches), True)
 
     cpdef remove_ranks(self, Py_ssize_t start, Py_ssize_t stop):
         cdef size_t left = checked_count(self, start, stop), count
@@ -157,7 +161,10 @@ cdef inline bint is_before(double score, byte* entry, Bound* bound) noexcept:
         return score < bound.score
     if bound.name == NULL:
         return bound.or_equal
-    read_text(&name, entry)
+    if entry[0] < INTEGER:
+        name.start, name.length = <char*>entry + 1, entry[0]
+    else:
+        read_text(&name, entry)
     order = memcmp(name.start, bound.name, min(name.length, bound.length))
     if order:
         return order < 0
@@ -199,11 +206,21 @@ cdef Place place_of_bound(Ranking ranking, Bound* bound, size_t* previous_offset
         return place
     for line in range(1, 8):
         __builtin_prefetch(<char*>page + line * CACHE_LINE)
+    # Stepping over an entry costs a fraction of comparing it, so only the last of a run is.
     cdef byte* entry = first_entry(page)
-    while place.index < page.count and is_before(score_of(entry), entry, bound):
-        previous_offset[0] = entry - first_entry(page)
-        entry = after_entry(page, entry)
-        place.index += 1
+    cdef byte* last
+    cdef size_t left = page.count, run
+    while left:
+        run, last = (left + 1) // 2, entry
+        for line in range(1, run):
+            last = after_entry(page, last)
+        if is_before(score_of(last), last, bound):
+            previous_offset[0] = last - first_entry(page)
+            entry = after_entry(page, last)
+            place.index += run
+            left -= run
+        else:
+            left = run - 1
     place.offset = entry - first_entry(page)
     return place
 
@@ -303,6 +320,20 @@ cdef inline byte* step(Ranking ranking, Place* place) noexcept:
 
 
 # Changing the order.
+
+cdef list ordered(Ranking ranking, list flat):
+    """Put a batch that is being loaded into the order, and pass it on."""
+    cdef Item member, held
+    cdef Bound bound
+    cdef Place place
+    cdef Py_ssize_t index
+    for index in range(1, len(flat), 2):
+        encode_text(&member, flat[index - 1])
+        bound = Bound(flat[index], member.text, member.length, True, True)
+        encode_score(&held, bound.score)
+        insert(ranking, &bound, &member, &held, &place)
+    return flat
+
 
 cdef Page* own_page(Ranking ranking, Place* place) except NULL:
     cdef Page** page = only_page(ranking)

@@ -1,7 +1,7 @@
 from cpython.ref cimport PyObject
+from keydbpy.datatypes.compact cimport Compact
 from keydbpy.datatypes.pages cimport Item, Page, byte
 from keydbpy.datatypes.shelves cimport Shelf
-from keydbpy.datatypes.value cimport Value
 from shards.native cimport i64
 
 # What only a large collection, or one whose members have deadlines, pays for.
@@ -13,7 +13,7 @@ ctypedef struct Annex:
     PyObject* deadlines
     i64 member_deadline
 
-cdef class Roster(Value):
+cdef class Roster(Compact):
     # NULL, the only page, or the address of an annex plus 1. One word keeps the object at 48 bytes.
     cdef Page* _root
 

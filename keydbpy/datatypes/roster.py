@@ -7,7 +7,7 @@ takes constant time, and a method that runs out of memory raises `MemoryError` a
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from random import choice
 from typing import Any, Final, Self
 
@@ -17,6 +17,7 @@ from keydbpy.datatypes.value import NO_DEADLINE, Value
 SMALL: Final = 128
 _OBJECT_BYTES: Final = 96
 _PLACE_BYTES: Final = 32
+BATCH: Final = 512
 _MEMORY_SAMPLES: Final = 5
 
 
@@ -94,6 +95,16 @@ class Roster(Value):
         self._names.append(member)
         self._held.append(held)
         return True
+
+    def load(self, batches: Iterable[list[Any]], paired: bool) -> None:
+        """Fill an empty one that is to be large, faster than `put` would.
+
+        A batch is as `flat` gives it, and has `BATCH` members at most. If a member comes twice or
+        an error is raised, the collection is only good for its `length`.
+        """
+        for flat in batches:
+            for place in range(0, len(flat), 2 if paired else 1):
+                self.put(flat[place], flat[place + 1] if paired else None)
 
     def remove(self, member: bytes) -> bool:
         """Its deadline goes with it, but `member_deadline` stays as it is."""

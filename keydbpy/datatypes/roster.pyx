@@ -6,17 +6,17 @@ pages by linear hashing: as it grows or shrinks, one page at a time is split or 
 """
 
 from cpython.ref cimport Py_XDECREF, Py_XINCREF
-from libc.stdint cimport uint64_t
+from libc.stdint cimport uint32_t, uint64_t
 from keydbpy.datatypes.pages cimport (
-    MAX_ENTRIES, after_entry, after_item, bytes_of, encode_stored, encode_text, entries_end,
-    entry_at, first_entry, hash_of, page_delete, page_find, page_insert, page_joined, page_own,
-    page_part, page_release, page_replace, retain, weight_of,
+    MAX_ENTRIES, after_entry, after_item, bytes_of, encode_score, encode_stored, encode_text,
+    entries_end, entry_at, first_entry, hash_of, page_delete, page_find, page_insert, page_joined,
+    page_new, page_own, page_part, page_release, page_replace, retain, weight_of,
 )
 from keydbpy.datatypes.shelves cimport (
     SHELF_PAGES, Link, dispose_of, links, own_path, page_at, shelf_at, shelf_delete, shelf_insert,
     shelf_new, shelf_own, shelf_release, top_with_empty_page,
 )
-from shards.heap cimport heap_alloc, heap_free, heap_size
+from shards.heap cimport heap_alloc, heap_calloc, heap_free, heap_size
 
 from random import getrandbits
 
@@ -38,6 +38,9 @@ cdef enum:
     # The mean number of entries in a page stays between these.
     SPARSE = 3
     DENSE = 8
+    LOADED = 7
+    # While loading, the link for the entry this far ahead is fetched into the cache.
+    AHEAD = 16
     # A page that awaits its split holds twice the mean. One in 10,000 of those exceeds this.
     CROWDED = 32
     # A page's header and link, and the room that its allocation has to spare.
@@ -45,9 +48,10 @@ cdef enum:
     CACHE_LINE = 64
 
 SMALL = FEW
+BATCH = MOST_IN_ONE_PAGE
 
 
-cdef class Roster(Value):
+cdef class Roster(Compact):
     def __dealloc__(self):
         cdef Annex* annex = annex_of(self)
         if annex == NULL:
@@ -60,6 +64,19 @@ cdef class Roster(Value):
             dispose_of(annex.ordered)
         finally:
             heap_free(annex)
+
+    cdef void* shed(self) noexcept:
+        cdef Page* page = self._root
+        if annex_of(self) != NULL:
+            return NULL
+        self._root = NULL
+        return page
+
+    cdef void adopt(self, void* block) noexcept:
+        self._root = <Page*>block
+
+    cdef void drop(self, void* block) noexcept:
+        page_release(<Page*>block)
 
     @property
     def member_deadline(self):
@@ -110,7 +127,7 @@ cdef class Roster(Value):
     def memory_usage(self):
         cdef Page** page = only_page(self)
         cdef Annex* annex = annex_of(self)
-        cdef size_t total = sizeof(PyObject) + 2 * sizeof(void*) + heap_size(annex)
+        cdef size_t total = 0 if annex == NULL else type(self).__basicsize__ + heap_size(annex)
         if page == NULL:
             total += (annex.weight + annex.pages * PAGE_OVERHEAD) * (2 if annex.ordered else 1)
         elif page[0] != NULL:
@@ -194,6 +211,35 @@ cdef class Roster(Value):
 
     cpdef list flat(self):
         return self._listed(True)
+
+    def load(self, batches, bint paired):
+        """It sees every member first, so that each page is allocated once and none is split."""
+        cdef Annex* annex = self._need_annex()
+        cdef Roster batch
+        cdef size_t count = 0
+        annex.hashed = top_with_empty_page(paired)
+        annex.pages = 1
+        waiting = [packed(flat, paired) for flat in batches]
+        for batch in waiting:
+            count += batch.length()
+        while annex.pages * LOADED < count:
+            split(annex)
+        # The size of each page, and then the page of each member.
+        cdef uint32_t* sizes = <uint32_t*>heap_calloc(annex.pages + count + AHEAD, sizeof(uint32_t))
+        cdef uint32_t* index = sizes + annex.pages
+        if sizes == NULL:
+            raise MemoryError
+        try:
+            for batch in waiting:
+                index = survey(annex, batch._root, index, sizes)
+            allocate_pages(annex, sizes, paired)
+            index = sizes + annex.pages
+            waiting.reverse()
+            while waiting:
+                batch = waiting.pop()
+                index = scatter(annex, batch._root, index)
+        finally:
+            heap_free(sizes)
 
     def walk(self):
         cdef Roster frozen = self.copy()
@@ -395,6 +441,73 @@ cdef Page* next_page(Roster roster, size_t* shelf, size_t* index) noexcept:
     if index[0] < shelf_at(top, shelf[0]).length:
         fetched(links(shelf_at(top, shelf[0])) + index[0])
     return page_at(shelf_at(top, shelf[0]), index[0] - 1)
+
+
+# Loading. A batch waits as one page, which is NULL if it is empty.
+
+cdef Roster packed(list flat, bint paired):
+    cdef Roster batch = Roster()
+    cdef Item member, held
+    cdef Py_ssize_t place = 0
+    while place + paired < len(flat):
+        encode_text(&member, flat[place])
+        if paired and type(flat[place + 1]) is float:
+            encode_score(&held, flat[place + 1])
+        elif paired:
+            encode_text(&held, flat[place + 1])
+        page_insert(
+            &batch._root, batch._root.size if place else 0, &member, &held if paired else NULL
+        )
+        place += 1 + paired
+    return batch
+
+
+cdef uint32_t* survey(Annex* annex, Page* batch, uint32_t* index, uint32_t* sizes) noexcept:
+    """Note each entry's page, and add to that page's size. Returns the next place for a note."""
+    cdef byte* entry = first_entry(batch)
+    cdef Item member
+    for _ in range(0 if batch == NULL else batch.count):
+        encode_stored(&member, entry)
+        index[0] = index_of(annex, hash_of(&member))
+        sizes[index[0]] += after_entry(batch, entry) - entry
+        entry = after_entry(batch, entry)
+        index += 1
+    return index
+
+
+cdef int allocate_pages(Annex* annex, uint32_t* sizes, bint paired) except -1:
+    cdef size_t index
+    cdef Page* page
+    for index in range(annex.pages):
+        page = page_new(paired, sizes[index])
+        if page == NULL:
+            raise MemoryError
+        page_release(<Page*>link_at(annex, index).child)
+        link_at(annex, index).child = page
+    return 0
+
+
+cdef uint32_t* scatter(Annex* annex, Page* batch, uint32_t* index) except NULL:
+    cdef byte* entry = first_entry(batch)
+    cdef Item member, held
+    cdef Item* second = &held if batch != NULL and batch.paired else NULL
+    cdef Link* link
+    cdef bint is_new
+    for _ in range(0 if batch == NULL else batch.count):
+        __builtin_prefetch(link_at(annex, index[AHEAD]))
+        link = link_at(annex, index[AHEAD // 2])
+        __builtin_prefetch(link.child)
+        fetched(link)
+        encode_stored(&member, entry)
+        if second != NULL:
+            encode_stored(second, after_item(entry))
+        link = link_at(annex, index[0])
+        is_new = put_in(<Page**>&link.child, &member, second, &annex.weight)
+        link.count += is_new
+        annex.count += is_new
+        entry = after_entry(batch, entry)
+        index += 1
+    return index
 
 
 # Linear hashing. Of n pages, where 2^k <= n < 2^(k + 1), the first n - 2^k have been split and

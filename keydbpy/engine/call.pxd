@@ -1,4 +1,5 @@
 cimport cython
+from keydbpy.datatypes.value cimport Value
 from keydbpy.engine.blocking cimport Blocking
 from keydbpy.engine.client cimport Client
 from keydbpy.engine.hook cimport Switch
@@ -12,7 +13,6 @@ from shards.clock cimport Clock
 from shards.native cimport bit, i64, item
 from shards.routing cimport stripe_of
 
-cdef object Value
 cdef i64 KEEP_DEADLINE, NO_DEADLINE
 cdef Py_ssize_t _LONGEST_REMEMBERED
 
@@ -53,8 +53,11 @@ cdef class Call:
     cpdef bint remove(self, bytes key) except -1
     cpdef set_deadline(self, bytes key, when)
     cpdef changed(self, bytes key, event_class, bytes event)
-    cpdef shrunk(self, bytes key, value, event_class, bytes event)
+    cpdef shrunk(self, bytes key, Value value, event_class, bytes event)
     cpdef count_change(self, i64 count=*)
+    cpdef bint is_recording(self) noexcept
+    cpdef i64 deadline(self, bytes key) except? -2
+    cpdef bint clear_deadline(self, bytes key) except -1
     cpdef record(self, list effect)
     cpdef signal(self, bytes key)
     cpdef notify(self, bytes key, event_class, bytes event)
@@ -67,8 +70,9 @@ cdef class Call:
     cpdef as_server(self, int db=*, bint writing=*)
     cpdef commit(self)
     cpdef changed_by_server(self, bytes key, i64 count=*)
-    cdef _look_up(self, Table table, bytes key)
+    cdef _look_up(self, Table table, bytes key, i64 used_at)
     cdef bint _has_expired(self, Table table, bytes key) except -1
-    cdef _touch(self, Table table, bytes key)
+    cdef i64 _time_of_use(self) noexcept
+    cdef _count_use(self, bytes key)
     cdef _count_read(self, bytes key, value)
     cdef _signal_gone_or_changed(self, bytes key)

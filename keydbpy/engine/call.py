@@ -105,9 +105,9 @@ class Call:
     def get(self, key: bytes) -> Stored | None:
         """In a write command the value may be changed in place, followed by `changed`."""
         table = self.table(key)
-        value = self._look_up(table, key)
-        if value is not None:
-            self._touch(table, key)
+        value = self._look_up(table, key, self._time_of_use())
+        if value is not None and self.hooks.key_used.active:
+            self._count_use(key)
         if not self.writing:
             self._count_read(key, value)
         return value
@@ -135,7 +135,7 @@ class Call:
 
     def find(self, key: bytes) -> Stored | None:
         """Like `peek`, but it counts neither a hit nor a miss."""
-        return self._look_up(self.table(key), key)
+        return self._look_up(self.table(key), key, 0)
 
     def deadline(self, key: bytes) -> int:
         """Of a key that was just found: Unix ms, or NO_DEADLINE."""
@@ -150,13 +150,14 @@ class Call:
         table = self.table(key)
         if table.deadline_count:
             self._has_expired(table, key)
-        if table.put(key, value, deadline) and self.hooks.key_event.active:
+        if table.put(key, value, deadline, self._time_of_use()) and self.hooks.key_event.active:
             self.notify(key, events.NEW_KEY, b"new")
-        self._touch(table, key)
+        if self.hooks.key_used.active:
+            self._count_use(key)
 
     def remove(self, key: bytes) -> bool:
         table = self.table(key)
-        return self._look_up(table, key) is not None and table.remove(key)
+        return self._look_up(table, key, 0) is not None and table.remove(key)
 
     def set_deadline(self, key: bytes, when: int) -> None:
         self.table(key).set_deadline(key, max(when, 0))
@@ -171,8 +172,10 @@ class Call:
     def changed(self, key: bytes, event_class: int, event: bytes) -> None:
         """Report a change: to the journal, watchers, waiters, caches and subscribers."""
         self.changes += 1
-        self.signal(key)
-        self.notify(key, event_class, event)
+        if self.watches.count or self.blocking.count or self.hooks.key_changed.active:
+            self.signal(key)
+        if self.hooks.key_event.active:
+            self.notify(key, event_class, event)
 
     def shrunk(self, key: bytes, value: Value, event_class: int, event: bytes) -> None:
         """`changed`, for a collection that is to be deleted if it is now empty."""
@@ -201,6 +204,10 @@ class Call:
 
     # The journal. A command that changed something is recorded as it was sent, unless it
     # calls `record`, which it must if it depends on the time or on chance.
+
+    def is_recording(self) -> bool:
+        """If not, a handler can spare itself the making of a record."""
+        return self.unit.has_journal()
 
     def record(self, effect: list[bytes]) -> None:
         """Journal this in place of the command. It may be called several times."""
@@ -275,7 +282,7 @@ class Call:
         return self._stripes[index]
 
     def table(self, key: bytes) -> Table:
-        return item(self.stripe(self.route(key)).tables, self.db)
+        return self.table_in(self.route(key))
 
     def table_in(self, stripe: int) -> Table:
         return item(self.stripe(stripe).tables, self.db)
@@ -309,8 +316,8 @@ class Call:
         self._signal_gone_or_changed(key)
         self.notify(key, event_class, event)
 
-    def _look_up(self, table: Table, key: bytes) -> Stored | None:
-        value = table.get(key)
+    def _look_up(self, table: Table, key: bytes, used_at: int) -> Stored | None:
+        value = table.stored(key, used_at)
         if value is None:
             return None
         if table.deadline_count and self._has_expired(table, key):
@@ -334,15 +341,14 @@ class Call:
             self.expire(table, key)
         return True
 
-    def _touch(self, table: Table, key: bytes) -> None:
-        if self.origin.no_touch:
-            return
-        if self.hooks.key_used.active:
-            # A key has room for how often it is used, or for when.
+    def _time_of_use(self) -> int:
+        """0 if none is to be noted. A key has room for when it was used, or for how often."""
+        return 0 if self.origin.no_touch or self.hooks.key_used.active else self.unit.now // 1000
+
+    def _count_use(self, key: bytes) -> None:
+        if not self.origin.no_touch:
             for listener in self.hooks.key_used.listeners:
                 listener(self, key)
-        else:
-            table.touch(key, self.unit.now // 1000)
 
     def _count_read(self, key: bytes, value: Stored | None) -> None:
         if value is None:

@@ -8,7 +8,7 @@ from shards.native import Lock
 
 
 class Clients:
-    """For any thread. `_mutex` guards the list and the last id; nothing is taken under it."""
+    """For any thread. `_mutex` guards the list and the ids; nothing is taken under it."""
 
     def __init__(self, clock: Clock) -> None:
         self.default_user = User(b"default")
@@ -18,13 +18,21 @@ class Clients:
         self._clock: Final = clock
         self._mutex: Final = Lock()
         self._by_id: Final[dict[int, Client]] = {}
+        self._expected: Final[set[int]] = set()
         self._last_id = 0
 
-    def new(self, kind: str = "normal") -> Client:
-        """A client that `CLIENT LIST` does not show until it is registered."""
+    def expect(self) -> int:
+        """The id for a client that is about to be registered. It is counted from now on."""
         with self._mutex:
             self._last_id += 1
-            client = Client(self._last_id, self.default_user, Link())
+            self._expected.add(self._last_id)
+            return self._last_id
+
+    def new(self, kind: str = "normal", expected_id: int = 0) -> Client:
+        """A client that `CLIENT LIST` does not show until it is registered."""
+        with self._mutex:
+            self._last_id += not expected_id
+            client = Client(expected_id or self._last_id, self.default_user, Link())
         client.kind = kind
         client.created = client.last_active = self._clock.monotonic()
         return client
@@ -32,6 +40,7 @@ class Clients:
     def register(self, client: Client) -> None:
         with self._mutex:
             self._by_id[client.id] = client
+            self._expected.discard(client.id)
 
     def unregister(self, client: Client) -> None:
         with self._mutex:
@@ -51,4 +60,5 @@ class Clients:
             return list(self._by_id.values())
 
     def count(self) -> int:
-        return len(self._by_id)
+        with self._mutex:
+            return len(self._by_id) + len(self._expected)

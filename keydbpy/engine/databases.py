@@ -18,17 +18,13 @@ def flush(call: Call, databases: list[int]) -> int:
 
 def install(call: Call, tables: list[Table], databases: list[int]) -> int:
     """Put tables, all of `databases`, in place of the live ones. Returns how many keys went."""
-    replaced = [call.keyspace.replace(table) for table in tables]
+    leases = [call.keyspace.replace(table) for table in tables]
+    replaced = [lease.table for lease in leases]
     for table in tables + replaced:
         _signal_keys(call, table, table.db)
     for listener in call.hooks.flushed.listeners:
         listener(call, databases)
-    count = sum([table.size for table in replaced])
-    for table in replaced:
-        # The scheduler abandons one with jobs, once it has taken them out of the wheel.
-        if not table.job_count:
-            table.abandon()
-    return count
+    return sum([table.size for table in replaced])
 
 
 def swap(call: Call, first: int, second: int) -> None:

@@ -27,18 +27,20 @@ cdef class Dispatcher:
     cdef readonly Gates gates
     cdef Admission _admission
     cdef Catalog _catalog, _unrenamed_catalog
-    cdef object _last_name, _other_name, _fault_lines
-    cdef Command _last_found, _other_found
+    cdef bytes _last_name
+    cdef object _fault_lines
+    cdef Command _last_found
     cdef Hooks _hooks
     cdef Journal _journal
 
     cpdef dispatch(self, Client client, list args)
+    @cython.locals(name=bytes)
     cpdef Command find(self, Client client, list args)
     @cython.locals(started=i64, microseconds=i64)
     cpdef run(self, Client client, Command command, list args)
     cpdef finish(self)
     cdef bint _prepare_for(self, Client client, Command command) except -1
-    @cython.locals(gates_version=i64, call=Call, entrance=Entrance)
+    @cython.locals(gates_version=i64, call=Call, entrance=Entrance, sleeps=bint)
     cdef _enter(self, Client client, Command command, list args)
     cdef _invoke(self, Command command, list args)
     cdef _account(self, Command command, list args, reply, i64 duration)

@@ -48,7 +48,7 @@ class Dispatcher:
         self._admission: Final = Admission(self.call, engine.gates, self.handlers)
         self._catalog: Final = engine.catalog
         self._unrenamed_catalog: Final = engine.unrenamed_catalog
-        self._last_name: bytes | None = None
+        self._last_name = b""
         self._last_found: Command | None = None
         self._hooks: Final = engine.hooks
         self._journal: Final = engine.journal
@@ -69,7 +69,7 @@ class Dispatcher:
             return PARKED
         try:
             verdict = self._enter(client, command, args)
-            if verdict is not PARKED:
+            if self.unit.holder.ticket is not None and verdict is not PARKED:
                 self.unit.holder.end_wait()
             return self.run(client, command, args) if verdict is None else verdict
         finally:
@@ -79,7 +79,7 @@ class Dispatcher:
         if client.replaying:
             return self._unrenamed_catalog.find(args)
         name = item(args, 0)
-        if name is self._last_name:
+        if name == self._last_name:
             return self._last_found
         command = self._catalog.find(args)
         if command is not None and command.parent is None and not command.has_subcommands:
@@ -124,7 +124,8 @@ class Dispatcher:
         """End the current unit, serve the clients that it unblocked, and release its locks."""
         unit = self.unit
         try:
-            unit.commit(self.call.origin)
+            if unit.owes:
+                unit.commit(self.call.origin)
             if unit.ready is not None:
                 serve_waiters(self.call, self.entrance, self.run)
         finally:

@@ -23,6 +23,9 @@ class Handlers:
         self._lock_surveys: Final[list[Any]] = [None] * len(BY_INDEX)
 
     def of(self, command: Command) -> Handler:
+        bound: Handler | None = item(self._handlers, command.index)
+        if bound is not None:
+            return bound
         assert command.handler is not None
         return self._bound(self._handlers, command, command.handler)
 

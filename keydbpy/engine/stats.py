@@ -4,7 +4,7 @@ from typing import Final
 
 from keydbpy.engine.command import DECLARED
 from keydbpy.protocol.replies import ErrorReply
-from shards.native import Counters
+from shards.native import Counters, highest_bit
 
 # Bucket n of a histogram counts calls of at most 2**n microseconds.
 LATENCY_BUCKETS: Final = 32
@@ -46,11 +46,9 @@ class Stats:
         self.changes = 0
 
     def count_call(self, command_index: int, microseconds: int) -> None:
-        bucket = 0
-        limit = 1
-        while microseconds > limit and bucket < self._buckets - 1:
-            bucket += 1
-            limit *= 2
+        bucket = (
+            min(highest_bit(microseconds - 1) + 1, self._buckets - 1) if microseconds > 1 else 0
+        )
         self._histograms.add(command_index * self._buckets + bucket, 1)
         self._microseconds.add(command_index, microseconds)
         self.commands += 1

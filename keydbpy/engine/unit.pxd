@@ -24,6 +24,7 @@ cdef class Unit:
     cdef Clock _clock
     cpdef bint take(self, i64 needs) except -1
     cpdef begin(self)
+    cpdef bint has_journal(self) noexcept
     cpdef add_effect(self, int db, list effect)
     @cython.locals(effects=list, databases=list, has_news=bint)
     cpdef commit(self, Client author)

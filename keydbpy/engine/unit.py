@@ -70,6 +70,9 @@ class Unit:
         self.now_us = self._clock.now_us()
         self.now = self.now_us // 1000
 
+    def has_journal(self) -> bool:
+        return self._journal.active
+
     def add_effect(self, db: int, effect: list[bytes]) -> None:
         if self._journal.active:
             self.effects.append(effect)

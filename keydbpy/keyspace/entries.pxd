@@ -1,4 +1,5 @@
 cimport cython
+from cpython.ref cimport PyObject
 from libc.stdint cimport uint8_t, uint16_t, uint32_t
 from shards.native cimport i64
 
@@ -25,7 +26,7 @@ ctypedef struct Segment:
     i64 soonest
     uint32_t count, homes, length
     uint8_t depth  # So many leading bits are the same in all its positions.
-    uint8_t has_marks  # Or has had, since it was last empty.
+    uint8_t has_marks, has_objects  # Or has had, since it was last empty.
 
 cpdef i64 position_of(bytes key) except -1
 
@@ -39,16 +40,17 @@ cdef class Entries:
     cdef readonly i64 soonest, deadline_count, member_deadline_count, size, memory, mean_deadline
     cdef i64 _deadline_seconds, _deadline_milliseconds
     cdef Account _account
+    cdef Entry* _open
+    cdef PyObject* _spare
 
-    cpdef stored(self, bytes key)
+    cpdef stored(self, bytes key, i64 used_at=*)
     cpdef bint has(self, bytes key) except -1
     cpdef i64 deadline(self, bytes key) except? -2
     cpdef i64 member_deadline(self, bytes key) except? -2
     cpdef bint is_past(self, bytes key, i64 now) except -1
-    cpdef store(self, bytes key, value, i64 deadline, i64 member_deadline)
+    cpdef store(self, bytes key, value, i64 deadline, i64 member_deadline, i64 used_at=*)
     cpdef store_deadlines(self, bytes key, i64 deadline, i64 member_deadline)
     cpdef discard(self, bytes key)
-    cpdef prefetch(self, bytes key, int step)
     cpdef touch(self, bytes key, i64 unix_seconds)
     cpdef i64 last_used(self, bytes key) except -1
     cpdef set_note(self, bytes key, i64 note)
@@ -60,3 +62,11 @@ cdef class Entries:
     cpdef i64 stop_after(self, i64 start, i64 count) except -1
     cpdef list keys_in(self, i64 start=*, i64 stop=*, bint only_with_deadlines=*)
     cpdef list due(self, i64 now, Py_ssize_t most)
+
+# A key that is about to be wanted.
+ctypedef struct Wanted:
+    PyObject* table
+    uint32_t position
+    void* lead  # For `prefetch`.
+
+cdef void prefetch(Wanted* keys, size_t count) noexcept

@@ -52,8 +52,8 @@ class _Entry:
 class Entries:
     """For one thread at a time, but any thread may read the attributes. Times are Unix ms.
 
-    A string that is stored may come back as an equal copy. A change for which there is no memory
-    raises `MemoryError` and leaves all as it was.
+    A string, or a small collection that no one holds, may come back as an equal object. A change
+    for which there is no memory raises `MemoryError` and leaves all as it was.
     """
 
     def __init__(self) -> None:
@@ -74,7 +74,10 @@ class Entries:
 
     # One key, whether or not it is past its deadline.
 
-    def stored(self, key: bytes) -> Stored | None:
+    def stored(self, key: bytes, used_at: int = 0) -> Stored | None:
+        """Any `used_at` but 0 is passed to `touch`."""
+        if used_at:
+            self.touch(key, used_at)
         entry = self._entries.get(key)
         return None if entry is None else entry.value
 
@@ -93,9 +96,9 @@ class Entries:
         return NO_DEADLINE < self.deadline(key) < now
 
     def store(
-        self, key: bytes, value: Stored, deadline: int, member_deadline: int
+        self, key: bytes, value: Stored, deadline: int, member_deadline: int, used_at: int = 0
     ) -> Stored | None:
-        """Returns the old value, if any. In place of an old string it may return an empty one."""
+        """Returns the old value, if any. For a string or a small collection that may be `b""`."""
         entry = self._entries.get(key)
         old = None if entry is None else entry.value
         if entry is None:
@@ -111,6 +114,8 @@ class Entries:
         if deadline != KEEP_DEADLINE:
             entry.deadline = deadline
         self._count(key, entry, 1)
+        if used_at:
+            self.touch(key, used_at)
         return old
 
     def store_deadlines(self, key: bytes, deadline: int, member_deadline: int) -> None:
@@ -133,12 +138,6 @@ class Entries:
         self._by_position.remove((position_of(key), key))
         self._count(key, entry, -1)
         return entry.value
-
-    def prefetch(self, key: bytes, step: int) -> None:
-        """Compiled, step 0 starts to fetch the key's slot into the cache, and step 1 its entry.
-
-        Take several keys through each step in turn, and their waits for memory overlap.
-        """
 
     # A key has either the time of its last use or a note on how often it is used. The other is 0.
 

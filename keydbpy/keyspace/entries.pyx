@@ -5,19 +5,45 @@ An *entry* is one block that holds a key and only those parts that the key has. 
 small open hash table of entries, sorted by position, so it can be rebuilt at any size in one pass.
 A full one splits in two, and the *directory* finds it by a position's leading bits. So nothing
 grows by more than a few kilobytes at once, and a look-up misses the cache twice: slot and entry.
+
+The entry of a small collection holds its *bare* block, and has an object only while it is *open*:
+from its use until the table's next use of another.
 """
 
 cimport cython
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_CheckExact, PyBytes_FromStringAndSize
 from cpython.object cimport PyTypeObject, visitproc
 from cpython.ref cimport Py_XDECREF, Py_XINCREF, PyObject
+from cpython.tuple cimport PyTuple_GET_ITEM
 from libc.stdint cimport INT64_MAX, UINT8_MAX, UINT32_MAX
 from libc.string cimport memcmp, memcpy, memmove, memset
+from keydbpy.datatypes.compact cimport Compact
 from shards.heap cimport heap_alloc, heap_free, heap_size
 
 from sys import getsizeof
 
+from keydbpy.datatypes.hashes import Hash
+from keydbpy.datatypes.lists import List
+from keydbpy.datatypes.sets import Set
+from keydbpy.datatypes.sorted_sets import SortedSet
+
 cdef extern from *:
+    """
+    static inline int take_over(PyObject* value) {
+        if (Py_REFCNT(value) != 1) return 0;
+    #ifdef Py_GIL_DISABLED
+        if (!_Py_IsOwnedByCurrentThread(value)) {
+            value->ob_tid = _Py_ThreadId();
+            value->ob_ref_local = 1;
+            value->ob_ref_shared = 0;
+        }
+    #endif
+        return 1;
+    }
+    """
+    # Whether the caller's is the only reference to a `Compact`, which has no weak ones. It then
+    # belongs to this thread, which counts its references without atomic operations.
+    bint take_over(PyObject* value)
     void __builtin_prefetch(const void*)
 
 cdef enum:
@@ -43,6 +69,9 @@ cdef enum:
     SLOT_SHARE = 24
     SEGMENTS_AT_ONCE = 64
     CACHE_LINE = 64
+    # These bits of a bare block's address say what kind of value it is. An object's are 0.
+    KIND = 7
+    KINDS = 4
     # A longer one stays an object, which costs nothing to read, and which Python's allocator
     # gives pages of its own.
     LONGEST_STRING = 128 * 1024 - 1
@@ -62,6 +91,9 @@ cdef extern from *:
 POSITIONS = END
 KEEP_DEADLINE = KEEP
 FAR_FUTURE = INT64_MAX
+
+# An empty value of each kind, from 1 on.
+cdef tuple empty_values = (None, Hash(), List(), Set(), SortedSet())
 
 # An entry, taken apart.
 cdef struct Facts:
@@ -89,12 +121,14 @@ cdef class Entries:
         while free_segment(self):
             pass
 
-    cpdef stored(self, bytes key):
+    cpdef stored(self, bytes key, i64 used_at=0):
         cdef Entry* entry = entry_for(self, key)
         if entry == NULL:
             return None
+        if used_at:
+            note_use(entry, used_at)
         if entry.parts & OBJECT:
-            return <object>object_of(entry)
+            return <object>opened(self, entry)
         return PyBytes_FromStringAndSize(key_text(entry) + len(key), value_size(entry))
 
     cpdef bint has(self, bytes key) except -1:
@@ -111,7 +145,7 @@ cdef class Entries:
     cpdef bint is_past(self, bytes key, i64 now) except -1:
         return self.soonest < now and NONE < self.deadline(key) < now
 
-    cpdef store(self, bytes key, value, i64 deadline, i64 member_deadline):
+    cpdef store(self, bytes key, value, i64 deadline, i64 member_deadline, i64 used_at=0):
         cdef Slot* slot = find(self, key)
         cdef Facts facts = Facts(max(deadline, NONE), member_deadline, NULL, NULL, 0)
         if PyBytes_CheckExact(value) and len(<bytes>value) <= LONGEST_STRING:
@@ -120,13 +154,19 @@ cdef class Entries:
             facts.boxed = <PyObject*>value
             if isinstance(value, (bytes, bytearray)):
                 facts.value_size = squeezed(getsizeof(value))
+        old = None
         if slot == NULL:
-            add(self, key, &facts)
-            return None
-        if deadline == KEEP:
-            facts.deadline = time_of(slot.entry, DEADLINE)
-        old = value_or_empty(slot.entry)
-        rewrite(self, slot, key, &facts)
+            slot = add(self, key, &facts)
+        else:
+            if deadline == KEEP:
+                facts.deadline = time_of(slot.entry, DEADLINE)
+            old = value_or_empty(slot.entry)
+            rewrite(self, slot, key, &facts)
+        if used_at:
+            note_use(slot.entry, used_at)
+        if facts.boxed != NULL:
+            segment_at(self, slot.position).has_objects = True
+            opened(self, slot.entry)
         return old
 
     cpdef store_deadlines(self, bytes key, i64 deadline, i64 member_deadline):
@@ -149,32 +189,18 @@ cdef class Entries:
         old = value_or_empty(entry)
         count_entry(self, entry, -1)
         self.size -= 1
+        if self._open == entry:
+            self._open = NULL
         vacate(segment_at(self, slot.position), slot)
         free_entry(entry)
         if self.size == 0:
             free_directory(self)
         return old
 
-    cpdef prefetch(self, bytes key, int step):
-        cdef Segment* segment
-        cdef Slot* slot
-        if self.size == 0:
-            return
-        segment = segment_at(self, position(key))
-        if segment.count and step == 0:
-            __builtin_prefetch(segment.slots + home_of(segment, position(key)))
-        elif segment.count:
-            slot = seek(segment, position(key))
-            if slot.position != FREE:
-                __builtin_prefetch(slot.entry)
-                __builtin_prefetch(<char*>slot.entry + CACHE_LINE - 1)
-
     cpdef touch(self, bytes key, i64 unix_seconds):
         cdef Entry* entry = entry_for(self, key)
-        # A write would take the cache line from other workers that only read it.
-        if entry != NULL and (entry.usage != unix_seconds or entry.parts & NOTED):
-            entry.usage = unix_seconds
-            entry.parts &= ~NOTED
+        if entry != NULL:
+            note_use(entry, unix_seconds)
 
     cpdef i64 last_used(self, bytes key) except -1:
         cdef Entry* entry = entry_for(self, key)
@@ -217,7 +243,7 @@ cdef class Entries:
             return 0
         before = share_of(entry)
         if entry.parts & OBJECT:
-            value = <object>object_of(entry)
+            value = <object>opened(self, entry)
             usage = getattr(value, "memory_usage", None)
             entry.value_size = squeezed(getsizeof(value) if usage is None else usage())
             charge(self, share_of(entry) - before)
@@ -301,7 +327,15 @@ cdef inline PyObject* object_of(Entry* entry) noexcept:
 
 
 cdef inline value_or_empty(Entry* entry):
-    return <object>object_of(entry) if entry.parts & OBJECT else b""
+    cdef PyObject* value = object_of(entry)
+    return b"" if value == NULL or <size_t>value & KIND else <object>value
+
+
+cdef inline void note_use(Entry* entry, uint32_t second) noexcept:
+    # A write would take the cache line from other workers that only read it.
+    if entry.usage != second or entry.parts & NOTED:
+        entry.usage = second
+        entry.parts &= ~NOTED
 
 
 cdef inline char* key_text(Entry* entry) noexcept:
@@ -371,7 +405,7 @@ cdef Entry* new_entry(bytes key, Facts* facts) except NULL:
 
 
 cdef inline void fill(Entry* entry, Facts* facts) noexcept:
-    """The entry has the right parts, and room. It takes a reference to an object."""
+    """The entry has the right parts, and room. It takes no reference to an object."""
     cdef char* string = key_text(entry) + key_size(entry)
     entry.value_size = <uint16_t>facts.value_size
     if entry.parts & DEADLINE:
@@ -379,31 +413,124 @@ cdef inline void fill(Entry* entry, Facts* facts) noexcept:
     if entry.parts & MEMBER_DEADLINE:
         word(entry, MEMBER_DEADLINE)[0] = facts.member_deadline
     if entry.parts & OBJECT:
-        Py_XINCREF(facts.boxed)
         (<PyObject**>word(entry, OBJECT))[0] = facts.boxed
     elif string != facts.string:
         memcpy(string, facts.string, facts.value_size)
 
 
 cdef inline void free_entry(Entry* entry) noexcept:
-    Py_XDECREF(object_of(entry))
+    let_go(object_of(entry))
     heap_free(entry)
+
+
+# Values that are not strings. Where one is bare, `object_of` gives its block and kind.
+
+cdef inline void let_go(PyObject* value) noexcept:
+    cdef size_t kind = <size_t>value & KIND
+    if kind:
+        (<Compact>PyTuple_GET_ITEM(empty_values, kind)).drop(<char*>value - kind)
+    else:
+        Py_XDECREF(value)
+
+
+cdef inline size_t kind_of(PyObject* value) noexcept:
+    cdef size_t kind
+    for kind in range(1, KINDS + 1):
+        if value.ob_type == PyTuple_GET_ITEM(empty_values, kind).ob_type:
+            return kind
+    return 0
+
+
+cdef PyObject* opened(Entries table, Entry* entry) except NULL:
+    """The entry's object. For a job it only reads, which a replaced table's readers rely on."""
+    cdef PyObject** place = <PyObject**>word(entry, OBJECT)
+    cdef size_t kind = <size_t>place[0] & KIND
+    if not kind and not kind_of(place[0]):
+        return place[0]
+    if table._open != entry:
+        close(table)
+    if kind:
+        if table._spare == NULL or kind_of(table._spare) != kind:
+            fresh = type(empty_values[kind])()
+            drop_spare(table)
+            table._spare = <PyObject*>fresh
+            Py_XINCREF(table._spare)
+        (<Compact>table._spare).adopt(<char*>place[0] - kind)
+        place[0], table._spare = table._spare, NULL
+    if table._open != entry:
+        table._open = entry
+    take_over(place[0])
+    return place[0]
+
+
+cdef inline void close(Entries table) noexcept:
+    """A value that is large, or that someone still holds, keeps its object."""
+    cdef Entry* entry = table._open
+    cdef PyObject* value = NULL if entry == NULL else object_of(entry)
+    cdef size_t kind = 0 if value == NULL or <size_t>value & KIND else kind_of(value)
+    cdef char* block = NULL
+    if kind and take_over(value):
+        block = <char*>(<Compact>value).shed()
+    if block != NULL:
+        (<char**>word(entry, OBJECT))[0] = block + kind
+        drop_spare(table)
+        table._spare = value
+
+
+cdef inline void drop_spare(Entries table) noexcept:
+    if table._spare != NULL:
+        take_over(table._spare)
+        Py_XDECREF(table._spare)
+        table._spare = NULL
+
+
+cdef void prefetch(Wanted* keys, size_t count) noexcept:
+    """Each step starts to fetch something for every key, so that their waits for memory overlap."""
+    cdef Segment* segment
+    cdef Slot* slot
+    cdef size_t index
+    cdef bint has_objects = False
+    for index in range(count):
+        keys[index].lead = NULL
+        if (<Entries>keys[index].table)._directory != NULL:
+            segment = segment_at(<Entries>keys[index].table, keys[index].position)
+            if segment.count:
+                keys[index].lead = segment.slots + home_of(segment, keys[index].position)
+                __builtin_prefetch(keys[index].lead)
+                has_objects |= segment.has_objects
+    for index in range(count):
+        slot = <Slot*>keys[index].lead
+        if slot != NULL:
+            while slot.position < keys[index].position:
+                slot += 1
+            keys[index].lead = slot.entry if slot.position == keys[index].position else NULL
+            fetch_two_lines(keys[index].lead)
+    for index in range(count if has_objects else 0):
+        if keys[index].lead != NULL:
+            fetch_two_lines(object_of(<Entry*>keys[index].lead))
+
+
+cdef inline void fetch_two_lines(void* start) noexcept:
+    if start != NULL:
+        __builtin_prefetch(start)
+        __builtin_prefetch(<char*>start + CACHE_LINE - 1)
 
 
 # A table's changes, and its totals.
 
-cdef int add(Entries table, bytes key, Facts* facts) except -1:
+cdef Slot* add(Entries table, bytes key, Facts* facts) except NULL:
     cdef uint32_t wanted = position(key)
     cdef Entry* entry = new_entry(key, facts)
     cdef Slot* slot = open_slot(table, wanted)
     if slot == NULL:
-        free_entry(entry)
+        heap_free(entry)
         raise MemoryError
+    Py_XINCREF(facts.boxed)
     slot[0] = Slot(entry, wanted, NEVER, False)
     table.size += 1
     count_entry(table, entry, 1)
     schedule(table, slot)
-    return 0
+    return slot
 
 
 cdef int rewrite(Entries table, Slot* slot, bytes key, Facts* facts) except -1:
@@ -424,6 +551,8 @@ cdef int rewrite(Entries table, Slot* slot, bytes key, Facts* facts) except -1:
         slot.entry = new_entry(key, facts)
         slot.entry.usage = old.usage
         slot.entry.parts |= old.parts & NOTED
+        if table._open == old:
+            table._open = slot.entry
     count_entry(table, old, -1)
     if fits:
         fill(old, facts)
@@ -431,7 +560,9 @@ cdef int rewrite(Entries table, Slot* slot, bytes key, Facts* facts) except -1:
         heap_free(old)
     count_entry(table, slot.entry, 1)
     schedule(table, slot)
-    Py_XDECREF(old_object)
+    if facts.boxed != old_object:
+        Py_XINCREF(facts.boxed)
+        let_go(old_object)
     return 0
 
 
@@ -544,7 +675,7 @@ cdef void vacate(Segment* segment, Slot* slot) noexcept:
     segment.count -= 1
     if segment.count == 0:
         heap_free(segment.slots)
-        segment[0] = Segment(NULL, INT64_MAX, 0, 0, 0, segment.depth, False)
+        segment[0] = Segment(NULL, INT64_MAX, 0, 0, 0, segment.depth, False, False)
     elif segment.count * 4 + SPARE_SLOTS < segment.homes:
         # Without the memory to shrink, it just stays large.
         resize(segment)
@@ -620,7 +751,7 @@ cdef bint deepen(Entries table) noexcept:
     if deeper == NULL:
         return False
     for index in range(cells):
-        deeper[index] = Segment(NULL, INT64_MAX, 0, 0, 0, 0, False)
+        deeper[index] = Segment(NULL, INT64_MAX, 0, 0, 0, 0, False, False)
         if old != NULL and index % 2:
             deeper[index].depth = old[index // 2].depth
         elif old != NULL:
@@ -635,7 +766,9 @@ cdef bint split(Entries table, uint32_t position) noexcept:
     if segment_at(table, position).depth == table._depth and not deepen(table):
         return False
     cdef Segment* whole = segment_at(table, position)
-    cdef Segment low = Segment(NULL, whole.soonest, 0, 0, 0, whole.depth + 1, whole.has_marks)
+    cdef Segment low = Segment(
+        NULL, whole.soonest, 0, 0, 0, whole.depth + 1, whole.has_marks, whole.has_objects
+    )
     cdef Segment high = low
     cdef size_t index, cells = <size_t>1 << (table._depth - whole.depth)
     cdef i64 middle = end_of(whole, position) - (END >> low.depth)
@@ -675,6 +808,7 @@ cdef void free_directory(Entries table) noexcept:
     heap_free(table._directory)
     table._directory, table._depth, table._sweep_position = NULL, 0, 0
     table.soonest = INT64_MAX
+    drop_spare(table)
 
 
 cdef bint free_segment(Entries table) noexcept:
@@ -691,8 +825,9 @@ cdef bint free_segment(Entries table) noexcept:
     if segment == NULL:
         free_directory(table)
         return False
+    table._open = NULL
     old = segment[0]
-    segment[0] = Segment(NULL, INT64_MAX, 0, 0, 0, old.depth, False)
+    segment[0] = Segment(NULL, INT64_MAX, 0, 0, 0, old.depth, False, False)
     for index in range(old.length):
         if old.slots[index].position != FREE:
             free_entry(old.slots[index].entry)
@@ -740,7 +875,7 @@ cdef int visit_values(PyObject* entries, visitproc visit, void* context) except 
     cdef Walk walk = walk_from(<Entries>entries, 0)
     cdef int outcome = 0
     while outcome == 0 and advance(<Entries>entries, &walk, END, ANY):
-        if walk.slot.entry.parts & OBJECT:
+        if walk.slot.entry.parts & OBJECT and not <size_t>object_of(walk.slot.entry) & KIND:
             outcome = visit(object_of(walk.slot.entry), context)
     return outcome
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Final
 
 from keydbpy.keyspace.entries import FAR_FUTURE, Account
-from keydbpy.keyspace.table import JobListener, Table
+from keydbpy.keyspace.table import JobListener, Lease, Table
 from shards.routing import STRIPES
 
 
@@ -38,6 +38,9 @@ class Keyspace:
     def __init__(self, databases: int) -> None:
         self.databases: Final = databases
         self.stripes: Final = tuple([Stripe(index, databases) for index in range(STRIPES)])
+        # Told of a table that is about to become live, and that no other thread is using.
+        self.before_install: Callable[[Table], None] | None = None
+        self._leases: Final = {t: Lease(t) for stripe in self.stripes for t in stripe.tables}
         self._on_job: JobListener | None = None
         self._on_replace: Callable[[Table, Table], None] | None = None
 
@@ -60,8 +63,15 @@ class Keyspace:
     def is_live(self, table: Table) -> bool:
         return self.stripes[table.stripe].tables[table.db] is table
 
-    def replace(self, table: Table) -> Table:
-        """Put a table in the place that its stripe and number name. Returns the old one."""
+    def lease(self, table: Table) -> Lease:
+        """For whoever means to read a live table even after it is replaced."""
+        return self._leases[table]
+
+    def replace(self, table: Table) -> Lease:
+        """Put a table in the place that its stripe and number name. Returns the old one's lease."""
+        if self.before_install is not None:
+            self.before_install(table)
+        self._leases[table] = Lease(table)
         tables = self.stripes[table.stripe].tables
         old = tables[table.db]
         old.on_job = None
@@ -71,7 +81,7 @@ class Keyspace:
         tables[table.db] = table
         if self._on_replace is not None:
             self._on_replace(old, table)
-        return old
+        return self._leases.pop(old)
 
     def swap(self, first: int, second: int) -> None:
         for stripe in self.stripes:

@@ -13,8 +13,8 @@ cdef class Table(Entries):
     cdef public object on_job, guard
     cdef object __weakref__
     cpdef get(self, bytes key)
-    @cython.locals(is_string=bint)
-    cpdef bint put(self, bytes key, value, i64 deadline=*) except -1
+    @cython.locals(is_string=bint, member_deadline=i64)
+    cpdef bint put(self, bytes key, value, i64 deadline=*, i64 used_at=*) except -1
     cpdef bint remove(self, bytes key) except -1
     cpdef set_deadline(self, bytes key, i64 when)
     cpdef bint clear_deadline(self, bytes key) except -1

@@ -34,11 +34,14 @@ class Table(Entries):
         """Whatever is stored, expired or not."""
         return self.stored(key)
 
-    def put(self, key: bytes, value: Stored, deadline: int = KEEP_DEADLINE) -> bool:
+    def put(
+        self, key: bytes, value: Stored, deadline: int = KEEP_DEADLINE, used_at: int = 0
+    ) -> bool:
         """Returns whether the key is new."""
         self.before_change(key)
         is_string = type(value) is bytes
-        old = self.store(key, value, deadline, NO_DEADLINE if is_string else _soonest_in(value))
+        member_deadline = NO_DEADLINE if is_string else _soonest_in(value)
+        old = self.store(key, value, deadline, member_deadline, used_at)
         if not is_string or not (old is None or type(old) is bytes):
             self._reindex(key, old, value)
         return old is None
@@ -96,14 +99,6 @@ class Table(Entries):
     def is_job(self, key: bytes) -> bool:
         return self.job_count > 0 and self.is_marked(key)
 
-    def abandon(self) -> None:
-        """Have a table that is no longer live freed, in steps and by another thread.
-
-        A snapshot that still reads it frees it when it is done.
-        """
-        if self.guard is None and self.size > _FREE_INLINE:
-            free_in_steps(self.abandon_some)
-
     def _reindex(self, key: bytes, old: Stored | None, new: Stored | None) -> None:
         old_job = old if isinstance(old, Scheduled) else None
         new_job = new if isinstance(new, Scheduled) else None
@@ -118,6 +113,24 @@ class Table(Entries):
 
 def _soonest_in(value: Stored | None) -> int:
     return value.member_deadline if isinstance(value, Value) else NO_DEADLINE
+
+
+class Lease:
+    """A replaced table's keys are freed when the last holder of its lease lets go.
+
+    The table itself cannot tell: it may be immortal.
+    """
+
+    def __init__(self, table: Table) -> None:
+        self.table: Final = table
+
+    def __del__(self) -> None:
+        self.table.guard = self.table.on_job = None
+        if self.table.size > _FREE_INLINE:
+            free_in_steps(self.table.abandon_some)
+        else:
+            while self.table.abandon_some():
+                pass
 
 
 JobListener = Callable[[Table, bytes, Scheduled | None, Scheduled | None], None]

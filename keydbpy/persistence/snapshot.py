@@ -7,7 +7,7 @@ from typing import Final
 from keydbpy import __version__
 from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.engine.engine import Engine
-from keydbpy.keyspace.table import Table
+from keydbpy.keyspace.table import Lease, Table
 from keydbpy.persistence.capture import Bucket, Capture
 from keydbpy.persistence.rdb import format as rdb
 from keydbpy.persistence.rdb.encoding import write_bucket
@@ -35,7 +35,7 @@ class Snapshot:
         self._checksum = 0
         self._ended = False
         # A flush replaces tables and SWAPDB renumbers them, so each part has its own header.
-        self._parts: Final[deque[tuple[bytes, Table, Capture]]] = deque()
+        self._parts: Final[deque[tuple[bytes, Lease, Capture]]] = deque()
         self._started_part = False
         # What was taken from a table and is not yet written, each with the keys that it holds.
         self._unwritten: Final[deque[tuple[Iterator[None], int]]] = deque()
@@ -44,7 +44,7 @@ class Snapshot:
             tables = [table for table in engine.keyspace.tables_of(db) if table.size]
             for table in tables:
                 header = _database_header(db, tables) if table is tables[0] else b""
-                self._parts.append((header, table, Capture(table)))
+                self._parts.append((header, engine.keyspace.lease(table), Capture(table)))
                 self.keys_total += table.size
 
     def read(self, dispatcher: Dispatcher) -> bytes:
@@ -98,10 +98,10 @@ class Snapshot:
         self.keys_done = min(self.keys_done + keys, self.keys_total)
 
     def _advance(self, dispatcher: Dispatcher) -> None:
-        header, table, capture = self._parts[0]
+        header, lease, capture = self._parts[0]
         if not self._started_part:
             self._out.extend(header)
-        for bucket in _take(dispatcher, table, capture):
+        for bucket in _take(dispatcher, lease.table, capture):
             pieces = write_bucket(self._out, bucket.entries, bucket.deadlines, self._audience)
             self._unwritten.append((pieces, len(bucket.entries)))
         self._started_part = not capture.done

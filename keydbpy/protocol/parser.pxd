@@ -2,7 +2,8 @@ cimport cython
 from keydbpy.protocol.wire cimport Scanner
 from shards.native cimport i64
 
-cdef i64 _KEPT_INPUT
+cdef i64 _KEPT_INPUT, _MAX_LINE
+cdef unsigned char _STAR, _QUOTE, _DOUBLE_QUOTE
 
 @cython.final
 cdef class RequestParser:
@@ -18,3 +19,5 @@ cdef class RequestParser:
     cpdef list upcoming(self)
     cdef _go_on_with(self, bytes data)
     cdef list _parse(self)
+    @cython.locals(end=Py_ssize_t, line=bytes)
+    cdef list _parse_inline(self)

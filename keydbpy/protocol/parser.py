@@ -7,6 +7,7 @@ from keydbpy.protocol.wire import Scanner
 from keydbpy.protocol.words import split_words
 
 MAX_LINE: Final = 64 * 1024
+_MAX_LINE: Final = MAX_LINE
 MAX_ARGUMENTS: Final = 2**31 - 1
 MAX_BULK: Final = 512 * 1024 * 1024
 GUEST_MAX_ARGUMENTS: Final = 10
@@ -15,7 +16,9 @@ GUEST_MAX_BULK: Final = 16 * 1024
 ARGUMENT_OVERHEAD: Final = 64
 # Input that has been parsed is let go at once if there is more of it than this.
 _KEPT_INPUT: Final = 4096
-_STAR: Final = 42
+_STAR: Final = ord("*")
+_QUOTE: Final = ord("'")
+_DOUBLE_QUOTE: Final = ord('"')
 
 
 class ProtocolError(Exception):
@@ -162,14 +165,14 @@ class RequestParser:
 
     def _parse_inline(self) -> list[bytes] | None:
         scanner = self._scanner
-        end = scanner.data.find(b"\n", scanner.position)
-        if (self._size if end < 0 else end) - scanner.position > MAX_LINE:
+        end = scanner.line_end()
+        if (self._size if end < 0 else end) - scanner.position > _MAX_LINE:
             raise ProtocolError("too big inline request")
         if end < 0:
             return None
         line = scanner.data[scanner.position : end]
         scanner.position = end + 1
-        if line.find(b'"') < 0 and line.find(b"'") < 0:
+        if _DOUBLE_QUOTE not in line and _QUOTE not in line:
             return line.split()
         words = split_words(line)
         if words is None:

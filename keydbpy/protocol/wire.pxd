@@ -12,13 +12,13 @@ cdef class Buffer:
     cdef list _pieces  # None while there are none
     cdef Py_ssize_t _pieces_size
     cdef int _grow(self, Py_ssize_t more) except -1
-    cdef bint _attaches(self, Py_ssize_t length) except -1
+    cdef inline bint _attaches(self, Py_ssize_t length) except -1
     cdef _add_piece(self, bytes piece)
     cdef _finish_piece(self)
     cpdef attach(self, bytes data)
     cpdef bint has_pieces(self) noexcept
     cpdef list take_pieces(self)
-    cdef char* _room(self, Py_ssize_t more) except NULL
+    cdef inline char* _room(self, Py_ssize_t more) except NULL
     cpdef Py_ssize_t size(self) noexcept
     cpdef write(self, bytes data)
     cpdef header(self, int kind, long long number)
@@ -38,6 +38,7 @@ cdef class Scanner:
     cdef Py_ssize_t[MAX_AHEAD + 1] _starts
     cpdef start(self, bytes data)
     cpdef list look_ahead(self)
+    cpdef Py_ssize_t line_end(self) except -2
     cpdef list plain_request(self)
     cdef list _read(self, Py_ssize_t* position)
 

@@ -106,6 +106,10 @@ class Scanner:
         """Compiled, the next few plain requests, unless they were shown already. It stays put."""
         return None
 
+    def line_end(self) -> int:
+        """Where the next line feed is, or -1."""
+        return self.data.find(b"\n", self.position)
+
     def plain_request(self) -> list[bytes] | None:
         """Read one request, if it is all here, small and well formed. Otherwise stay put."""
         data = self.data

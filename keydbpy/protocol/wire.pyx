@@ -1,12 +1,30 @@
+# cython: cdivision=True
 """The compiled twin of `wire.py`, which documents each operation."""
 
 cimport cython
 from cpython.buffer cimport PyBuffer_FillInfo
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
-from cpython.list cimport PyList_New, PyList_SET_ITEM
+from cpython.list cimport PyList_GET_ITEM, PyList_New, PyList_SET_ITEM
 from cpython.mem cimport PyMem_Free, PyMem_Realloc
-from cpython.ref cimport Py_INCREF
-from libc.string cimport memcmp, memcpy
+from cpython.object cimport PyTypeObject
+from cpython.ref cimport Py_INCREF, Py_XDECREF, PyObject
+from libc.string cimport memchr, memcmp, memcpy
+
+import threading
+
+cdef extern from "Python.h":
+    """
+    #define set_size(list, size) Py_SET_SIZE((PyVarObject*)(list), size)
+    #define is_sole(object) (Py_REFCNT(object) == 1)
+    #define forget_hash(string) (((PyBytesObject*)(string))->ob_shash = -1)
+    static _Thread_local PyObject* recycled;
+    """
+    PyTypeObject PyBytes_Type
+    bint is_sole(PyObject*)
+    void forget_hash(PyObject*)
+    # Borrowed from `thread_data`.
+    PyObject* recycled
+    void Py_SET_SIZE "set_size"(object, Py_ssize_t)
 
 cdef enum:
     MAX_PLAIN_COUNT = 1024
@@ -14,7 +32,9 @@ cdef enum:
     MAX_BYTES_AHEAD = 16 * 1024
     MAX_DIGITS = 7
     MAX_HEADER = 24
-    MAX_NAME = 32
+    RECYCLED = 2 * MAX_AHEAD
+    MAX_RECYCLED_COUNT = 32
+    MAX_RECYCLED_LENGTH = 256
     KEPT_CAPACITY = 32 * 1024
     PIECE = 128 * 1024
     WORTH_ATTACHING = 1024
@@ -38,7 +58,7 @@ cdef class Buffer:
     def __getbuffer__(self, Py_buffer* view, int flags):
         PyBuffer_FillInfo(view, self, self._bytes, self._size, True, flags)
 
-    cdef char* _room(self, Py_ssize_t more) except NULL:
+    cdef inline char* _room(self, Py_ssize_t more) except NULL:
         if self._size + more >= self._capacity:
             self._grow(more)
         return self._bytes + self._size
@@ -60,7 +80,7 @@ cdef class Buffer:
         self._capacity = capacity
         return 0
 
-    cdef bint _attaches(self, Py_ssize_t length) except -1:
+    cdef inline bint _attaches(self, Py_ssize_t length) except -1:
         if length < WORTH_ATTACHING or not self._in_pieces or self._size + length <= PIECE:
             return False
         if 0 < self.limit <= self.size() + length:
@@ -143,6 +163,12 @@ cdef inline char* put_header(char* out, int kind, long long number) noexcept:
     cdef unsigned long long rest = number
     out[0] = kind
     out += 1
+    if rest < 100:
+        if rest >= 10:
+            out[0] = c"0" + rest // 10
+            out += 1
+        out[0], out[1], out[2] = c"0" + rest % 10, c"\r", c"\n"
+        return out + 3
     if number < 0:
         rest = 0 - rest
         out[0] = c"-"
@@ -163,18 +189,22 @@ cdef inline char* put_header(char* out, int kind, long long number) noexcept:
 @cython.final
 cdef class Scanner:
     def __init__(self):
-        self.data = self._last_name = b""
+        self.data = b""
 
     cpdef start(self, bytes data):
         self.data = data
         self.position = 0
         self._ahead = None
+        # The first few are the likeliest to be in the cache.
+        (<Recycled>own_recycled()).next = 0
 
     cpdef list look_ahead(self):
         cdef Py_ssize_t position = self.position
         if self._ahead is not None or position == len(self.data):
             return None
-        cdef list ahead = []
+        cdef list ahead = PyList_New(MAX_AHEAD)
+        # Empty, with room for all.
+        Py_SET_SIZE(ahead, 0)
         self._starts[0] = position
         while len(ahead) < MAX_AHEAD and position - self.position < MAX_BYTES_AHEAD:
             args = self._read(&position)
@@ -185,6 +215,12 @@ cdef class Scanner:
         self._ahead = ahead or None
         self._next = 0
         return self._ahead
+
+    cpdef Py_ssize_t line_end(self) except -2:
+        cdef const char* start = PyBytes_AS_STRING(self.data)
+        cdef Py_ssize_t left = max(len(self.data) - self.position, 0)
+        cdef const char* found = <const char*>memchr(start + self.position, c"\n", left)
+        return -1 if found == NULL else found - start
 
     cpdef list plain_request(self):
         if self._ahead is None or self._starts[self._next] != self.position:
@@ -205,27 +241,80 @@ cdef class Scanner:
         cdef bytes arg
         if not 0 < count <= MAX_PLAIN_COUNT:
             return None
-        cdef list args = PyList_New(count)
+        cdef list args = recycled_list(count)
+        cdef Py_ssize_t longest = 0
         for index in range(count):
             length = read_header(&at, end, c"$")
             if not 0 <= length <= MAX_PLAIN_LENGTH or end - at < length + 2:
                 return None
-            # The same object for the same name lets the dispatcher skip its look-up.
-            if index == 0 and is_same(self._last_name, at, length):
-                arg = self._last_name
-            else:
+            if not overwrite(PyList_GET_ITEM(args, index), at, length):
                 arg = PyBytes_FromStringAndSize(at, length)
-                if index == 0 and length <= MAX_NAME:
-                    self._last_name = arg
-            Py_INCREF(arg)
-            PyList_SET_ITEM(args, index, arg)
+                Py_XDECREF(PyList_GET_ITEM(args, index))
+                Py_INCREF(arg)
+                PyList_SET_ITEM(args, index, arg)
+            longest = max(longest, length)
             at += length + 2
         position[0] = at - start
+        if count <= MAX_RECYCLED_COUNT and longest <= MAX_RECYCLED_LENGTH:
+            keep_for_recycling(args)
         return args
 
 
-cdef inline bint is_same(bytes known, const char* text, Py_ssize_t length) noexcept:
-    return len(known) == length and memcmp(PyBytes_AS_STRING(known), text, length) == 0
+# Allocating and freeing a request's list and strings was an eighth of a pipelined GET. So each
+# thread keeps its latest small requests, and writes over whatever no one else has kept of them.
+
+@cython.final
+cdef class Recycled:
+    cdef list requests
+    cdef Py_ssize_t next
+
+
+cdef object thread_data = threading.local()
+
+
+cdef inline PyObject* own_recycled() except NULL:
+    global recycled
+    cdef Recycled made
+    if recycled == NULL:
+        made = thread_data.recycled = Recycled()
+        made.requests = [None] * RECYCLED
+        recycled = <PyObject*>made
+    return recycled
+
+
+cdef inline list recycled_list(Py_ssize_t count):
+    """Its items are NULL, or an earlier request's."""
+    cdef PyObject* own = own_recycled()
+    cdef list requests = (<Recycled>own).requests
+    cdef PyObject* old = PyList_GET_ITEM(requests, (<Recycled>own).next)
+    if old == <PyObject*>None or not is_sole(old) or len(<list>old) != count:
+        return PyList_New(count)
+    Py_INCREF(None)
+    PyList_SET_ITEM(requests, (<Recycled>own).next, None)
+    args = <list>old
+    Py_XDECREF(old)
+    return args
+
+
+cdef inline int keep_for_recycling(list args) except -1:
+    cdef PyObject* own = own_recycled()
+    cdef PyObject* old = PyList_GET_ITEM((<Recycled>own).requests, (<Recycled>own).next)
+    Py_INCREF(args)
+    PyList_SET_ITEM((<Recycled>own).requests, (<Recycled>own).next, args)
+    (<Recycled>own).next = ((<Recycled>own).next + 1) % RECYCLED
+    Py_XDECREF(old)
+    return 0
+
+
+cdef inline bint overwrite(PyObject* old, const char* text, Py_ssize_t length) noexcept:
+    """Returns whether `old` now has this text."""
+    if old == NULL or old.ob_type != &PyBytes_Type or len(<bytes>old) != length:
+        return False
+    if not is_sole(old):
+        return memcmp(PyBytes_AS_STRING(<bytes>old), text, length) == 0
+    memcpy(PyBytes_AS_STRING(<bytes>old), text, length)
+    forget_hash(old)
+    return True
 
 
 cdef inline Py_ssize_t read_header(const char** cursor, const char* end, char kind) noexcept:
@@ -235,6 +324,9 @@ cdef inline Py_ssize_t read_header(const char** cursor, const char* end, char ki
     cdef Py_ssize_t number = 0
     if end - first < 3 or first[-1] != kind:
         return -1
+    if first[1] == c"\r" and first[2] == c"\n" and c"0" <= first[0] <= c"9":
+        cursor[0] = first + 3
+        return first[0] - c"0"
     while at < end and at - first < MAX_DIGITS and c"0" <= at[0] <= c"9":
         number = number * 10 + (at[0] - c"0")
         at += 1

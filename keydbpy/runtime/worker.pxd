@@ -1,7 +1,6 @@
 from keydbpy.engine.client cimport Client
 from keydbpy.engine.dispatcher cimport Dispatcher
 from keydbpy.engine.journal cimport Journal
-from keydbpy.engine.prefetching cimport Prefetcher
 from shards.loop cimport Loop
 from shards.native cimport i64
 
@@ -11,7 +10,6 @@ cdef class Worker(Loop):
     cdef readonly object engine
     cdef readonly int index
     cdef readonly Dispatcher dispatcher
-    cdef readonly Prefetcher prefetcher
     cdef readonly bint may_reveal_unstored, is_inside_script
     cdef readonly list while_busy
     cdef double _busy_task_at

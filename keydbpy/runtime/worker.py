@@ -9,7 +9,6 @@ from keydbpy.engine.call import Call
 from keydbpy.engine.client import Client
 from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.engine.engine import Engine
-from keydbpy.engine.prefetching import Prefetcher
 from shards.loop import Loop, run_guarded
 from shards.waiting import Parking, Waiting
 
@@ -32,7 +31,6 @@ class Worker(Loop):
         # seat, so it starts no script of its own.
         self._standby: Final = Dispatcher(engine, waiting, index)
         self.dispatcher = self._main
-        self.prefetcher: Final = Prefetcher()
         self.is_inside_script = False
         # Whether this turn's replies could show writes that the journal's store refused.
         self.may_reveal_unstored = False

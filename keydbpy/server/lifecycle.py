@@ -21,7 +21,7 @@ _JOIN_SECONDS = 1.0
 
 async def serve(node: Node, shutdown: Shutdown) -> None:
     interpreter.tune()
-    make_shared_objects_immortal()
+    make_shared_objects_immortal(node.engine.keyspace)
     mode = "with the GIL, so more would be slower" if gil_enabled() else "without the GIL"
     log.info("keydbpy %s: %d worker thread(s), %s", __version__, len(node.workers), mode)
     # As in Redis: log rotation and a closed terminal send it, and it would end us without a save.

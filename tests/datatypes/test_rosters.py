@@ -12,6 +12,7 @@ import pytest
 
 from keydbpy.datatypes.hashes import Hash, hash_of
 from keydbpy.datatypes.member_deadlines import deadline_of, due_members, set_member_deadline
+from keydbpy.datatypes.roster import BATCH
 from keydbpy.datatypes.sets import Set, set_of
 from keydbpy.datatypes.sorted_sets import SortedSet, sorted_set_of
 from shards import heap
@@ -114,6 +115,48 @@ def test_ranks_and_stretches_agree_with_sorting(distinct_scores, size):
                 assert value.count_below_name(order[rank], True) == rank + 1
     assert_same(value, model)
     assert_same(*before)
+
+
+def batches_of(pairs):
+    for start in range(0, len(pairs), BATCH):
+        yield [it for pair in pairs[start : start + BATCH] for it in pair if it is not None]
+
+
+@pytest.mark.parametrize("kind", [Hash, Set, SortedSet])
+def test_one_that_was_loaded_is_like_one_that_grew(kind):
+    chance = random.Random(1)
+    pool = texts(chance, 5000)
+    model = {member: something_held(kind, chance, pool) for member in pool[:4000]}
+    value, repeating = kind(), kind()
+    value.load(batches_of(list(model.items())), kind is not Set)
+    assert_same(value, model)
+    repeating.load(batches_of(2 * list(model.items())), kind is not Set)
+    assert repeating.length() == len(model)
+    for member in pool[1000:]:
+        if member in model:
+            assert value.remove(member)
+            del model[member]
+        else:
+            model[member] = something_held(kind, chance, pool)
+            assert value.put(member, model[member])
+    assert_same(value, model)
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize("kind", [Hash, Set, SortedSet])
+def test_a_load_that_finds_no_memory_leaks_nothing(kind):
+    chance, before, failures = random.Random(1), heap.allocated_bytes(), 0
+    pool = texts(chance, 600)
+    pairs = [(member, something_held(kind, chance, pool)) for member in pool]
+    for allocations in range(0, 1500, 7):
+        heap.fail_after(allocations)
+        try:
+            kind().load(batches_of(pairs), kind is not Set)
+        except MemoryError:
+            failures += 1
+        heap.fail_after(-1)
+    assert failures > 50
+    wait_for(lambda: heap.allocated_bytes() <= before, "the blocks to be freed")
 
 
 def test_a_small_hash_keeps_the_order_of_insertion():

@@ -4,6 +4,10 @@ import weakref
 
 import pytest
 
+from keydbpy.datatypes.hashes import Hash
+from keydbpy.datatypes.lists import List
+from keydbpy.datatypes.sets import Set
+from keydbpy.datatypes.sorted_sets import SortedSet
 from keydbpy.keyspace.entries import KEEP_DEADLINE, POSITIONS, Account, Entries, position_of
 from shards import heap
 
@@ -90,7 +94,6 @@ def test_entries_hold_what_a_dict_would_as_they_grow_shrink_and_expire(seed):
     for step in range(1, 24_000):
         key = chance.choice(NAMES) if seed else in_order[step % len(NAMES)]
         change(chance, entries, model, key, step // 6000 % 2 == 0)
-        entries.prefetch(key, step % 2)
         assert facts_in(entries, key) == model.get(key)
         if step % 1000 == 0:
             sweep(entries, model, chance.randrange(3000))
@@ -225,3 +228,46 @@ def test_a_cycle_through_a_value_can_be_collected():
     del thing
     gc.collect()
     assert alive() is None
+
+
+def contents_of(value):
+    if isinstance(value, List):
+        return value.elements()
+    return value if isinstance(value, bytes) else sorted(value.members())
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_small_collections_are_the_same_whether_or_not_anyone_holds_them(seed):
+    before = heap.allocated_bytes()
+    chance, entries, model, held = random.Random(seed), Entries(), {}, {}
+    for step in range(12_000):
+        key, action = chance.choice(NAMES[:40]), chance.randrange(40)
+        member = b"%05d" % step + b"x" * chance.choice([0] * 30 + [200, 70_000])
+        if action == 0:
+            entries.discard(key)
+            model.pop(key, None)
+            held.pop(key, None)
+        elif action == 1 or key not in model:
+            kind = chance.choice([bytes, Hash, List, Set, SortedSet])
+            entries.store(key, kind(), any_time(chance), -1)
+            model[key] = kind, b"" if kind is bytes else []
+            held.pop(key, None)
+        elif action < 6:
+            entries.store_deadlines(key, any_time(chance), KEEP_DEADLINE)
+            entries.measure(key)
+        elif action < 9:
+            held[key] = entries.stored(key)
+        elif action < 14:
+            held.pop(key, None)
+        elif (kind := model[key][0]) is not bytes:
+            value = held[key] if key in held else entries.stored(key)
+            if kind is List:
+                value.push([member], 0, False)
+            else:
+                value.put(member, {Hash: b"v", Set: None, SortedSet: 1.5}[kind])
+            model[key][1].append(member)
+            del value
+        if key in model and step % 5 == 0:
+            assert (type(entries.stored(key)), contents_of(entries.stored(key))) == model[key]
+    del entries, held
+    assert heap.allocated_bytes() <= before

@@ -1,3 +1,5 @@
+import random
+from keydbpy.protocol.encoder import encode_command
 import hiredis
 import pytest
 from hypothesis import given, settings
@@ -94,3 +96,21 @@ def test_looking_ahead_changes_neither_the_requests_nor_their_positions(guest_fr
         upcoming = parser.upcoming() or []
         assert upcoming == [args for args, _ in parse(stream)][len(parsed) :][: len(upcoming)]
     assert parsed == parse(stream)
+
+
+@pytest.mark.structure
+def test_whatever_is_kept_of_a_request_stays_as_it_was_and_hashes_as_it_should():
+    chance, parser, kept = random.Random(1), RequestParser(), []
+    for _ in range(300):
+        sent = [
+            [chance.randbytes(chance.choice([0, 1, 4, 4, 4, 300])) for _ in range(chance.randint(2, 3))]
+            for _ in range(chance.randint(1, 40))
+        ]
+        parser.feed(b"".join(map(encode_command, sent)))
+        for expected in sent:
+            args = parser.next()
+            parser.upcoming()
+            assert args == expected
+            assert list(map(hash, args)) == list(map(hash, expected))
+            kept += chance.choice([[], [], [(args, expected)], [(args[1], expected[1])]])
+    assert all(got == expected for got, expected in kept)

@@ -2,7 +2,7 @@ from binascii import crc_hqx
 
 import pytest
 
-from shards.native import crc16
+from shards.native import tag_crc16
 from shards.routing import key_slot
 
 
@@ -28,4 +28,4 @@ def test_every_length_of_key_has_the_standard_checksum():
     data = bytes(range(130, 250, 3))
     for start in range(5):
         for end in range(start, len(data) + 1):
-            assert crc16(data, start, end) == crc_hqx(data[start:end], 0)
+            assert tag_crc16(data[start:end]) == crc_hqx(data[start:end], 0)

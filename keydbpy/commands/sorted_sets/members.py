@@ -5,10 +5,10 @@ from typing import Final
 
 from keydbpy.commands.containers import pick, pick_options, put_members, remove_members, with_held
 from keydbpy.datatypes.sorted_sets import SortedSet, sorted_set_of
-from keydbpy.engine import events
 from keydbpy.engine.call import Call
 from keydbpy.engine.catalog import wrong_arity
 from keydbpy.engine.command import command
+from keydbpy.engine.events import ZSET
 from keydbpy.engine.keyspec import DELETE, INSPECT, READ, READ_UPDATE, UPDATE, Keys
 from keydbpy.protocol.numbers import double, try_double
 from keydbpy.protocol.replies import NULL_ARRAY, SYNTAX_ERROR, CommandError, Pairs, Reply
@@ -42,7 +42,7 @@ def zadd(call: Call, args: list[bytes]) -> Reply:
     else:
         old = value.add(args[3], score)
     if old is None or old != score:
-        call.changed(key, events.ZSET, b"zadd")
+        call.changed(key, ZSET, b"zadd")
     return 1 if old is None else 0
 
 
@@ -60,7 +60,7 @@ def zincrby(call: Call, args: list[bytes]) -> Reply:
 
 @command("zrem", _MEMBERS, -3, "write fast @sortedset", Keys(DELETE), about="Remove members.")
 def zrem(call: Call, args: list[bytes]) -> Reply:
-    return remove_members(call, args, call.typed(args[1], SortedSet), events.ZSET, b"zrem")
+    return remove_members(call, args, call.typed(args[1], SortedSet), ZSET, b"zrem")
 
 
 @command("zcard", "key", 2, _READ, Keys(INSPECT), about="Count a sorted set's members.")
@@ -147,7 +147,7 @@ def _add(call: Call, key: bytes, members: list[bytes], scores: list[float], opti
     if stored is None and added:
         call.put(key, value)
     if changed:
-        call.changed(key, events.ZSET, b"zincr" if options & _INCR else b"zadd")
+        call.changed(key, ZSET, b"zincr" if options & _INCR else b"zadd")
         call.count_change(changed - 1)
     if options & _INCR:
         return score

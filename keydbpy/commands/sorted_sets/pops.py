@@ -4,9 +4,9 @@ from typing import Final
 
 from keydbpy.commands.popping import MultiPop, timeout_ms
 from keydbpy.datatypes.sorted_sets import SortedSet
-from keydbpy.engine import events
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
+from keydbpy.engine.events import ZSET
 from keydbpy.engine.keyspec import READ_DELETE, CountedKeys, Keys
 from keydbpy.protocol.numbers import format_integer, non_negative
 from keydbpy.protocol.replies import NULL_ARRAY, SYNTAX_ERROR, CommandError, Pairs, Reply
@@ -61,14 +61,14 @@ def bzmpop(call: Call, args: list[bytes]) -> Reply:
     return popped or call.block_on(request.keys, SortedSet, timeout, NULL_ARRAY, args)
 
 
-def _pop(call: Call, key: bytes, highest: bool, count: int) -> list[Reply]:
+def _pop(call: Call, key: bytes, highest: bool, count: int) -> list[object]:
     """Member, score, member, score."""
     value: SortedSet | None = call.typed(key, SortedSet)
     if value is None or count == 0:
         return []
     count = min(count, value.length())
     flat: list[Reply] = value.pop(count, highest)
-    call.shrunk(key, value, events.ZSET, b"zpopmax" if highest else b"zpopmin")
+    call.shrunk(key, value, ZSET, b"zpopmax" if highest else b"zpopmin")
     if count > 1:
         call.count_change(count - 1)
     return flat

@@ -175,7 +175,7 @@ def xadd(call: Call, args: list[bytes]) -> Reply:
     elif trimming.apply(call, key, stream):
         call.notify(key, STREAM, b"xtrim")
         call.record([b"XADD", key] + _exact_trim(stream) + [id_text] + fields)
-    else:
+    elif call.is_recording():
         call.record([b"XADD", key, id_text, *fields])
     return id_text
 

@@ -1,9 +1,8 @@
 """Hashes, sets and sorted sets in RDB, with the deadlines of their members."""
 
-import math
 from collections.abc import Iterator
 from struct import Struct
-from typing import Final
+from typing import Any, Final
 
 from keydbpy.datatypes.hashes import Hash, hash_of
 from keydbpy.datatypes.member_deadlines import (
@@ -12,7 +11,7 @@ from keydbpy.datatypes.member_deadlines import (
     set_member_deadline,
     walk_deadlines,
 )
-from keydbpy.datatypes.roster import Roster
+from keydbpy.datatypes.roster import BATCH, Roster
 from keydbpy.datatypes.sets import Set, set_of
 from keydbpy.datatypes.sorted_sets import SortedSet
 from keydbpy.persistence.rdb import format as rdb
@@ -89,6 +88,9 @@ def load_hash(source: Source, kind: int, origin: Origin) -> Roster | None:
         return _completed(source, hash_of(flat), _pair_count(flat))
     value: Hash = Hash()
     count = source.length()
+    if count > BATCH and not from_valkey:
+        value.load(_batches(source, count, 2), True)
+        return _completed(source, value, count)
     for _ in range(count):
         field = source.string()
         value.put(field, source.string())
@@ -134,9 +136,15 @@ def load_set(source: Source, kind: int, origin: Origin) -> Roster | None:
         return _completed(source, set_of(members), len(members))
     value: Set = Set()
     count = source.length()
-    for _ in range(count):
-        value.put(source.string(), None)
+    if count <= BATCH:
+        return _completed(source, set_of(source.strings(count)), count)
+    value.load(_batches(source, count, 1), False)
     return _completed(source, value, count)
+
+
+def _batches(source: Source, count: int, strings_each: int) -> Iterator[list[bytes]]:
+    for done in range(0, count, BATCH):
+        yield source.strings(min(count - done, BATCH) * strings_each)
 
 
 def load_sorted_set(source: Source, kind: int, origin: Origin) -> Roster | None:
@@ -147,14 +155,26 @@ def load_sorted_set(source: Source, kind: int, origin: Origin) -> Roster | None:
             value.add(flat[position - 1], _score(flat[position]))
         return _completed(source, value, _pair_count(flat))
     count = source.length()
+    batches = (_scored(source, min(count - done, BATCH), kind) for done in range(0, count, BATCH))
+    if count > BATCH:
+        value.load(batches, True)
+    else:
+        flat = next(batches, [])
+        for position in range(1, len(flat), 2):
+            value.put(flat[position - 1], flat[position])
+    return _completed(source, value, count)
+
+
+def _scored(source: Source, count: int, kind: int) -> list[Any]:
+    flat: list[Any] = []
     is_binary = kind == rdb.ZSET
     for _ in range(count):
-        member = source.string()
-        score = source.double() if is_binary else _text_score(source)
-        if math.isnan(score):
+        flat.append(source.string())
+        score: float = source.double() if is_binary else _text_score(source)
+        if score != score:
             raise RdbError(_BAD_SCORE)
-        value.add(member, score)
-    return _completed(source, value, count)
+        flat.append(score)
+    return flat
 
 
 def read_member_deadline(source: Source) -> tuple[bytes, int] | None:

@@ -15,6 +15,7 @@ _CHUNK: Final = 256 * 1024
 _UNLIMITED: Final = 2**62 - 1
 _ENDS_EARLY: Final = "the data ends early"
 _COMPRESSED: Final = 0xC3
+_UNPACK_DOUBLE: Final = struct.Struct("<d").unpack
 
 
 class Source:
@@ -109,7 +110,7 @@ class Source:
         return number
 
     def double(self) -> float:
-        value: float = struct.unpack("<d", self.take(8))[0]
+        value: float = _UNPACK_DOUBLE(self.take(8))[0]
         return value
 
     def _length_from(self, first: int) -> int:

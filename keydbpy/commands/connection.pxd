@@ -1,0 +1,3 @@
+from keydbpy.engine.call cimport Call
+
+cdef object OK, PONG
