@@ -4,6 +4,8 @@ import time
 from typing import Final
 
 from keydbpy.cron import slots
+from keydbpy.cron.registry import hint_of
+from keydbpy.cron.tasks import Tasks
 from keydbpy.datatypes.job import Job
 from keydbpy.datatypes.job_format import RECORD, TRANSIT, put_record
 from keydbpy.datatypes.job_plan import UNSET, Plan
@@ -24,7 +26,7 @@ def use_script(scripts: ScriptRunner, plan: Plan, source: bytes) -> None:
     plan.code = script.source
 
 
-def define(call: Call, name: bytes, sent: Job) -> None:
+def define(tasks: Tasks, call: Call, name: bytes, sent: Job) -> None:
     plan = sent.plan = sent.plan.shared()
     old = call.find(name)
     # Only KeyDB's records send definitions, and there a job that is sent again starts over.
@@ -35,10 +37,13 @@ def define(call: Call, name: bytes, sent: Job) -> None:
         _replace(call, name, sent)
     elif not _same_schedule(old, sent):
         sent.paused = _stays_paused(old, plan)
+        if old.plan.is_task and plan.is_task:
+            # Their outcomes are still to come, and the overlap policy must see them.
+            sent.own_dossier().runs = old.own_dossier().runs.copy()
         slots.begin(sent, name, call.now(), future_only=True)
         _replace(call, name, sent)
     elif old.imported or not _same_work(old, sent):
-        _update(call, name, old, sent)
+        _update(tasks, call, name, old, sent)
 
 
 def store(call: Call, name: bytes, job: Job, event: bytes) -> None:
@@ -73,14 +78,20 @@ def _replace(call: Call, name: bytes, job: Job) -> None:
     store(call, name, job, b"job-set")
 
 
-def _update(call: Call, name: bytes, job: Job, sent: Job) -> None:
+def _update(tasks: Tasks, call: Call, name: bytes, job: Job, sent: Job) -> None:
     paused = _stays_paused(job, sent.plan)
     if paused and not job.paused:
-        slots.pause(job, name, call.now())
+        tasks.chronicle.pause(call, name, job)
+    hint = hint_of(job)
+    if hint is not None and job.plan.is_task and not sent.plan.is_task:
+        tasks.replace_runs(call, hint, job, list(job.own_dossier().runs.values()))
+    has_other_dates = job.plan.excepted != sent.plan.excepted
     job.plan, job.start = sent.plan, sent.start
-    job.trade_words(sent)
+    job.trade_words(Job(sent.plan, sent.keys, sent.args, sent.user, job.created))
+    if has_other_dates:
+        slots.follow_exceptions(job, call.now())
     job.imported = job.pauses_after_run = False
-    if job.tally.attempts > job.plan.retries:
+    if job.tally.attempts > (0 if job.plan.is_task else job.plan.retries):
         job.own_tally().attempts = 0
     if job.paused and not paused:
         slots.resume(job, name, call.now())

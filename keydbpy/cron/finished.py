@@ -1,15 +1,30 @@
 """The histories of jobs that have ended and left no key."""
 
 from collections import OrderedDict
-from typing import Final
+from typing import Final, NamedTuple
 
-from keydbpy.datatypes.job import Job
-from keydbpy.datatypes.job_tally import Run, unpack_runs
+from keydbpy.datatypes.job_tally import Tally
 from shards.native import Lock
 
 MAX_FINISHED: Final = 1000
 KEPT_MS: Final = 24 * 3600 * 1000
 _MAX_NAME: Final = 4096
+
+# How a job ended. The first four are the end of its schedule.
+COMPLETED: Final = b"completed"
+DEAD: Final = b"dead"
+LIMIT: Final = b"limit"
+UNTIL: Final = b"until"
+EXPIRED: Final = b"expired"
+REPLACED: Final = b"replaced"
+# Or renamed, moved or migrated.
+DELETED: Final = b"deleted"
+
+
+class Ending(NamedTuple):
+    time: int
+    how: bytes
+    tally: Tally
 
 
 class Finished:
@@ -17,25 +32,24 @@ class Finished:
 
     def __init__(self) -> None:
         self._mutex: Final = Lock()
-        self._entries: Final[
-            OrderedDict[tuple[int, bytes], tuple[int, bytes, tuple[bytes, ...]]]
-        ] = OrderedDict()
+        self._entries: Final[OrderedDict[tuple[int, bytes], tuple[int, bytes, Tally]]] = (
+            OrderedDict()
+        )
 
-    def add(self, db: int, name: bytes, job: Job, now: int) -> None:
+    def add(self, db: int, name: bytes, tally: Tally, now: int, how: bytes) -> None:
+        """It takes the tally over: nothing may change it from now on."""
         if len(name) > _MAX_NAME:
             return
         with self._mutex:
             self._entries.pop((db, name), None)
-            self._entries[(db, name)] = (now, job.tally.history, job.tally.errors)
+            self._entries[(db, name)] = (now, how, tally)
             if len(self._entries) > MAX_FINISHED:
                 self._entries.popitem(last=False)
 
-    def runs(self, db: int, name: bytes, now: int) -> list[Run]:
+    def find(self, db: int, name: bytes, now: int) -> Ending | None:
         with self._mutex:
             entry = self._entries.get((db, name))
-        if entry is None or now - entry[0] > KEPT_MS:
-            return []
-        return unpack_runs(entry[1], entry[2])
+        return None if entry is None or now - entry[0] > KEPT_MS else Ending(*entry)
 
     def forget(self, databases: list[int]) -> None:
         with self._mutex:

@@ -12,10 +12,11 @@ from shards.native cimport i64
 @cython.final
 cdef class Launcher:
     cdef readonly Client client
-    cdef readonly bint refused
+    cdef readonly bint refused, stopped
+    cdef public bint is_to_pause
     cdef ScriptRunner _scripts
     cdef CronSettings _settings
     cpdef i64 locks_for(self, Plan plan) except -1
-    @cython.locals(timeout=i64)
+    @cython.locals(timeout=i64, context=JobContext)
     cpdef launch(self, Call call, bytes name, Job job, User owner, User user, i64 due, i64 attempt)
     cdef Program _program(self, Plan plan)

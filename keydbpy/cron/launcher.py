@@ -2,6 +2,7 @@
 
 from typing import Final
 
+from keydbpy.cron.exclusions import local_date_and_time
 from keydbpy.cron.rights import script_refusal
 from keydbpy.cron.settings import CronSettings
 from keydbpy.datatypes.job import Job
@@ -22,11 +23,16 @@ class Launcher:
         client.address = "job"
         # After `launch`: whether the server's state stopped the script before its first write.
         self.refused = False
+        # And whether its time limit or JOB KILL ended it, and JOB PAUSE came meanwhile.
+        self.stopped = False
+        self.is_to_pause = False
         self._scripts: Final = scripts
         self._settings: Final = settings
 
     def locks_for(self, plan: Plan) -> int:
         """What a run needs besides its keys' stripes."""
+        if plan.is_task:
+            return 0
         try:
             program = self._program(plan)
         except CommandError:
@@ -39,7 +45,7 @@ class Launcher:
         """`user` has the rights of `owner`, or fewer. A failure is an `ErrorReply`."""
         client = self.client
         client.stand_for(name, call.db, user)
-        self.refused = False
+        self.refused = self.stopped = False
         if not owner.unrestricted:
             refusal = script_refusal(owner, client, name, job)
             if refusal is not None:
@@ -48,11 +54,14 @@ class Launcher:
         try:
             program = self._program(plan)
         except CommandError as error:
+            # Its function may be loaded again, as its user may be made again.
+            self.refused = plan.is_function
             return error.reply()
         timeout = self._settings.job_timeout if plan.timeout < 0 else plan.timeout
-        context = JobContext(name, due, attempt)
+        context = JobContext(name, call.db, due, attempt, plan.zone, local_date_and_time)
         reply = self._scripts.run(client, program, job.keys, job.args, context, timeout)
         self.refused = self._scripts.refused
+        self.stopped, self.is_to_pause = context.is_stopped, context.is_to_pause
         return reply
 
     def _program(self, plan: Plan) -> Program:

@@ -1,6 +1,6 @@
 cimport cython
-from keydbpy.cron.registry cimport Hint, Registry
-from keydbpy.cron.slots cimport is_over
+from keydbpy.cron.registry cimport Hint, Registry, hint_of
+from keydbpy.cron.slots cimport is_over, settle as settle_wake
 from keydbpy.datatypes.job cimport Job
 from keydbpy.datatypes.job_format cimport pack_step
 from keydbpy.engine.call cimport Call
@@ -11,7 +11,7 @@ from shards.native cimport i64
 cdef class Ledger:
     cdef Journal _journal
     cdef Registry _registry
-    cdef object _finished
+    cdef object _endings
     cpdef list open_step(self, Call call, bytes name)
     cpdef close_step(
         self, Call call, list effect, Hint hint, Job job, bytes outcome, i64 microseconds

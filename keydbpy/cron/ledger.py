@@ -2,11 +2,12 @@
 
 from typing import Final
 
-from keydbpy.cron.finished import Finished
-from keydbpy.cron.registry import Hint, Registry
+from keydbpy.cron.endings import Endings
+from keydbpy.cron.registry import Hint, Registry, hint_of
 from keydbpy.cron.slots import OVER, is_over
+from keydbpy.cron.slots import settle as settle_wake
 from keydbpy.datatypes.job import Job
-from keydbpy.datatypes.job_format import RECORD, STEP, pack_step
+from keydbpy.datatypes.job_format import EDIT, RECORD, STEP, pack_step
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
 from keydbpy.engine.journal import Journal
@@ -15,10 +16,27 @@ from keydbpy.engine.journal import Journal
 class Ledger:
     """Its methods add to the current unit, with `call.db` as the job's database."""
 
-    def __init__(self, journal: Journal, registry: Registry, finished: Finished) -> None:
+    def __init__(self, journal: Journal, registry: Registry, endings: Endings) -> None:
         self._journal: Final = journal
         self._registry: Final = registry
-        self._finished: Final = finished
+        self._endings: Final = endings
+
+    def is_journaled(self) -> bool:
+        return self._journal.active
+
+    def add_edit(self, call: Call, job: Job, edit: bytes) -> None:
+        """Right after a change to its dossier, wherever its own script has left the job."""
+        hint = hint_of(job)
+        if hint is not None and hint.home.table is not None:
+            call.add_effect(hint.home.table.db, [RECORD, hint.name, EDIT, edit])
+
+    def settle(
+        self, call: Call, hint: Hint, job: Job, outcome: bytes = b"", microseconds: int = 0
+    ) -> None:
+        """A whole step, for a job whose open runs or backfill have changed."""
+        name = hint.name
+        settle_wake(job, name)
+        self.close_step(call, self.open_step(call, name), hint, job, outcome, microseconds)
 
     def open_step(self, call: Call, name: bytes) -> list[bytes]:
         """Take a place in the unit's record, which `close_step` fills."""
@@ -42,9 +60,10 @@ class Ledger:
         if self._journal.active:
             effect[3] = pack_step(job, microseconds) + outcome
         if job.wake == OVER:
+            self._registry.retire(job)
             call.table(name).remove(name)
             call.add_effect(call.db, [b"DEL", name])
-            self._finished.add(call.db, name, job, call.now())
+            self._endings.over(call, name, job)
             call.notify(name, events.GENERIC, b"del")
         else:
             self._registry.arm(hint, job, job.wake)

@@ -27,5 +27,7 @@ cdef class Registry:
     cdef Alarm _alarm
     cdef int _workers
     cdef list _homes
+    cdef object _queues, _on_removal, _replacing
     @cython.locals(state=int)
     cpdef arm(self, Hint hint, Job job, i64 when)
+    cpdef retire(self, Job job)

@@ -6,12 +6,16 @@ by that table's stripe's lock.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from heapq import nlargest
 from typing import Final
 
+from keydbpy.cron.finished import DELETED, EXPIRED, REPLACED
+from keydbpy.cron.queues import Queues
 from keydbpy.datatypes.job import Job
-from keydbpy.datatypes.job_tally import FAILED, REFUSED
+from keydbpy.datatypes.job_dossier import OpenRun
+from keydbpy.datatypes.job_plan import ALLOW
+from keydbpy.datatypes.job_rows import FAILED, REFUSED
 from keydbpy.datatypes.packed_words import first_word, pack, release
 from keydbpy.datatypes.value import Scheduled
 from keydbpy.keyspace.keyspace import Keyspace
@@ -84,7 +88,19 @@ def hint_of(job: Job) -> Hint | None:
 
 
 class Registry:
-    def __init__(self, keyspace: Keyspace, alarm: Alarm, workers: int) -> None:
+    def __init__(
+        self,
+        keyspace: Keyspace,
+        alarm: Alarm,
+        workers: int,
+        queues: Queues,
+        on_removal: Callable[[int, bytes, Job, bytes], None],
+    ) -> None:
+        """`on_removal` is told the database, the name, the job, and how its key went."""
+        self._queues: Final = queues
+        self._on_removal: Final = on_removal
+        # The databases whose tables are being replaced, one by one.
+        self._replacing: Final[set[int]] = set()
         self._alarm: Final = alarm
         self._workers: Final = workers
         self._homes: Final[list[dict[Table, Home]]] = [{} for _ in keyspace.stripes]
@@ -101,7 +117,11 @@ class Registry:
         """After any change to a job: take note of its state, and be reminded at `when`."""
         status = job.tally.last_status()
         obstacles = hint.home.obstacles
+        dossier = job.tally.dossier
         state = ACTIVE
+        if dossier is not None:
+            when = min(when, dossier.next_chore(job.plan.overlap == ALLOW))
+            state = FAILING if dossier.untaken else ACTIVE
         if job.paused:
             state = PAUSED
         elif (
@@ -112,6 +132,20 @@ class Registry:
             _count_as(hint, job, state)
         self._alarm.set(hint, OFF if job.in_transit else when)
 
+    def follow(self, hint: Hint, job: Job, run: OpenRun) -> None:
+        """After a task's run was opened, changed or closed."""
+        assert hint.home.table is not None
+        self._queues.follow(hint.home.table, hint.name, job, job.own_dossier(), run)
+
+    def on_expiry(self, table: Table, name: bytes) -> None:
+        job = table.get(name)
+        if isinstance(job, Job):
+            self.retire(job)
+            self._on_removal(table.db, name, job, EXPIRED)
+
+    def on_tables_replaced(self) -> None:
+        self._replacing.clear()
+
     def _on_job(
         self, table: Table, name: bytes, old: Scheduled | None, new: Scheduled | None
     ) -> None:
@@ -119,11 +153,16 @@ class Registry:
             # A job that is being renamed may have its new key already.
             hint = hint_of(old)
             if hint is not None and hint.home.table is table and hint.name == name:
-                self._retire(old)
+                self.retire(old)
+                if old is not new:
+                    self._on_removal(table.db, name, old, REPLACED if table.has(name) else DELETED)
         if isinstance(new, Job):
             self._add(self._homes[table.stripe][table], table, name, new)
 
     def _on_replace(self, old: Table, new: Table) -> None:
+        if old.db not in self._replacing:
+            self._replacing.add(old.db)
+            self._queues.clear(old.db)
         home = self._homes[old.stripe].pop(old)
         home.table = None
         home.failing.clear()
@@ -139,13 +178,16 @@ class Registry:
                 self._add(home, table, name, job)
 
     def _add(self, home: Home, table: Table, name: bytes, job: Job) -> None:
-        self._retire(job)
+        self.retire(job)
         stripes = 1 << table.stripe | locks_of(list(job.keys))
         hint = Hint(home, owner_of(table.stripe, self._workers), name, stripes)
         job.timer = hint
+        if job.plan.is_task:
+            self._queues.enter(table, name, job, job.own_dossier())
         self.arm(hint, job, job.wake)
 
-    def _retire(self, job: Job) -> None:
+    def retire(self, job: Job) -> None:
+        """Ahead of its key's removal, this keeps `on_removal` from being told."""
         hint = job.timer
         if not isinstance(hint, Hint):
             return
@@ -154,6 +196,9 @@ class Registry:
         home = hint.home
         if home.table is not None:
             _count_as(hint, job, ACTIVE)
+            dossier = job.tally.dossier
+            if dossier is not None and dossier.queue:
+                self._queues.leave(home.table.db, dossier)
             home.obstacles.pop(hint.name, None)
             if home.slowest.pop(hint.name, None) is not None:
                 home.slow_enough = 0

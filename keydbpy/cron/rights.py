@@ -24,13 +24,18 @@ class Both(User):
 
 
 def script_refusal(user: User, client: Client, name: bytes, job: Job) -> ErrorReply | None:
-    """RESTORE and COPY make jobs too, so the right to run Lua at all is checked at each run."""
+    """RESTORE and COPY make jobs too, so the right to make such a job is checked at each run."""
     if not isinstance(user, AclUser):
         return None
-    direct = "fcall" if job.plan.is_function else "eval"
-    if user.denial(DECLARED[direct], [direct.encode(), job.plan.code, b"0"]) is None:
-        return None
-    as_keydb = [b"keydb.cron", name, b"single", b"1", job.plan.code]
-    if not job.plan.is_function and user.denial(DECLARED["keydb.cron"], as_keydb) is None:
+    plan = job.plan
+    ways = []
+    if plan.is_task or plan.is_function:
+        ways.append(("job|schedule", [b"job", b"schedule", name]))
+    else:
+        ways.append(("eval", [b"eval", plan.code, b"0"]))
+        ways.append(("keydb.cron", [b"keydb.cron", name, b"single", b"1", plan.code]))
+    if plan.is_function:
+        ways.append(("fcall", [b"fcall", plan.code, b"0"]))
+    if any(user.denial(DECLARED[way], args) is None for way, args in ways):
         return None
     return user.refusal(client, DECLARED["job|set"], [b"job", b"set", name])

@@ -4,8 +4,10 @@ from hashlib import blake2b
 from typing import Final
 
 from keydbpy.cron.calendar import Calendar, calendar_of
+from keydbpy.cron.exclusions import Excepting, Grid, Slots, nth_latest
 from keydbpy.datatypes import job_plan
 from keydbpy.datatypes.job import Job
+from keydbpy.datatypes.job_dossier import RUNNING, OpenRun
 from keydbpy.datatypes.job_plan import ALL, UNSET, Plan
 from keydbpy.protocol.replies import CommandError
 
@@ -15,6 +17,9 @@ SKIP_AFTER_MS: Final = 1000
 MAX_CATCH_UP: Final = 1000
 # A clock may go back by this much, or differ from the last primary's, and hold no job.
 CLOCK_SLACK_MS: Final = 5000
+# After a timeout a job rests for as long as it ran, within these bounds, doubling each time.
+SHORTEST_REST_MS: Final = 1000
+LONGEST_REST_MS: Final = 3_600_000
 
 # Named here so that compiled code can hold them as C numbers.
 MAX_TIME: Final = job_plan.MAX_TIME
@@ -39,6 +44,8 @@ def begin(job: Job, name: bytes, now: int, future_only: bool = False) -> None:
             job.slot = now - (now - job.slot) % job.interval
             if future_only or _is_too_late(job, name, job.slot, now):
                 job.slot += job.interval
+    if plan.excepted:
+        job.slot = timetable(job).after(job.slot - 1)
     if now > plan.until:
         job.slot = NEVER
     settle(job, name)
@@ -51,9 +58,9 @@ def settle(job: Job, name: bytes) -> None:
     if job.tally.attempts and not job.paused:
         return
     if not job.tally.attempts and (job.slot > MAX_TIME or job.tally.slots_run >= plan.limit):
-        job.wake = OVER
+        job.wake = NEVER if job.is_busy() else OVER
     elif job.paused or job.slot > plan.until:
-        job.wake = min(plan.until + 1, NEVER)
+        job.wake = NEVER if job.is_busy() else min(plan.until + 1, NEVER)
     else:
         job.wake = _time_of(job, name, job.slot)
 
@@ -61,7 +68,9 @@ def settle(job: Job, name: bytes) -> None:
 def is_over(job: Job, now: int) -> bool:
     if job.wake == OVER:
         return True
-    return now > job.plan.until and (job.paused or not (job.tally.attempts or job.has_slot()))
+    if now <= job.plan.until or job.is_busy():
+        return False
+    return job.paused or not (job.tally.attempts or job.has_slot())
 
 
 def take_retry(job: Job, name: bytes, now: int) -> int:
@@ -99,7 +108,7 @@ def plan_retry(job: Job, name: bytes, slot: int, attempt: int, now: int) -> None
     plan = job.plan
     if attempt > plan.retries or (job.paused and job.has_slot()):
         return
-    when = now + _backoff(plan, attempt)
+    when = now + backoff(plan, attempt)
     if when > min(plan.until, MAX_TIME):
         return
     if job.has_slot() and when >= _time_of(job, name, job.slot):
@@ -110,6 +119,21 @@ def plan_retry(job: Job, name: bytes, slot: int, attempt: int, now: int) -> None
     settle(job, name)
 
 
+def backoff(plan: Plan, attempt: int) -> int:
+    return int(plan.backoff) << min(attempt - 1, 53)
+
+
+def rest(job: Job, now: int, ran_ms: int) -> None:
+    """After a run that had to be stopped, and has been counted as a failure."""
+    dossier = job.own_dossier()
+    length = max(ran_ms, SHORTEST_REST_MS) << min(max(dossier.streak - 1, 0), 32)
+    until = now + min(length, LONGEST_REST_MS)
+    if job.wake != OVER:
+        job.wake = max(job.wake, until)
+    if dossier.backfill is not None:
+        dossier.backfill.not_before = max(dossier.backfill.not_before, until)
+
+
 def pause(job: Job, name: bytes, now: int) -> None:
     """Slots that were due before the pause, and will now never run, count as missed."""
     if not job.is_one_shot() and job.has_slot() and not job.paused:
@@ -117,17 +141,51 @@ def pause(job: Job, name: bytes, now: int) -> None:
         tally.missed += _pass(job, _latest_due(job, name, job.slot, now))
         job.own_tally().attempts = 0
     job.paused = True
+    _hold_backfill(job, True)
     settle(job, name)
 
 
 def resume(job: Job, name: bytes, now: int) -> None:
     """A one-shot keeps its only slot, however late."""
     job.paused = False
+    _hold_backfill(job, False)
+    if job.tally.dossier is not None:
+        job.tally.dossier.streak = 0
     if not job.is_one_shot() and job.slot <= MAX_TIME:
         _pass(job, _latest_due(job, name, job.slot, now))
     job.wake = now
     settle(job, name)
     job.wake = max(job.wake, now)
+
+
+def revive(job: Job, name: bytes, now: int, paused: bool) -> None:
+    """Give a dead letter its slot again, however late that is."""
+    job.plan = job.plan.without_time_limits()
+    job.trade_words(Job(job.plan, job.keys, job.args, job.user, now))
+    job.slot, job.paused = min(job.start or now, now), paused
+    job.own_tally().slots_run = 0
+    job.own_tally().missed = 0
+    job.own_dossier().streak = 0
+    settle(job, name)
+    job.wake = max(job.wake, now)
+
+
+def follow_exceptions(job: Job, now: int) -> None:
+    """After EXCEPT has changed: the pending slot may be gone, or have others before it."""
+    if job.slot <= MAX_TIME:
+        job.slot = _first_after(job, min(now, job.slot - 1))
+
+
+def timetable(job: Job) -> Slots:
+    """All the slots of a recurring job, before its start too. Raises `CommandError`."""
+    plan = job.plan
+    slots: Slots = Grid(job.slot, job.interval) if job.interval else _calendar(plan)
+    return Excepting(slots, plan.excepted, plan.zone) if plan.excepted else slots
+
+
+def last_of(job: Job, first: int, count: int, before: int) -> int:
+    """Of `count` slots in a row, which are all that come before that time."""
+    return first if count == 1 else _nth_latest(job, first, before - 1, 1)
 
 
 def serve_through(job: Job, name: bytes, through: int) -> None:
@@ -139,7 +197,10 @@ def serve_through(job: Job, name: bytes, through: int) -> None:
 def is_held_by_clock(job: Job, now: int) -> bool:
     """Whether it was moved on at a time that is still to come, and so would sit out a run."""
     soon = now + CLOCK_SLACK_MS
-    if job.tally.attempts and job.wake > soon + _backoff(job.plan, job.tally.attempts):
+    if job.tally.attempts and job.wake > soon + backoff(job.plan, job.tally.attempts):
+        return True
+    dossier = job.tally.dossier
+    if dossier is not None and any(_is_ahead(run, soon) for run in dossier.runs.values()):
         return True
     if job.is_one_shot() or job.slot <= soon or job.slot > MAX_TIME:
         return False
@@ -151,6 +212,13 @@ def is_held_by_clock(job: Job, now: int) -> bool:
 
 def rewind(job: Job, name: bytes, now: int) -> None:
     """Go back to the first slot after `now`. Those from there on no longer count as missed."""
+    dossier = job.tally.dossier
+    if dossier is not None:
+        for run in dossier.runs.values():
+            if _is_ahead(run, now):
+                run.since, run.until = now, now + (run.lease if run.state == RUNNING else 0)
+        if dossier.backfill is not None:
+            dossier.backfill.not_before = 0
     if job.is_one_shot():
         job.wake = now
         return
@@ -171,15 +239,17 @@ def warning_of(plan: Plan) -> str:
 
 def _first_after(job: Job, time: int) -> int:
     """Of all the slots of a recurring job's schedule, whichever it has passed."""
-    plan = job.plan
-    if not job.interval:
-        return _calendar(plan).after(max(time, job.start - 1))
-    since = max(time, job.start)
-    return since + 1 + (job.slot - since - 1) % job.interval
+    return timetable(job).after(max(time, job.start if job.interval else job.start - 1))
 
 
-def _backoff(plan: Plan, attempt: int) -> int:
-    return int(plan.backoff) << min(attempt - 1, 53)
+def _is_ahead(run: OpenRun, time: int) -> bool:
+    return (run.until - run.lease if run.state == RUNNING else run.since) > time
+
+
+def _hold_backfill(job: Job, is_held: bool) -> None:
+    dossier = job.tally.dossier
+    if dossier is not None and dossier.backfill is not None:
+        dossier.backfill.is_held = is_held
 
 
 def _count_served(job: Job, slots: int) -> None:
@@ -237,6 +307,8 @@ def _time_of(job: Job, name: bytes, slot: int) -> int:
 
 
 def _following(job: Job, slot: int) -> int:
+    if job.plan.excepted:
+        return timetable(job).after(slot)
     if job.interval:
         return slot + job.interval
     return _calendar(job.plan).after(slot) if job.plan.expression else NEVER
@@ -244,6 +316,8 @@ def _following(job: Job, slot: int) -> int:
 
 def _count(job: Job, slot: int, through: int) -> int:
     """The slots after `slot`, up to `through`."""
+    if job.plan.excepted:
+        return timetable(job).count(slot, through)
     if job.interval:
         return (through - slot) // job.interval
     return _calendar(job.plan).count(slot, through) if job.plan.expression else 0
@@ -251,6 +325,8 @@ def _count(job: Job, slot: int, through: int) -> int:
 
 def _nth_latest(job: Job, slot: int, through: int, number: int) -> int:
     """Of the slots from `slot` up to `through`. 1 is the last."""
+    if job.plan.excepted:
+        return nth_latest(timetable(job), slot - 1, through, number)
     if job.interval:
         return slot + ((through - slot) // job.interval - number + 1) * job.interval
     if _following(job, slot) > through:

@@ -16,7 +16,16 @@ SHOWN_BOUNDS: Final = [
     100, 250, 500, 1000, 2000, 5000, 10_000, 25_000, 50_000, 100_000, 250_000, 1_000_000, 10_000_000
 ]  # fmt: skip
 
-_SUMMED: Final = ("runs", "failures", "retries", "refusals", "missed", "microseconds")
+_SUMMED: Final = (
+    "runs",
+    "failures",
+    "retries",
+    "refusals",
+    "missed",
+    "lost",
+    "stale",
+    "microseconds",
+)
 
 
 class Totals:
@@ -32,6 +41,9 @@ class Totals:
         self.retries = 0
         self.refusals = 0
         self.missed = 0
+        # Leases that ended without an outcome, and reports that came too late.
+        self.lost = 0
+        self.stale = 0
         self.microseconds = 0
         self.lateness_sum = 0
         self.lateness_max = 0

@@ -19,5 +19,5 @@ cdef class Visitor:
     cpdef int visit(self, Hint hint) except -1
     @cython.locals(call=Call, entrance=Entrance, unit=Unit, launcher=Launcher, job=Job, name=bytes)
     cdef int _visit(self, Hint hint) except -1
-    @cython.locals(call=Call, gates=Gates)
+    @cython.locals(call=Call, gates=Gates, has_chores=bint)
     cdef int _run_if_due(self, Hint hint, bytes name, Job job) except -1

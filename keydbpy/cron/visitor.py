@@ -6,10 +6,11 @@ from keydbpy.cron.registry import Hint, Registry
 from keydbpy.cron.runner import Runner
 from keydbpy.cron.settings import CronSettings
 from keydbpy.datatypes.job import Job
+from keydbpy.datatypes.job_plan import ALLOW
 from keydbpy.engine import flags as flag
 from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.engine.gates import PARKED, Cause
-from keydbpy.protocol.replies import ErrorReply
+from keydbpy.protocol.replies import CommandError, ErrorReply
 from shards.alarm import OFF
 
 # What became of a reminder.
@@ -85,10 +86,39 @@ class Visitor:
         # The key itself may have expired.
         if call.find(name) is not job:
             return DONE
-        if job.wake > call.now():
+        dossier = job.tally.dossier
+        has_chores = (
+            dossier is not None and dossier.next_chore(job.plan.overlap == ALLOW) <= call.now()
+        )
+        if job.wake > call.now() and not has_chores:
+            if hint.home.obstacles:
+                hint.home.obstacles.pop(name, None)
             self._registry.arm(hint, job, job.wake)
         elif fault is not None:
             self.runner.put_off(call, hint, job, fault.text)
+        elif has_chores:
+            self._do_chores(hint, job)
         else:
             self.runner.run_due(call, hint, job, call.unit.now_us)
         return DONE
+
+    def _do_chores(self, hint: Hint, job: Job) -> None:
+        """Leases end first, so that a slot finds the runs as they are. A backfill comes last."""
+        call, runner, dossier = self._dispatcher.call, self.runner, job.own_dossier()
+        try:
+            if job.plan.is_task:
+                runner.tasks.attend(call, hint, job)
+            if job.timer is not hint:
+                return
+            backfill_time = dossier.backfill_time(job.plan.overlap == ALLOW)
+            if job.wake <= call.now():
+                runner.run_due(call, hint, job, call.unit.now_us)
+            elif dossier.backfill is not None and backfill_time <= call.now():
+                runner.run_for_backfill(call, hint, job, dossier.backfill)
+            else:
+                hint.home.obstacles.pop(hint.name, None)
+                self._registry.arm(hint, job, job.wake)
+        except CommandError as refusal:
+            runner.put_off(call, hint, job, refusal.reply().text)
+        except Exception:
+            runner.survive(call, job)

@@ -10,7 +10,7 @@ cdef extern from "<stdbool.h>":
     ctypedef bint flag "bool"
 
 cdef i64 _MAX_TIME
-cdef int _KEYS, _ARGS, _USER
+cdef int _KEYS, _ARGS, _USER, _CREATED
 
 cdef class Job(Scheduled):
     cdef public Plan plan
@@ -22,5 +22,6 @@ cdef class Job(Scheduled):
     cpdef trade_words(self, Job other)
     cpdef Tally own_tally(self)
     cpdef bint is_one_shot(self) except -1
+    cpdef bint is_busy(self) except -1
     cpdef bint has_slot(self) noexcept
     cpdef Py_ssize_t length(self) except -1

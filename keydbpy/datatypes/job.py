@@ -5,8 +5,9 @@ from __future__ import annotations
 import sys
 from typing import Final
 
+from keydbpy.datatypes.job_dossier import Dossier
 from keydbpy.datatypes.job_plan import MAX_TIME, NEVER, UNSET, Field, Plan
-from keydbpy.datatypes.job_tally import BLANK, TALLY, Tally
+from keydbpy.datatypes.job_tally import BLANK, Tally
 from keydbpy.datatypes.packed_words import first_word, group, pack, release
 from keydbpy.datatypes.value import NO_DEADLINE, Scheduled
 from shards.wheel import Timer
@@ -20,6 +21,7 @@ _MAX_TIME: Final = MAX_TIME
 _KEYS: Final = 0
 _ARGS: Final = 1
 _USER: Final = 2
+_CREATED: Final = 3
 # The object, its reminder and its place in the wheel.
 _OVERHEAD: Final = 224
 _TALLY: Final = 160
@@ -30,6 +32,7 @@ _OTHER_REFERENCES: Final = 5
 # As `Job` takes them.
 WORDS: Final = (
     Field("keys", "keys", ()), Field("args", "args", ()), Field("user", "user", DEFAULT_USER),
+    Field("created", "created", 0),
 )  # fmt: skip
 STATE: Final = (
     Field("interval", "every", 0),
@@ -51,11 +54,17 @@ class Job(Scheduled):
     """
 
     def __init__(
-        self, plan: Plan, keys: tuple[bytes, ...], args: tuple[bytes, ...], user: bytes
+        self,
+        plan: Plan,
+        keys: tuple[bytes, ...],
+        args: tuple[bytes, ...],
+        user: bytes,
+        created: int = 0,
     ) -> None:
         super().__init__()
         self.plan = plan
-        self._words = pack((keys, args, () if user == DEFAULT_USER else (user,)))
+        time = created.to_bytes((created.bit_length() + 7) // 8)
+        self._words = pack((keys, args, () if user == DEFAULT_USER else (user,), (time,)))
         # With neither this nor the plan's `expression` it is a one-shot, whose time is `start`.
         self.interval = 0
         # As it was sent, or UNSET.
@@ -93,6 +102,11 @@ class Job(Scheduled):
         return first_word(self._words, _USER, DEFAULT_USER)
 
     @property
+    def created(self) -> int:
+        """Unix ms, or 0 if its file did not say."""
+        return int.from_bytes(first_word(self._words, _CREATED, b""))
+
+    @property
     def next_run(self) -> int:
         """Unix ms, or NO_DEADLINE if it is paused, in transit or has no run left."""
         if self.paused or self.in_transit or not (self.tally.attempts or self.has_slot()):
@@ -100,13 +114,31 @@ class Job(Scheduled):
         return self.wake
 
     def trade_words(self, other: Job) -> None:
-        """Exchange keys, arguments and user."""
+        """Exchange keys, arguments, user and time of creation."""
         self._words, other._words = other._words, self._words
 
     def own_tally(self) -> Tally:
         if self.tally is BLANK:
             self.tally = Tally()
         return self.tally
+
+    def own_dossier(self) -> Dossier:
+        tally = self.own_tally()
+        dossier = tally.dossier
+        if dossier is None:
+            dossier = tally.dossier = Dossier()
+        return dossier
+
+    def is_busy(self) -> bool:
+        """Whether open runs or a backfill keep it, even if its schedule is over."""
+        dossier = self.tally.dossier
+        return dossier is not None and (len(dossier.runs) > 0 or dossier.backfill is not None)
+
+    def is_at_rest(self) -> bool:
+        """Whether a pause would change nothing. A job that is paused can be given a backfill."""
+        dossier = self.tally.dossier
+        backfill = None if dossier is None else dossier.backfill
+        return self.paused and (backfill is None or backfill.is_held)
 
     def is_one_shot(self) -> bool:
         return self.interval == 0 and not self.plan.expression
@@ -126,11 +158,12 @@ class Job(Scheduled):
 
     def copied_for(self, user_name: bytes) -> Job:
         """An equal job that runs with the rights of another user."""
-        job = Job(self.plan, self.keys, self.args, user_name)
+        job = Job(self.plan, self.keys, self.args, user_name, self.created)
         for field in STATE:
             setattr(job, field.attribute, getattr(self, field.attribute))
-        for field in () if self.tally is BLANK else TALLY:
-            setattr(job.own_tally(), field.attribute, getattr(self.tally, field.attribute))
+        if self.tally is not BLANK:
+            dossier = self.tally.dossier
+            job.tally = self.tally.copy(None if dossier is None else dossier.copy())
         return job
 
     def memory_usage(self) -> int:
@@ -142,6 +175,8 @@ class Job(Scheduled):
         size += sum([len(word) + 1 for word in self.keys + self.args])
         if tally is not BLANK:
             size += _TALLY + len(tally.history) + sum(map(sys.getsizeof, tally.errors))
+        if tally.dossier is not None:
+            size += tally.dossier.memory_usage()
         return size
 
 

@@ -6,5 +6,7 @@ cdef class Plan:
     # What is not named here is kept in the dict, and any thread may set it.
     cdef dict __dict__
     cdef public i64 until, limit, jitter, misfire, retries, backoff, timeout
-    cdef public bint starts_paused, is_function
-    cdef public bytes expression, zone, code
+    cdef public i64 overlap, history, pause_after
+    cdef public bint starts_paused, is_function, is_task
+    cdef public bytes expression, zone, code, note
+    cdef public tuple excepted, tags

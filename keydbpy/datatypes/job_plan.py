@@ -9,10 +9,24 @@ from typing import TYPE_CHECKING, Final, NamedTuple
 MAX_TIME: Final = 2**53
 NEVER: Final = 2**60
 MAX_RETRIES: Final = 1000
+# Counters are capped, not refused: a forged one must leave room to count on and be read again.
+MAX_COUNT: Final = 2**61
+HISTORY_LENGTH: Final = 10
+MAX_HISTORY: Final = 1000
+MAX_DATES: Final = 1000
+MAX_NOTE: Final = 1024
+MAX_TAGS: Final = 16
+MAX_TAG: Final = 64
+MAX_QUEUE: Final = 256
 
 ONCE: Final = 0
 SKIP: Final = 1
 ALL: Final = 2
+
+# The overlap policies, after the default, which misses the new slot.
+WAIT: Final = 1
+ALLOW: Final = 2
+REPLACE: Final = 3
 
 # An option that was not given, where 0 has a meaning.
 UNSET: Final = -1
@@ -28,6 +42,7 @@ class Field(NamedTuple):
     # Its name in the stored form. An option has it in JOB INFO too.
     tag: str
     default: object
+    # The bounds of a number, or of the length of anything else.
     low: int = 0
     high: int = MAX_TIME
     # For an option of JOB SET: its keyword, and its value as the syntax shows it. Several fields
@@ -57,8 +72,31 @@ FIELDS: Final = (
     Field("backoff", "retry-backoff", 0, word=b"RETRY", value="backoff-ms"),
     Field("timeout", "timeout", UNSET, word=b"TIMEOUT", value="ms"),
     Field("starts_paused", "starts-paused", False, word=b"PAUSED"),
+    Field(
+        "overlap", "overlap", 0, high=REPLACE, word=b"OVERLAP",
+        value="<SKIP | WAIT | ALLOW | REPLACE>", names=(b"skip", b"wait", b"allow", b"replace"),
+        error="syntax error: OVERLAP takes SKIP, WAIT, ALLOW or REPLACE",
+    ),
+    Field(
+        "history", "rows", 0, 1, MAX_HISTORY, word=b"HISTORY", value="rows",
+        error=f"HISTORY must be between 1 and {MAX_HISTORY}",
+    ),
+    Field(
+        "pause_after", "pause-after", NEVER, 1, word=b"PAUSE-AFTER", value="failures",
+        error="PAUSE-AFTER must be positive",
+    ),
+    Field("excepted", "except", (), high=MAX_DATES, word=b"EXCEPT", value="dates"),
+    Field(
+        "note", "note", b"", high=MAX_NOTE, word=b"NOTE", value="text",
+        error=f"NOTE takes {MAX_NOTE} bytes at most",
+    ),
+    Field(
+        "tags", "tags", (), high=MAX_TAGS, word=b"TAG", value="tag",
+        error=f"a job takes {MAX_TAGS} tags at most, of 1 to {MAX_TAG} bytes each",
+    ),
     Field("code", "code", b""),
     Field("is_function", "is-function", False),
+    Field("is_task", "is-task", False),
 )  # fmt: skip
 OPTIONS: Final = tuple([field for field in FIELDS if field.word])
 _VALUES: Final = attrgetter(*[field.attribute for field in FIELDS])
@@ -78,9 +116,16 @@ class Plan:
         backoff: int
         timeout: int
         starts_paused: bool
-        # A script's source, or with `is_function` a function's name.
+        overlap: int
+        history: int
+        pause_after: int
+        excepted: tuple[bytes, ...]
+        note: bytes
+        tags: tuple[bytes, ...]
+        # A script's source, a function's name, or a task's queue. A payload is the one argument.
         code: bytes
         is_function: bool
+        is_task: bool
 
     def __init__(self) -> None:
         for field in FIELDS:
@@ -88,6 +133,20 @@ class Plan:
         # The scheduler keeps here what it makes of `code` and `expression`.
         self.script: object = None
         self.calendar: object = None
+        # The fields that differ from their defaults, by tag, once the plan has been stored.
+        self.tagged: dict[str, object] | None = None
+
+    def rows_kept(self) -> int:
+        """Of each kind."""
+        return self.history or HISTORY_LENGTH
+
+    def without_time_limits(self) -> Plan:
+        """One whose slot is never too late to run."""
+        plan = Plan()
+        for field in FIELDS:
+            setattr(plan, field.attribute, getattr(self, field.attribute))
+        plan.until, plan.misfire = NEVER, ONCE
+        return plan.shared()
 
     def fields(self) -> tuple[object, ...]:
         """All that tells one plan from another."""

@@ -5,21 +5,13 @@ from __future__ import annotations
 from struct import Struct
 from typing import Final
 
-from keydbpy.datatypes.job_plan import MAX_RETRIES, Field
-
-HISTORY_LENGTH: Final = 10
-MAX_ERROR: Final = 512
-
-SUCCEEDED: Final = 0
-FAILED: Final = 1
-# The server's state stopped it before its first write, so its slot is still to be served.
-REFUSED: Final = 2
-# A one-shot that was too late to run.
-SKIPPED: Final = 3
-STATUS_NAMES: Final = [b"ok", b"failed", b"refused", b"skipped"]
+from keydbpy.datatypes.job_dossier import Dossier
+from keydbpy.datatypes.job_plan import HISTORY_LENGTH, MAX_COUNT, MAX_RETRIES, Field
+from keydbpy.datatypes.job_rows import FAILED, ON_REQUEST, ON_SCHEDULE, REFUSED, SUCCEEDED, Row
 
 # The attempt of a run that JOB RUN asked for.
 BY_HAND: Final = 0
+MAX_ATTEMPT: Final = 1023
 
 # A run in 20 bytes: due and status, start and attempt, duration.
 RUN: Final = Struct("<QQI")
@@ -27,8 +19,6 @@ RUN_SIZE: Final = 20
 _OLDER_RUNS: Final = (HISTORY_LENGTH - 1) * RUN_SIZE
 _MAX_DURATION: Final = 2**32 - 1
 
-# Counters are capped, not refused: a forged one must leave room to count on and be read again.
-MAX_COUNT: Final = 2**61
 TALLY: Final = (
     Field("retry_slot", "retry-slot", 0),
     Field("attempts", "attempts", 0, high=MAX_RETRIES),
@@ -42,30 +32,8 @@ TALLY: Final = (
 )
 
 
-class Run:
-    """One entry of a history, unpacked. `error` is empty unless it failed or was refused."""
-
-    def __init__(self, history: bytes, offset: int) -> None:
-        first, second, duration = RUN.unpack_from(history, offset)
-        self.due: Final[int] = first >> 2
-        self.status: Final[int] = first & 3
-        self.started: Final[int] = second >> 10
-        self.attempt: Final[int] = second & 1023
-        self.microseconds: Final[int] = duration
-        self.error = b""
-
-
 def pack_run(due: int, status: int, started: int, attempt: int, microseconds: int) -> bytes:
     return RUN.pack(due << 2 | status, started << 10 | attempt, min(microseconds, _MAX_DURATION))
-
-
-def unpack_runs(history: bytes, errors: tuple[bytes, ...]) -> list[Run]:
-    """Newest first."""
-    runs = [Run(history, offset) for offset in range(0, len(history), RUN_SIZE)]
-    failed = [run for run in runs if run.status in (FAILED, REFUSED)]
-    for run, error in zip(failed, errors, strict=False):
-        run.error = error
-    return runs
 
 
 class Tally:
@@ -81,6 +49,16 @@ class Tally:
         # Packed runs, and the errors of those that have one. Both are newest first.
         self.history = b""
         self.errors: tuple[bytes, ...] = ()
+        self.dossier: Dossier | None = None
+
+    def copy(self, dossier: Dossier | None) -> Tally:
+        tally = Tally()
+        tally.retry_slot, tally.attempts = self.retry_slot, self.attempts
+        tally.slots_run, tally.missed = self.slots_run, self.missed
+        tally.runs, tally.failures = self.runs, self.failures
+        tally.total_microseconds = self.total_microseconds
+        tally.history, tally.errors, tally.dossier = self.history, self.errors, dossier
+        return tally
 
     def last_status(self) -> int:
         """SUCCEEDED too for a job that has not run."""
@@ -98,6 +76,21 @@ class Tally:
             repeated = len(self.errors) > 0 and self.errors[0] == error
             newest = self.errors[0] if repeated else error
             self.errors = tuple([newest] + list(self.errors[: HISTORY_LENGTH - 1]))
+
+
+def latest_runs(tally: Tally) -> list[Row]:
+    """Newest first."""
+    rows = []
+    runs, errors = tally.runs, iter(tally.errors)
+    for first, second, duration in RUN.iter_unpack(tally.history):
+        status, attempt = first & 3, second & MAX_ATTEMPT
+        trigger = ON_REQUEST if attempt == BY_HAND else ON_SCHEDULE
+        error = next(errors, b"") if status in (FAILED, REFUSED) else b""
+        rows.append(
+            Row(status, runs, first >> 2, second >> 10, duration, attempt, trigger, text=error)
+        )
+        runs -= status in (SUCCEEDED, FAILED)
+    return rows
 
 
 class _Blank(Tally):

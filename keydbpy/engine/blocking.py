@@ -6,7 +6,8 @@ from functools import partial
 from typing import Final
 
 from keydbpy.engine.client import Client
-from keydbpy.engine.command import Command
+from keydbpy.engine.command import BY_INDEX, Command
+from keydbpy.engine.flags import BLOCKING
 from keydbpy.engine.pending import Pending
 from keydbpy.protocol.replies import Reply
 from shards.locks import ALL_STRIPES
@@ -157,9 +158,9 @@ class Blocking:
             return list(self._awaited)
 
     def pendings(self) -> list[Pending]:
-        with self._mutex:
-            lines = [line for awaited in self._awaited.values() for line in awaited.lines.values()]
-            return [pending for line in lines for pending in line.values()]
+        """Of all who wait for data, whether under a key or not."""
+        clients = [c for c in list(self.suspended) if BY_INDEX[c.last_command].flags & BLOCKING]
+        return [pending for client in clients if (pending := client.pending) is not None]
 
     def _tally(self, key: bytes, awaited: Awaited, sign: int) -> None:
         """Count a key in as it is now, or out."""

@@ -47,6 +47,10 @@ class KeyHooks:
         self.key_event: Final[Hook[Callable[[Call, int, bytes, bytes], None]]] = Hook()
         # The contents of the listed databases were replaced.
         self.flushed: Final[Hook[Callable[[Call, list[int]], None]]] = Hook()
+        # Two databases were swapped.
+        self.swapped: Final[Hook[Callable[[int, int], None]]] = Hook()
+        # A job's key is about to be deleted for its deadline.
+        self.job_expiring: Final[Hook[Callable[[Table, bytes], None]]] = Hook()
         # Drops a value's members that are past their deadline. Returns what is left to see.
         self.members_due: Final[Hook[Callable[[Call, bytes, Value], Value | None]]] = Hook()
 
@@ -299,6 +303,9 @@ class Call:
 
     def expire(self, table: Table, key: bytes) -> None:
         self.stats.expired += 1
+        if table.is_job(key):
+            for listener in self.hooks.job_expiring.listeners:
+                listener(table, key)
         self.discard(table, key, events.EXPIRED, b"expired")
 
     def discard(self, table: Table, key: bytes, event_class: int, event: bytes) -> None:

@@ -28,7 +28,7 @@ class Command:
         if "scripting" in self.categories and "@read" not in words:
             # Being allowed to read is not being allowed to run a script that reads.
             self.categories.discard("read")
-        if self.flags & flag.WRITE and not keys:
+        if self.flags & flag.WRITE and not keys and not self.flags & flag.FINDS_KEYS:
             self.flags |= flag.EXCLUSIVE
         self.writes: Final = self.flags & flag.WRITE != 0
         self.exclusive: Final = self.flags & flag.EXCLUSIVE != 0

@@ -36,6 +36,8 @@ def swap(call: Call, first: int, second: int) -> None:
         return
     keyspace = call.keyspace
     keyspace.swap(first, second)
+    for listener in call.hooks.swapped.listeners:
+        listener(first, second)
     for table in keyspace.tables_of(first) + keyspace.tables_of(second):
         _signal_keys(call, table, first)
         _signal_keys(call, table, second)

@@ -171,8 +171,12 @@ class Dispatcher:
             verdict = entrance.enter(self.handlers.locks_of(call, command, args))
             if verdict is None and entrance.must_check_keys():
                 verdict = entrance.check_keys(self.handlers.keys_of(call, command, args))
-            if verdict is PARKED and entrance.needs_overdue_lock() and not client.replaying:
-                return reject(call, client, command, call.status.busy_error)
+            if verdict is PARKED and entrance.needs_slow_lock() and not client.replaying:
+                for listener in self._hooks.behind_script.listeners:
+                    if (reply := listener(call, command, args)) is not None:
+                        return reply
+                if entrance.needs_overdue_lock():
+                    return reject(call, client, command, call.status.busy_error)
             sleeps = verdict is PARKED and not self.unit.waiting.parks
             if not sleeps and (verdict is not None or gates_version == self.gates.version):
                 return verdict

@@ -3,6 +3,7 @@
 from typing import Final
 
 from keydbpy.config.config import Config
+from keydbpy.config.settings.cron import CRON_DEAD_LETTERS
 from keydbpy.config.settings.general import DATABASES, SERVER_THREADS
 from keydbpy.engine import flags as flag
 from keydbpy.engine.blocking import Blocking
@@ -17,6 +18,7 @@ from keydbpy.engine.status import Hold, ServerStatus
 from keydbpy.engine.transits import Transits
 from keydbpy.engine.watches import Watches
 from keydbpy.engine.wiring import Wiring
+from keydbpy.keyspace.dead_letters import DeadLetters
 from keydbpy.keyspace.keyspace import Keyspace
 from keydbpy.protocol.replies import ErrorReply, Reply
 from shards.clock import Clock
@@ -49,10 +51,15 @@ class Engine:
         self.blocking: Final = Blocking()
         self.watches: Final = Watches()
         self.transits: Final = Transits()
+        self.dead_letters: Final = DeadLetters()
+        config.watch(CRON_DEAD_LETTERS, self.dead_letters.set_limit)
+        self.hooks.flushed.listen(lambda call, databases: self.dead_letters.clear(databases))
+        self.hooks.swapped.listen(self.dead_letters.swap)
         # One for each dispatcher.
         self.stats: Final[list[Stats]] = []
         self.wiring: Final = Wiring()
         self.wiring.supply(self, self.catalog, self.journal, self.clients, self.hooks)
+        self.wiring.supply(self.dead_letters)
 
     def retire(self, client: Client) -> None:
         """Undo all that refers to a client that has gone. On the client's own thread."""

@@ -51,6 +51,10 @@ class Entrance:
             if self.enter(needs) is PARKED:
                 return PARKED
 
+    def needs_slow_lock(self) -> bool:
+        """After `PARKED`: whether the wait would be for a long script."""
+        return self._holder.needed & self._holder.locks.slow != 0
+
     def needs_overdue_lock(self) -> bool:
         """After `PARKED`: whether the wait would be for a script that has run for too long."""
         return self._holder.needed & self._holder.locks.overdue != 0

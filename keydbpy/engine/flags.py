@@ -31,6 +31,8 @@ WHILE_SUBSCRIBED: Final = 1 << 20
 ASKING: Final = 1 << 21
 # EXEC: its keys and locks are those of the transaction.
 RUNS_QUEUED: Final = 1 << 22
+# A write that names no key, and locks the stripes of those that it finds.
+FINDS_KEYS: Final = 1 << 23
 
 # As Redis names them, in its order.
 PUBLIC: Final = {
@@ -57,6 +59,7 @@ BY_NAME: Final = PUBLIC | {
     "may_replicate": MAY_REPLICATE,
     "exclusive": EXCLUSIVE,
     "runs_queued": RUNS_QUEUED,
+    "finds_keys": FINDS_KEYS,
     "unqueued": UNQUEUED,
     "while_subscribed": WHILE_SUBSCRIBED,
 }

@@ -26,6 +26,9 @@ class Hooks(KeyHooks):
         # A command took at least `slow_microseconds`; the last argument is how many.
         self.slow_command: Final[Hook[Callable[[Call, Command, list[bytes], int], None]]] = Hook()
         self.slow_microseconds = 2**61
+        # An admitted request needs what a long script holds. Returns a reply, if it can do
+        # without locks after all, or else None.
+        self.behind_script: Final[Hook[Callable[[Call, Command, list[bytes]], Reply]]] = Hook()
         # A new connection, before its first request. Returns None, or an error that ends it.
         self.client_opened: Final[Hook[Callable[[Client], Reply]]] = Hook()
         # RESET. On its own worker, as is the next.

@@ -69,5 +69,7 @@ class Dataset:
             if db in contents.tables or keyspace.size(db):
                 tables += contents.tables_of(db)
         databases.install(call, tables, numbers)
+        for db, letter in contents.dead_letters:
+            self._engine.dead_letters.add(db, letter)
         for key, job in contents.imported:
             log.info("Imported job %s %s", shown(key), import_note(job))

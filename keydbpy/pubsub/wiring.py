@@ -6,7 +6,7 @@ from keydbpy.pubsub.notifications import Notifications
 from keydbpy.runtime.node import Node
 
 
-def install(node: Node) -> None:
+def install(node: Node) -> Broker:
     hooks = node.engine.hooks
     broker = Broker()
     node.engine.wiring.supply(broker)
@@ -21,3 +21,4 @@ def install(node: Node) -> None:
             "pubsubshard_channels": broker.name_count(SHARD),
         },
     )
+    return broker

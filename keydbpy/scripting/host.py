@@ -56,6 +56,7 @@ class Host:
             b"with_safe_varargs": self.with_safe_varargs,
             b"sha1": self.sha1,
             b"log": self.log,
+            b"job_time": self.job_time,
             b"set_protocol": self.set_protocol,
             b"set_journaled": self.set_journaled,
             b"random": self.random,
@@ -150,6 +151,12 @@ class Host:
             text = to_text(message[:_MAX_LOG_LINE])
             printable = [char if char.isprintable() else ascii(char)[1:-1] for char in text]
             log.log(_LOG_LEVELS[level], "Script: %s", "".join(printable))
+
+    def job_time(self, is_date: bool) -> object:
+        job = None if self.run is None else self.run.job
+        if job is None:
+            return None
+        return self._answer(job.date_and_time(job.due, job.zone)[not is_date])
 
     def random(self) -> float:
         return (self._seeded or self._chance).fraction()

@@ -12,8 +12,10 @@ cdef double _NEVER, _LONG_SECONDS
 
 @cython.final
 cdef class JobContext:
-    cdef readonly bytes name
-    cdef readonly i64 due, attempt
+    cdef readonly bytes name, zone
+    cdef readonly i64 db, due, attempt
+    cdef readonly object date_and_time
+    cdef public bint is_stopped, is_to_pause
 
 @cython.final
 cdef class Run:
@@ -22,6 +24,7 @@ cdef class Run:
     cdef Dispatcher _dispatcher
     cdef readonly Client client
     cdef readonly Program program
+    cdef public JobContext job
     cdef public object request, declared_keys
     # A killer's thread replaces it, but only ever one constant by another.
     cdef public bytes stop_reason

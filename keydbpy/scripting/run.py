@@ -26,6 +26,7 @@ _DENYOOM: Final = flag.DENYOOM
 _NOSCRIPT: Final = flag.NOSCRIPT
 _MAY_REPLICATE: Final = flag.MAY_REPLICATE
 
+KILLED: Final = b"ERR The run was ended by JOB KILL"
 _UNKNOWN: Final = ErrorReply("ERR Unknown Redis command called from script")
 _ARITY: Final = ErrorReply("ERR Wrong number of args calling Redis command from script")
 _NOT_ALLOWED: Final = ErrorReply("ERR This Redis command is not allowed from script")
@@ -42,12 +43,26 @@ _UNKILLABLE: Final = (
 
 
 class JobContext:
-    """What a job's script sees as `redis.job`."""
+    """What a job's script sees as `redis.job`, and what happens to the job meanwhile."""
 
-    def __init__(self, name: bytes, due: int, attempt: int) -> None:
+    def __init__(
+        self,
+        name: bytes,
+        db: int,
+        due: int,
+        attempt: int,
+        zone: bytes,
+        date_and_time: Callable[[int, bytes], tuple[bytes, bytes]],
+    ) -> None:
         self.name: Final = name
+        self.db: Final = db
         self.due: Final = due
         self.attempt: Final = attempt
+        self.zone: Final = zone
+        self.date_and_time: Final = date_and_time
+        # By its time limit or by JOB KILL.
+        self.is_stopped = False
+        self.is_to_pause = False
 
 
 class Run:
@@ -68,6 +83,7 @@ class Run:
         self.client: Final = client
         self.program: Final = program
         self.request: list[bytes] | None = None
+        self.job: JobContext | None = None
         self.started: Final = call.clock.monotonic()
         self.names_no_key = False
         # For a script that has promised to keep to its keys: those.
@@ -100,6 +116,8 @@ class Run:
         now = self._call.clock.monotonic()
         if now >= self._deadline and not self.stop_reason:
             self.stop_reason = self._timeout_reason.replace(b"{}", b"%d" % self._limit_ms)
+            if self.job is not None:
+                self.job.is_stopped = True
         if now >= self._attention_at:
             self._step_aside(self._call.unit.waiting.attend)
         return len(self.stop_reason) > 0
@@ -149,6 +167,20 @@ class Run:
             raise CommandError(self.busy_error())
         self.stop_reason = b"ERR Script killed by user with SCRIPT KILL..."
 
+    def is_run_of(self, db: int, name: bytes) -> bool:
+        return self.job is not None and (self.job.db, self.job.name) == (db, name)
+
+    def kill_job(self) -> None:
+        """With the watchdog's mutex held. As after a timeout, its writes so far stay."""
+        assert self.job is not None
+        self.job.is_stopped = True
+        self.stop_reason = KILLED
+
+    def pause_job(self) -> None:
+        """With the watchdog's mutex held."""
+        assert self.job is not None
+        self.job.is_to_pause = True
+
     def end(self) -> None:
         if self._is_long:
             self._call.unit.holder.locks.set_slow(self._slow_locks, 0, False)
@@ -156,10 +188,16 @@ class Run:
 
     def busy_error(self) -> str:
         family = "FUNCTION" if isinstance(self.program, Function) else "SCRIPT"
-        return (
-            f"BUSY Redis is busy running a script. You can only call {family} KILL or "
-            "SHUTDOWN NOSAVE."
-        )
+        error = f"BUSY Redis is busy running a script. You can only call {family} KILL or "
+        error += "SHUTDOWN NOSAVE."
+        if self.job is None:
+            return error
+        return f"{error} It is the {self._subject()}, which JOB KILL and JOB PAUSE can stop."
+
+    def _subject(self) -> str:
+        if self.job is None:
+            return f"script {shown(self.program.name)}"
+        return f"job {shown(self.job.name)} in database {self.job.db}"
 
     def _refusal(
         self, dispatcher: Dispatcher, command: Command, args: list[bytes]
@@ -252,8 +290,7 @@ class Run:
         turns_busy = not self.busy and seconds >= self._watchdog.busy_after_seconds
         if turns_busy:
             self.busy = True
-            name = shown(self.program.name)
-            log.warning("The script %s is slow: clients that need what it holds get BUSY", name)
+            log.warning("The %s is slow: clients that need what it holds get BUSY", self._subject())
             self._watchdog.note_busy(self)
         if turns_busy or holder.held != self._slow_locks:
             holder.locks.set_slow(self._slow_locks, holder.held, self.busy)

@@ -141,6 +141,7 @@ class ScriptRunner:
             self.unconfined_runs += 1
         run = Run(self._watchdog, call, self._dispatcher, self._client_like(client), program)
         run.request = request
+        run.job = job
         run.names_no_key = job is None and len(keys) == 0
         # JOB RUN takes the script lock in place of the job's keys.
         run.may_need_more = call.unit.holder.held & _SCRIPT_LOCK != 0

@@ -22,6 +22,12 @@ class LongRun(Protocol):
 
     def kill(self, as_function: bool) -> None: ...
 
+    def is_run_of(self, db: int, name: bytes) -> bool: ...
+
+    def kill_job(self) -> None: ...
+
+    def pause_job(self) -> None: ...
+
 
 class Watchdog:
     """`mutex` guards the lists, and makes a kill and a long run's first write exclude each other.
@@ -71,6 +77,18 @@ class Watchdog:
             raise CommandError(
                 errors[0] if errors else "NOTBUSY No scripts in execution right now."
             )
+
+    def stop_job(self, db: int, name: bytes, at_once: bool) -> bool:
+        """Kill a job's long run, or have the job paused after it. False if it has none."""
+        with self.mutex:
+            for run in self.long:
+                if run.is_run_of(db, name):
+                    if at_once:
+                        run.kill_job()
+                    else:
+                        run.pause_job()
+                    return True
+        return False
 
     def _set_gate(self) -> None:
         if self.busy:

@@ -42,12 +42,12 @@ def assemble_core(config: Config, clock: Clock) -> Core:
     node = Node(Engine(config, clock))
     housekeeping.install(node)
     members.install(node)
-    pubsub.install(node)
+    broker = pubsub.install(node)
     observers = observe.install(node)
     users = acl.install(node, observers.describer.line)
     memory.install(node)
     scripts = scripting.install(node)
-    return Core(node, observers, users, scripts, cron.install(node, scripts, users))
+    return Core(node, observers, users, scripts, cron.install(node, scripts, users, broker))
 
 
 def add_persistence(core: Core) -> Persistence:

@@ -62,6 +62,7 @@ def test_held_jobs_are_counted_and_logged_once(s, caplog):
 def test_the_log_says_what_to_do(s, caplog):
     s("JOB", "SET", "j", "EVERY", HOUR, *LOG)
     jump_and_return(s)
+    caplog.clear()
     counted(s)
     assert caplog.messages == [
         "1 job(s) are held by a clock that has gone back. JOB REWIND puts jobs back on schedule"

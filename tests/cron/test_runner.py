@@ -127,6 +127,8 @@ def test_a_failed_single_keeps_its_writes_and_goes_and_can_be_looked_up_for_a_wh
     for node in (s, s.restarted()):
         (run,) = node("JOB", "HISTORY", "j")
         assert (run["status"], run["error"][:9]) == ("failed", "WRONGTYPE")
+    s("JOB", "FORGET", "j")
+    assert len(s("JOB", "HISTORY", "j")) == 1
     s.live(KEPT_MS + 1)
     assert s("JOB", "HISTORY", "j") == []
 

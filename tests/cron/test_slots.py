@@ -3,7 +3,8 @@
 import pytest
 
 from keydbpy.cron.slots import MAX_CATCH_UP
-from keydbpy.datatypes.job_tally import HISTORY_LENGTH, MAX_ERROR
+from keydbpy.datatypes.job_plan import HISTORY_LENGTH
+from keydbpy.datatypes.job_rows import MAX_TEXT
 from tests.support.scheduling import DAY, HOUR, LOG_SLOT, MINUTE, SECOND, T0, ManualServer, at
 
 FAIL = "redis.call('RPUSH', 'log', redis.job.attempt); error('no luck')"
@@ -252,6 +253,6 @@ def test_a_job_that_keeps_failing_stays_on_schedule_with_bounded_history_and_log
     history = s("JOB", "HISTORY", "j", "COUNT", 1000)
     assert s.info("j", "failures", "missed", "state") == (1100, 0, "failing")
     assert len(history) == HISTORY_LENGTH
-    assert all(str(run["due"]) in run["error"][:MAX_ERROR] for run in history)
+    assert all(str(run["due"]) in run["error"][:MAX_TEXT] for run in history)
     assert len(s.jobs()[0, b"j"][0]) <= size + 8
     assert 0 < len(caplog.records) <= 10

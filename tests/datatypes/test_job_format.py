@@ -5,7 +5,8 @@ import msgpack
 import pytest
 
 from keydbpy.datatypes.job_format import apply_step, deserialize, serialize
-from keydbpy.datatypes.job_tally import FAILED, unpack_runs
+from keydbpy.datatypes.job_rows import FAILED
+from keydbpy.datatypes.job_tally import latest_runs
 from tests.support.scheduling import HOUR, T0, ManualServer
 
 JOB = (Path(__file__).parent / "job-v1.bin").read_bytes()
@@ -36,7 +37,7 @@ def test_a_step_of_version_1_is_applied():
     job = deserialize(JOB)
     apply_step(job, STEP)
     assert (job.tally.runs, job.tally.attempts, job.next_run) == (2, 2, T0 + 3 * HOUR + 1500)
-    newest = unpack_runs(job.tally.history, job.tally.errors)[0]
+    newest = latest_runs(job.tally)[0]
     assert (newest.due, newest.attempt, newest.status) == (T0 + 3 * HOUR, 2, FAILED)
 
 
@@ -46,8 +47,8 @@ def test_a_later_version_is_refused_by_name():
 
 
 def test_a_field_of_a_later_server_is_refused_by_name():
-    fields = msgpack.unpackb(JOB_2[1:]) | {"overlap": 1}
-    with pytest.raises(ValueError, match="this server lacks: 'overlap'"):
+    fields = msgpack.unpackb(JOB_2[1:]) | {"priority": 1}
+    with pytest.raises(ValueError, match="this server lacks: 'priority'"):
         deserialize(JOB_2[:1] + msgpack.packb(fields))
 
 

@@ -1,6 +1,7 @@
 """A server without threads or sockets, whose clock moves only when a test moves it."""
 
 from datetime import datetime
+from operator import itemgetter
 
 import hiredis
 
@@ -48,9 +49,10 @@ class ManualServer:
         self.clock = ManualClock(now)
         self.engine = Engine(config, self.clock)
         self.users = Users(self.engine, lambda client: b"")
+        broker = Broker()
         frequencies = Governor(self.engine, lambda: None).frequencies
-        self.engine.wiring.supply(self.users, Broker(), frequencies)
-        self.scheduler = Scheduler(self.engine, Scripting(self.engine), self.users)
+        self.engine.wiring.supply(self.users, broker, frequencies)
+        self.scheduler = Scheduler(self.engine, Scripting(self.engine), self.users, broker)
         self.dispatcher = Dispatcher(self.engine)
         self.client = self.engine.clients.new()
         self._journal = bytearray()
@@ -81,7 +83,7 @@ class ManualServer:
         return info[fields[0]] if len(fields) == 1 else tuple(info[field] for field in fields)
 
     def totals(self):
-        return info_fields(self.scheduler, self.engine.keyspace)
+        return info_fields(self.scheduler, self.engine)
 
     def log(self):
         return [int(slot) for slot in self("LRANGE", "log", 0, -1)]
@@ -110,6 +112,16 @@ class ManualServer:
             for table in stripe.tables
             for name, job in table.jobs()
         }
+
+    def queues(self):
+        """How many jobs, waiting runs and running ones each has, by database and name."""
+        summaries = self.scheduler.queues.summaries(None, 0, 1000)
+        return {(q.db, q.name): (q.jobs, q.waiting, q.running) for q in summaries if q.jobs}
+
+    def history(self, name, *fields):
+        """Oldest first."""
+        rows = reversed(self("JOB", "HISTORY", name))
+        return [row[fields[0]] if len(fields) == 1 else itemgetter(*fields)(row) for row in rows]
 
     def _store(self, data):
         self._journal += data

@@ -7,6 +7,7 @@ from keydbpy.commands.jobs.arguments import (
     time_argument,
 )
 from keydbpy.cron.definition import define, use_script
+from keydbpy.cron.tasks import Tasks
 from keydbpy.datatypes.job import Job
 from keydbpy.datatypes.job_plan import UNSET, Plan
 from keydbpy.engine.call import Call
@@ -23,9 +24,9 @@ from keydbpy.scripting.runner import ScriptRunner
     "write denyoom @scripting",
     Keys(OVERWRITE),
     about="Run a script once after a delay, or again and again at an interval.",
-    uses=(ScriptRunner,),
+    uses=(ScriptRunner, Tasks),
 )
-def keydb_cron(scripts: ScriptRunner, call: Call, args: list[bytes]) -> Reply:
+def keydb_cron(scripts: ScriptRunner, tasks: Tasks, call: Call, args: list[bytes]) -> Reply:
     mode = args[2].upper()
     if mode not in (b"SINGLE", b"REPEAT"):
         raise CommandError(SYNTAX_ERROR)
@@ -42,10 +43,10 @@ def keydb_cron(scripts: ScriptRunner, call: Call, args: list[bytes]) -> Reply:
     keys, arguments = keys_and_arguments(words[2:])
     plan = Plan()
     use_script(scripts, plan, words[1])
-    job = Job(plan, tuple(keys), tuple(arguments), call.client.user.name)
+    job = Job(plan, tuple(keys), tuple(arguments), call.client.user.name, call.now())
     job.interval = delay if mode == b"REPEAT" else 0
     job.start = start if job.interval or start == 0 else first_run
-    define(call, args[1], job)
+    define(tasks, call, args[1], job)
     return OK
 
 

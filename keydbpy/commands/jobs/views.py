@@ -1,83 +1,103 @@
-"""JOB INFO, HISTORY, LIST, TOP and PREVIEW."""
+"""JOB INFO, HISTORY, LIST, TOP, DATABASES and PREVIEW."""
 
 from collections.abc import Callable
 from heapq import nlargest
 from itertools import islice
 from typing import Final
 
-from keydbpy.commands.jobs.arguments import Options, read_options, time_argument
+from keydbpy.commands.jobs.arguments import MAX_PAGE, Options, count_in, only_options, time_argument
+from keydbpy.cron import finished, report
 from keydbpy.cron.calendar import calendar_of
 from keydbpy.cron.dialects import read_schedule
+from keydbpy.cron.exclusions import Excepting, Grid, Slots, read_dates
 from keydbpy.cron.registry import SLOWEST_KEPT, STATE_NAMES, Hint, Home, hint_of
-from keydbpy.cron.report import HELD, job_fields, run_fields, state_of
+from keydbpy.cron.report import HELD, history_fields, state_of
 from keydbpy.cron.scheduler import Scheduler
 from keydbpy.cron.zones import UTC, zone_named
 from keydbpy.datatypes.job import Job
+from keydbpy.datatypes.job_format import deserialize
 from keydbpy.datatypes.job_plan import MAX_TIME, NEVER
-from keydbpy.datatypes.job_tally import HISTORY_LENGTH, unpack_runs
+from keydbpy.datatypes.job_rows import STATUS_NAMES
 from keydbpy.datatypes.value import NO_DEADLINE
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
+from keydbpy.engine.engine import Engine
 from keydbpy.engine.keyspec import READ, Keys
+from keydbpy.keyspace.dead_letters import DeadLetters
 from keydbpy.keyspace.entries import POSITIONS
 from keydbpy.keyspace.table import Table
 from keydbpy.protocol.glob import matcher
-from keydbpy.protocol.numbers import format_integer, integer, non_negative
-from keydbpy.protocol.replies import SYNTAX_ERROR, CommandError, Reply
+from keydbpy.protocol.numbers import format_integer, non_negative
+from keydbpy.protocol.replies import SYNTAX_ERROR, WRONG_TYPE, CommandError, Reply
 from shards.routing import STRIPES
 
-# A larger COUNT is taken as this, which keeps a page to a few milliseconds.
-MAX_PAGE: Final = 2000
 MAX_PREVIEW: Final = 1000
 # JOB TOP SOONEST looks at this many of the reminders that are due first, in all databases.
 # As a number of the wheel's laps it is a day.
 _SOONEST_EFFORT: Final = 22_000
 
 
+# A figure, a name and a database.
+_Rank = tuple[int, bytes, int]
+
+
 @command(
     "job|info",
-    "name",
-    3,
+    "name [DEAD]",
+    -3,
     "readonly @scripting",
     Keys(READ, 2),
-    about="Show a job's definition, state and counters.",
+    about="Show the definition, state and counters of a job or a dead letter.",
+    uses=(DeadLetters,),
 )
-def job_info(call: Call, args: list[bytes]) -> Reply:
+def job_info(letters: DeadLetters, call: Call, args: list[bytes]) -> Reply:
+    if only_options(args, 3, {b"DEAD": 0}):
+        letter = letters.find(call.db, args[2])
+        return letter and report.dead_letter_fields(letter.name, deserialize(letter.data))
     job = call.typed(args[2], Job)
     hint = None if job is None else hint_of(job)
-    return None if job is None or hint is None else job_fields(hint, job, call.now())
+    return None if job is None or hint is None else report.job_fields(hint, job, call.now())
 
 
 @command(
     "job|history",
-    "name [COUNT count]",
+    "name [COUNT count] [STATUS status]",
     -3,
     "readonly @scripting",
     Keys(READ, 2),
-    about="Show a job's latest runs, newest first.",
-    uses=(Scheduler,),
+    about="Show a job's latest runs, failures and misses, newest first.",
+    uses=(Scheduler, DeadLetters),
 )
-def job_history(scheduler: Scheduler, call: Call, args: list[bytes]) -> Reply:
-    count = _count(_options(args, b"COUNT"), HISTORY_LENGTH)
-    job = call.typed(args[2], Job)
-    if job is None:
-        runs = scheduler.finished.runs(call.db, args[2], call.now())
-    else:
-        runs = unpack_runs(job.tally.history, job.tally.errors)
-    return [run_fields(run) for run in runs[:count]]
+def job_history(scheduler: Scheduler, letters: DeadLetters, call: Call, args: list[bytes]) -> Reply:
+    options = _options(args, b"COUNT", b"STATUS")
+    count = count_in(options, NEVER)
+    status = _status(options[b"STATUS"][0]) if b"STATUS" in options else None
+    value = call.get(args[2])
+    if isinstance(value, Job):
+        return history_fields(value.tally, status, count)
+    ending = scheduler.finished.find(call.db, args[2], call.now())
+    if ending is None or ending.how == finished.DEAD:
+        letter = letters.find(call.db, args[2])
+        if letter is not None:
+            ending = finished.Ending(call.now(), finished.DEAD, deserialize(letter.data).tally)
+    if ending is not None:
+        return history_fields(ending.tally, status, count, ending)
+    if value is not None:
+        raise CommandError(WRONG_TYPE)
+    return []
 
 
 @command(
     "job|list",
-    "cursor [MATCH pattern] [COUNT count] [STATE <ACTIVE | PAUSED | FAILING | HELD>]",
+    "cursor [MATCH pattern] [COUNT count] [STATE <ACTIVE | PAUSED | FAILING | HELD>] [TAG tag]",
     -3,
     "readonly exclusive @scripting",
     about="Page through the names of the database's jobs.",
 )
 def job_list(call: Call, args: list[bytes]) -> Reply:
     cursor = non_negative(args[2], "ERR invalid cursor")
-    options = _options(args, b"MATCH", b"COUNT", b"STATE")
-    left = min(_count(options, 10), MAX_PAGE)
+    options = _options(args, b"MATCH", b"COUNT", b"STATE", b"TAG")
+    left = min(count_in(options, 10), MAX_PAGE)
     matches = matcher(options[b"MATCH"][0]) if b"MATCH" in options else None
     state = _state(options[b"STATE"][0]) if b"STATE" in options else None
     end = STRIPES * POSITIONS
@@ -86,13 +106,13 @@ def job_list(call: Call, args: list[bytes]) -> Reply:
         table = call.table_in(cursor // POSITIONS)
         found, cursor = table.page_of_jobs(cursor, left)
         left -= len(found)
-        names += _listed(call, table, found, matches, state)
+        names += _listed(call, table, found, matches, state, set(options.get(b"TAG", ())))
     return [format_integer(cursor if cursor < end else 0), names]
 
 
 @command(
     "job|top",
-    "<SOONEST | FAILING | SLOWEST> [COUNT count]",
+    "<SOONEST | FAILING | SLOWEST> [COUNT count] [ALLDB]",
     -3,
     "readonly exclusive @scripting",
     about="Name the jobs that run next, that are failing, or that have had the longest runs.",
@@ -102,49 +122,68 @@ def job_top(scheduler: Scheduler, call: Call, args: list[bytes]) -> Reply:
     rank = _RANKINGS.get(args[2].upper())
     if rank is None:
         raise CommandError(SYNTAX_ERROR)
-    count = min(_count(_options(args, b"COUNT"), 10), SLOWEST_KEPT)
-    registry = scheduler.registry
-    homes = [registry.home_of(table) for table in call.keyspace.tables_of(call.db)]
-    ranked = rank(scheduler, call, [home for home in homes if home is not None], count)
-    return [[name, figure] for figure, name in ranked if call.find(name) is not None]
+    options = only_options(args, 3, {b"COUNT": 1, b"ALLDB": 0})
+    databases = range(call.keyspace.databases) if b"ALLDB" in options else [call.db]
+    homes = {
+        home: db
+        for db in databases
+        for table in call.keyspace.tables_of(db)
+        if table.job_count and (home := scheduler.registry.home_of(table)) is not None
+    }
+    ranked = rank(scheduler, call, homes, min(count_in(options, 10), SLOWEST_KEPT))
+    width = 3 if b"ALLDB" in options else 2
+    return [[name, figure, db][:width] for figure, name, db in ranked if _job_at(call, db, name)]
+
+
+@command(
+    "job|databases",
+    "",
+    2,
+    "readonly @scripting",
+    about="Count the jobs and the dead letters of each database that has any.",
+    uses=(Scheduler, Engine),
+)
+def job_databases(scheduler: Scheduler, engine: Engine, call: Call, args: list[bytes]) -> Reply:
+    return report.database_fields(scheduler, engine)
 
 
 @command(
     "job|preview",
-    "expression [TZ zone] [FROM unix-ms] [COUNT count]",
+    "expression [TZ zone] [FROM unix-ms] [COUNT count] [EXCEPT dates]",
     -3,
     "loading stale @scripting",
     about="Give the next times of a cron expression.",
 )
 def job_preview(call: Call, args: list[bytes]) -> Reply:
-    options = _options(args, b"TZ", b"FROM", b"COUNT")
-    count = _count(options, 5)
+    options = _options(args, b"TZ", b"FROM", b"COUNT", b"EXCEPT")
+    count = count_in(options, 5)
     if count > MAX_PREVIEW:
         raise CommandError(f"ERR COUNT must be at most {MAX_PREVIEW}")
     time = time_argument(options[b"FROM"][0]) if b"FROM" in options else call.now()
     schedule = read_schedule(args[2], options[b"TZ"][0] if b"TZ" in options else None)
     zone = zone_named(UTC if schedule.zone is None else schedule.zone)
+    slots: Slots
     if schedule.interval:
-        return list(range(time, MAX_TIME + 1, schedule.interval)[1 : count + 1])
-    calendar = calendar_of(schedule.expression, zone.name)
+        slots, days_of = Grid(time, schedule.interval), UTC
+    else:
+        slots, days_of = calendar_of(schedule.expression, zone.name), zone.name
+    if b"EXCEPT" in options:
+        slots = Excepting(slots, read_dates(options[b"EXCEPT"][0]), days_of)
     times: list[int] = []
-    while len(times) < count and (time := calendar.after(time)) != NEVER:
+    while len(times) < count and (time := slots.after(time)) <= MAX_TIME:
         times.append(time)
     return times
 
 
 def _options(args: list[bytes], *words: bytes) -> Options:
-    options, position = read_options(args, 3, dict.fromkeys(words, 1))
-    if position != len(args):
-        raise CommandError(SYNTAX_ERROR)
-    return options
+    return only_options(args, 3, dict.fromkeys(words, 1))
 
 
-def _count(options: Options, default: int) -> int:
-    count = integer(options[b"COUNT"][0]) if b"COUNT" in options else default
-    if count < 1:
-        raise CommandError("ERR COUNT must be positive")
-    return count
+def _status(word: bytes) -> int:
+    if word.lower() not in STATUS_NAMES:
+        names = b", ".join(STATUS_NAMES).decode().upper()
+        raise CommandError(f"ERR syntax error: STATUS takes one of {names}")
+    return STATUS_NAMES.index(word.lower())
 
 
 def _state(word: bytes) -> bytes:
@@ -159,6 +198,7 @@ def _listed(
     candidates: list[bytes],
     matches: Callable[[bytes], object] | None,
     state: bytes | None,
+    tags: set[bytes],
 ) -> list[bytes]:
     names = []
     for name in candidates:
@@ -166,35 +206,41 @@ def _listed(
         if not isinstance(job, Job) or (hint := hint_of(job)) is None:
             continue
         in_state = state is None or state == state_of(hint, job, call.now())
-        if in_state and (matches is None or matches(name)):
+        if in_state and tags.issubset(job.plan.tags) and (matches is None or matches(name)):
             names.append(name)
     if table.deadline_count:
         return [name for name in names if call.find(name) is not None]
     return names
 
 
-def _soonest(
-    scheduler: Scheduler, call: Call, homes: list[Home], count: int
-) -> list[tuple[int, bytes]]:
+def _job_at(call: Call, db: int, name: bytes) -> Job | None:
+    own_db, call.db = call.db, db
+    job = call.find(name)
+    call.db = own_db
+    return job if isinstance(job, Job) else None
+
+
+def _soonest(scheduler: Scheduler, call: Call, homes: dict[Home, int], count: int) -> list[_Rank]:
     hints = scheduler.alarm.soonest(
         count, lambda timer: isinstance(timer, Hint) and timer.home in homes, _SOONEST_EFFORT
     )
-    jobs = {hint.name: call.find(hint.name) for hint in hints if isinstance(hint, Hint)}
-    times = [(job.next_run, name) for name, job in jobs.items() if isinstance(job, Job)]
+    places = {(hint.name, homes[hint.home]) for hint in hints if isinstance(hint, Hint)}
+    times = [(job.next_run, name, db) for name, db in places if (job := _job_at(call, db, name))]
     return sorted([entry for entry in times if entry[0] != NO_DEADLINE])
 
 
-def _failing(
-    scheduler: Scheduler, call: Call, homes: list[Home], count: int
-) -> list[tuple[int, bytes]]:
-    sampled = [entry for home in homes for entry in islice(home.failing.items(), SLOWEST_KEPT)]
-    return nlargest(count, [(job.tally.failures, name) for name, job in sampled])
+def _failing(scheduler: Scheduler, call: Call, homes: dict[Home, int], count: int) -> list[_Rank]:
+    sampled = [
+        (job.tally.failures, name, db)
+        for home, db in homes.items()
+        for name, job in islice(home.failing.items(), SLOWEST_KEPT)
+    ]
+    return nlargest(count, sampled)
 
 
-def _slowest(
-    scheduler: Scheduler, call: Call, homes: list[Home], count: int
-) -> list[tuple[int, bytes]]:
-    return nlargest(count, [(time, name) for home in homes for name, time in home.slowest.items()])
+def _slowest(scheduler: Scheduler, call: Call, homes: dict[Home, int], count: int) -> list[_Rank]:
+    runs = [(time, name, db) for home, db in homes.items() for name, time in home.slowest.items()]
+    return nlargest(count, runs)
 
 
 _RANKINGS: Final = {b"SOONEST": _soonest, b"FAILING": _failing, b"SLOWEST": _slowest}

@@ -16,3 +16,16 @@ CRON_IMPORT = choice(
     "under a second runs once and is then paused.",
     ("auto", "repeat", "paused"),
 )
+CRON_DEAD_LETTERS = integer(
+    "cron-dead-letters",
+    10_000,
+    "How many one-shots that failed are kept for `JOB REVIVE`. The oldest go first.",
+    high=1_000_000,
+)
+CRON_UNTAKEN_AFTER = integer(
+    "cron-untaken-after",
+    60_000,
+    "Milliseconds that a task's run may wait for a taker before its job shows as failing.",
+    low=1,
+    high=2**53,
+)

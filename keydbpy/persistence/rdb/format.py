@@ -64,6 +64,7 @@ REFUSED_OPCODES: Final = {
 EXTENSIONS: Final = 1
 AUX_EXTENSIONS: Final = b"keydbpy-format"
 AUX_JOB: Final = b"keydbpy-job"
+AUX_DEAD_LETTER: Final = b"keydbpy-dead"
 AUX_FUNCTION: Final = b"keydbpy-function"
 # These three follow the value that they belong to.
 AUX_STREAM: Final = b"keydbpy-stream"

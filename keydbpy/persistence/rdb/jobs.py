@@ -4,11 +4,13 @@ from collections.abc import Iterator
 
 from keydbpy.datatypes import job_format
 from keydbpy.datatypes.job import Job, imported_job
+from keydbpy.keyspace.dead_letters import DeadLetter
+from keydbpy.log import shown
 from keydbpy.persistence.rdb import format as rdb
 from keydbpy.persistence.rdb.data_type import Origin
 from keydbpy.persistence.rdb.format import RdbError
 from keydbpy.persistence.rdb.members import read_member_deadline
-from keydbpy.persistence.rdb.output import write_string
+from keydbpy.persistence.rdb.output import write_aux, write_length, write_string
 from keydbpy.persistence.rdb.source import Source
 
 
@@ -24,6 +26,24 @@ def load_job(source: Source, kind: int, origin: Origin) -> Job:
         return _keydb_job(source, origin)
     except ValueError as error:
         raise RdbError(str(error)) from None
+
+
+def save_dead_letters(out: bytearray, letters: list[tuple[int, DeadLetter]]) -> Iterator[None]:
+    for db, letter in letters:
+        field = bytearray()
+        write_length(field, db)
+        write_string(field, letter.name)
+        write_string(field, letter.data)
+        write_aux(out, rdb.AUX_DEAD_LETTER, bytes(field))
+        yield
+
+
+def load_dead_letter(field: Source) -> tuple[int, DeadLetter]:
+    db, name, data = field.length(), field.string(), field.string()
+    try:
+        return db, DeadLetter(name, data, job_format.deserialize(data).plan.tags)
+    except ValueError as error:
+        raise RdbError(f"in the dead letter {shown(name)}: {error}") from None
 
 
 def _keydb_job(source: Source, origin: Origin) -> Job:

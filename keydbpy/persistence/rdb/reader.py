@@ -5,11 +5,13 @@ from typing import Final
 
 from keydbpy.datatypes.job import Job
 from keydbpy.datatypes.value import NO_DEADLINE, Stored
+from keydbpy.keyspace.dead_letters import DeadLetter
 from keydbpy.keyspace.table import Table
 from keydbpy.log import shown
 from keydbpy.persistence.rdb import format as rdb
 from keydbpy.persistence.rdb.decoding import Decoder
 from keydbpy.persistence.rdb.format import RdbError
+from keydbpy.persistence.rdb.jobs import load_dead_letter
 from keydbpy.persistence.rdb.source import Source
 from shards.native import item
 from shards.routing import STRIPES, stripe_of
@@ -32,6 +34,8 @@ class Contents:
         self.tables: Final[dict[int, list[Table]]] = {}
         self.aux: Final[dict[bytes, bytes]] = {}
         self.functions: Final[list[bytes]] = []
+        # Each with its database.
+        self.dead_letters: Final[list[tuple[int, DeadLetter]]] = []
         # The jobs that were in KeyDB's format.
         self.imported: Final[list[tuple[bytes, Job]]] = []
 
@@ -144,6 +148,10 @@ class _Reader:
             deadline = max(field.signed(8), NO_DEADLINE)
             self._store(key, Decoder(field, rdb.VERSION, 0, "").value(rdb.JOB), deadline)
             self.key = None
+        elif name == rdb.AUX_DEAD_LETTER:
+            db, letter = load_dead_letter(Source(value))
+            self._contents.tables_of(db)
+            self._contents.dead_letters.append((db, letter))
         elif name == rdb.AUX_FUNCTION:
             self._contents.functions.append(value)
         elif name == rdb.AUX_EXTENSIONS and value != b"%d" % rdb.EXTENSIONS:

@@ -15,7 +15,14 @@ globals.server = globals.redis
 
 local entries = {}
 local slots, last_slot = {}, 0
-local job = {}
+-- Few scripts ask for the local date or time, so those are worked out when one does.
+local job = setmetatable({}, {
+  __index = function(_, field)
+    if field == "date" or field == "time" then
+      return (api.received(true, host.job_time(field == "date")))
+    end
+  end,
+})
 local shown_job = frozen.proxy(job)
 -- The function that is being called, with its arguments; the tokens that Python has yet to take.
 local callback, callback_keys, callback_args, untaken

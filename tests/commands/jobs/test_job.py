@@ -1,5 +1,6 @@
 from functools import partial
 from hashlib import sha1
+from unittest.mock import ANY
 
 import pytest
 import redis
@@ -39,7 +40,10 @@ def test_info_gives_the_whole_definition_as_it_was_sent(job):
         "tz": "Europe/London", "start": FUTURE, "until": FUTURE + 9 * DAY, "limit": 5, "jitter": 0,
         "misfire": "skip", "retry-attempts": 3, "retry-backoff": 250, "timeout": 0,
         "starts-paused": 1, "script": "return 1", "sha": sha1(b"return 1").hexdigest(),
-        "function": None, "keys": ["k"], "args": ["a", "b"],
+        "function": None, "keys": ["k"], "args": ["a", "b"], "created": ANY, "last-success": None,
+        "failures-in-a-row": 0, "open": 0, "open-runs": [], "backfill": None, "overlap": None,
+        "history": 10, "pause-after": None, "except": [], "note": None, "tags": [], "queue": None,
+        "payload": None,
     }  # fmt: skip
     job("RESUME", "j")
     assert job("INFO", "j")["next-run"] == FUTURE + 9 * HOUR
@@ -48,8 +52,8 @@ def test_info_gives_the_whole_definition_as_it_was_sent(job):
 @pytest.mark.parametrize(
     ("words", "error"),
     [
-        ("PAUSED NX", "exactly one of EVERY, AT and CRON"),
-        ("EVERY 5 AT 5", "exactly one of EVERY, AT and CRON"),
+        ("PAUSED NX", "exactly one of EVERY, AT, IN and CRON"),
+        ("EVERY 5 AT 5", "exactly one of EVERY, AT, IN and CRON"),
         ("EVERY 5 EVERY 5", "syntax error"),
         ("EVERY 5 OFTEN", "syntax error"),
         ("EVERY 5 NX XX", "syntax error"),

@@ -208,7 +208,8 @@ def test_a_script_slower_than_its_interval_builds_no_backlog_and_clients_are_ser
     r.execute_command("JOB PAUSE", "j")
     info = r.execute_command("JOB INFO", "j")
     assert info[b"missed"] >= 3 * (info[b"runs"] - 1)
-    assert all(run[b"started"] - run[b"due"] < 10 for run in r.execute_command("JOB HISTORY", "j"))
+    runs = r.execute_command("JOB HISTORY", "j", "STATUS", "ok")
+    assert len(runs) >= 4 and all(run[b"started"] - run[b"due"] < 10 for run in runs)
 
 
 def test_an_endless_job_on_the_only_worker_can_be_held_killed_and_removed(start_server):

@@ -1,0 +1,190 @@
+"""JOB TAKE, EXTEND, DONE, FAIL and QUEUES."""
+
+import re
+from typing import Final
+
+from keydbpy.commands.jobs.arguments import MAX_PAGE, Options, count_in, only_options
+from keydbpy.cron.history import has_reported
+from keydbpy.cron.queues import Taker
+from keydbpy.cron.registry import Hint, hint_of
+from keydbpy.cron.scheduler import Scheduler
+from keydbpy.cron.takers import Takers, refusal_of
+from keydbpy.cron.tasks import Tasks
+from keydbpy.datatypes.job import Job
+from keydbpy.datatypes.job_dossier import RUNNING, OpenRun
+from keydbpy.datatypes.job_plan import MAX_TIME
+from keydbpy.datatypes.job_rows import FAILED, SUCCEEDED
+from keydbpy.engine.call import Call
+from keydbpy.engine.command import command
+from keydbpy.engine.keyspec import READ_UPDATE, Keys
+from keydbpy.protocol.numbers import integer_between, non_negative
+from keydbpy.protocol.replies import OK, CommandError, Reply
+
+DEFAULT_LEASE_MS: Final = 30_000
+MAX_TAKEN: Final = 1000
+MAX_QUEUES: Final = MAX_PAGE // 2
+_TAKE_OPTIONS: Final = {b"COUNT": 1, b"LEASE": 1, b"BLOCK": 1}
+_TOKEN: Final = re.compile(rb"([0-9a-f]{16})([1-9a-f][0-9a-f]{0,15})")
+_REPORT: Final = "write fast @scripting"
+
+
+def _locks_of_take(takers: Takers, call: Call, args: list[bytes]) -> int:
+    try:
+        return takers.locks_for(call, _taker(call, args, only_options(args, 3, _TAKE_OPTIONS)))
+    except CommandError:
+        return takers.locks_for(call, None)
+
+
+@command(
+    "job|take",
+    "queue [COUNT count] [LEASE ms] [BLOCK ms]",
+    -3,
+    "write blocking finds_keys @scripting",
+    about="Lease the oldest waiting runs of a queue.",
+    uses=(Takers,),
+    locks_of_call=_locks_of_take,
+)
+def job_take(takers: Takers, call: Call, args: list[bytes]) -> Reply:
+    options = only_options(args, 3, _TAKE_OPTIONS)
+    taker = _taker(call, args, options)
+    timeout = _milliseconds(options, b"BLOCK", 0, -1)
+    reply = refusal_of(taker) or takers.take(call, taker)
+    if reply or timeout < 0 or not call.may_block():
+        return reply
+    return takers.queues.block(taker, timeout)
+
+
+@command(
+    "job|extend",
+    "name token [LEASE ms]",
+    -4,
+    _REPORT,
+    Keys(READ_UPDATE, 2),
+    about="Renew a run's lease, and return how long it now has.",
+    uses=(Tasks,),
+)
+def job_extend(tasks: Tasks, call: Call, args: list[bytes]) -> Reply:
+    lease = _milliseconds(only_options(args, 4, {b"LEASE": 1}), b"LEASE", 1, 0)
+    held = _held_run(call, args)
+    if held is None:
+        raise _stale(tasks, call, args)
+    hint, job, run = held
+    tasks.extend(call, hint, job, run, lease or run.lease)
+    return run.until - call.now()
+
+
+@command(
+    "job|done",
+    "name token [RESULT text]",
+    -4,
+    _REPORT,
+    Keys(READ_UPDATE, 2),
+    about="Report that a run has succeeded.",
+    uses=(Scheduler, Tasks),
+)
+def job_done(scheduler: Scheduler, tasks: Tasks, call: Call, args: list[bytes]) -> Reply:
+    result = only_options(args, 4, {b"RESULT": 1}).get(b"RESULT", [b""])[0]
+    held = _held_run(call, args)
+    if held is not None:
+        tasks.succeed(call, *held, result)
+    elif not _is_repeat(scheduler, call, args, SUCCEEDED):
+        raise _stale(tasks, call, args)
+    return OK
+
+
+@command(
+    "job|fail",
+    "name token error [FINAL]",
+    -5,
+    _REPORT,
+    Keys(READ_UPDATE, 2),
+    about="Report that a run has failed.",
+    uses=(Scheduler, Tasks),
+)
+def job_fail(scheduler: Scheduler, tasks: Tasks, call: Call, args: list[bytes]) -> Reply:
+    is_final = b"FINAL" in only_options(args, 5, {b"FINAL": 0})
+    held = _held_run(call, args)
+    if held is not None:
+        error = args[4] or b"ERR The task failed, and gave no reason"
+        tasks.fail(call, *held, error, is_final, held[2].secret)
+    elif not _is_repeat(scheduler, call, args, FAILED):
+        raise _stale(tasks, call, args)
+    return OK
+
+
+@command(
+    "job|queues",
+    "[ALLDB] [OFFSET offset] [COUNT count]",
+    -2,
+    "readonly @scripting",
+    about="Show how many runs wait and run in each queue.",
+    uses=(Scheduler,),
+)
+def job_queues(scheduler: Scheduler, call: Call, args: list[bytes]) -> Reply:
+    options = only_options(args, 2, {b"ALLDB": 0, b"OFFSET": 1, b"COUNT": 1})
+    offset = non_negative(options.get(b"OFFSET", [b"0"])[0], "ERR OFFSET must not be negative")
+    count = min(count_in(options, MAX_QUEUES), MAX_QUEUES)
+    db = None if b"ALLDB" in options else call.db
+    return [
+        {
+            "queue": queue.name,
+            "db": queue.db,
+            "jobs": queue.jobs,
+            "waiting": queue.waiting,
+            "running": queue.running,
+            "oldest-waiting": queue.since,
+            "takers": queue.takers,
+        }
+        for queue in scheduler.queues.summaries(db, offset, count)
+    ]
+
+
+def _taker(call: Call, args: list[bytes], options: Options) -> Taker:
+    lease = _milliseconds(options, b"LEASE", 1, DEFAULT_LEASE_MS)
+    return Taker(
+        call.client, (call.client.db, args[2]), min(count_in(options, 1), MAX_TAKEN), lease
+    )
+
+
+def _milliseconds(options: Options, word: bytes, low: int, default: int) -> int:
+    if word not in options:
+        return default
+    error = f"ERR {word.decode()} takes a number of milliseconds, {low} or more"
+    return integer_between(options[word][0], low, MAX_TIME, error)
+
+
+def _secret_and_serial(token: bytes) -> tuple[int, int]:
+    """Zeros for what is no token."""
+    parts = _TOKEN.fullmatch(token)
+    return (0, 0) if parts is None else (int(parts[1], 16), int(parts[2], 16))
+
+
+def _held_run(call: Call, args: list[bytes]) -> tuple[Hint, Job, OpenRun] | None:
+    """The run that the token holds at this moment, whether or not the scheduler has kept up."""
+    job = call.find(args[2])
+    if not isinstance(job, Job) or not job.plan.is_task or (hint := hint_of(job)) is None:
+        return None
+    secret, serial = _secret_and_serial(args[3])
+    run = job.own_dossier().runs.get(serial)
+    if run is None or run.state != RUNNING or run.secret != secret or run.until <= call.now():
+        return None
+    # MIGRATE may have delivered the run, and then its outcome is to be recorded there.
+    return None if job.in_transit else (hint, job, run)
+
+
+def _is_repeat(scheduler: Scheduler, call: Call, args: list[bytes], status: int) -> bool:
+    """Never for a script, which would go on to make its writes a second time."""
+    if call.client is not call.origin:
+        return False
+    job = call.find(args[2])
+    ending = scheduler.finished.find(call.db, args[2], call.now())
+    tallies = [job.tally] if isinstance(job, Job) else []
+    tallies += [] if ending is None else [ending.tally]
+    return any(has_reported(tally, _secret_and_serial(args[3])[0], status) for tally in tallies)
+
+
+def _stale(tasks: Tasks, call: Call, args: list[bytes]) -> CommandError:
+    tasks.totals.stale += 1
+    if isinstance(call.find(args[2]), Job):
+        return CommandError("STALE The token holds no run of this job: its run or lease has ended")
+    return CommandError("STALE The job is gone")

@@ -1,0 +1,144 @@
+"""Hands waiting runs to those who ask for them, at once or when they come."""
+
+from typing import Final
+
+from keydbpy.acl.users import AclUser
+from keydbpy.cron.queues import Address, Queues, Taker
+from keydbpy.cron.registry import hint_of
+from keydbpy.cron.tasks import Tasks
+from keydbpy.datatypes.job import Job
+from keydbpy.datatypes.job_dossier import Place
+from keydbpy.engine import flags as flag
+from keydbpy.engine.call import Call
+from keydbpy.engine.command import DECLARED
+from keydbpy.engine.gates import Gates
+from keydbpy.engine.pending import Pending
+from keydbpy.engine.transits import Transits
+from keydbpy.protocol.replies import Reply
+from shards.locks import ALL_STRIPES
+
+# For a user who may touch only some keys, this many of a queue's oldest runs are looked through.
+MAX_SEARCHED: Final = 10_000
+_TAKE_FLAGS: Final = flag.WRITE | flag.ALLOW_BUSY
+
+
+class Takers:
+    """For one thread. It never waits for a lock, so a taker may get less than there is."""
+
+    def __init__(self, tasks: Tasks, queues: Queues, gates: Gates, transits: Transits) -> None:
+        self.queues: Final = queues
+        self._tasks: Final = tasks
+        self._gates: Final = gates
+        self._transits: Final = transits
+
+    def locks_for(self, call: Call, taker: Taker | None) -> int:
+        """Those of the runs that it would get now. There is always one, so that gates hold."""
+        slow = call.unit.holder.locks.slow
+        needs = 0
+        for place in self._choice(taker, slow) if taker else ():
+            needs |= 1 << place[3]
+        free = ALL_STRIPES & ~slow
+        return needs or free & -free or 1
+
+    def take(self, call: Call, taker: Taker) -> list[Reply]:
+        """`call.db` is the queue's database."""
+        holder = call.unit.holder
+        taken: list[Reply] = []
+        for place in self._choice(taker, holder.locks.slow & ~holder.held):
+            if holder.try_take(1 << place[3]):
+                fields = self._lease(call, taker, place)
+                if fields is not None:
+                    taken.append(fields)
+        return taken
+
+    def serve(self, address: Address, call: Call) -> None:
+        """As a unit of its own, which holds one stripe at least."""
+        call.db = address[0]
+        for taker, pending in self.queues.takers_to_serve(address):
+            if not self.queues.oldest(address, 1) or call.status.is_held:
+                return
+            if self._gates.any_closed and self._gates.refusal(taker.client, _TAKE_FLAGS):
+                return
+            if not self._serve(call, taker, pending):
+                holder = call.unit.holder
+                for place in self._choice(taker, holder.locks.slow | holder.held)[:1]:
+                    self.queues.nudge(address, place[3])
+
+    def _serve(self, call: Call, taker: Taker, pending: Pending) -> bool:
+        """False if it is still blocked."""
+        client = taker.client
+        # A timeout waits for the outcome.
+        with pending.lock:
+            if pending.done or client.link.has_left():
+                return True
+            reply: Reply = refusal_of(taker)
+            if reply is None:
+                call.origin = client
+                reply = self.take(call, taker)
+                call.commit()
+                if not reply:
+                    return False
+            pending.done = True
+        pending.deliver(reply)
+        return True
+
+    def _choice(self, taker: Taker, avoided: int) -> list[Place]:
+        """The oldest runs that it may have, but for those in the avoided stripes."""
+        user = taker.client.user
+        places = self.queues.oldest(taker.address, taker.most)
+        if user.unrestricted and not avoided:
+            return places
+        chosen = _permitted(taker, places, avoided)
+        if len(chosen) < len(places):
+            return _permitted(taker, self.queues.oldest(taker.address, MAX_SEARCHED), avoided)
+        return chosen
+
+    def _lease(self, call: Call, taker: Taker, place: Place) -> Reply:
+        """None if someone else has been quicker, or the key is about to go."""
+        stripe, name, serial = place[3:]
+        table = call.table_in(stripe)
+        job = table.get(name)
+        if not isinstance(job, Job) or (hint := hint_of(job)) is None:
+            return None
+        run = job.own_dossier().runs.get(serial) if job.plan.is_task else None
+        if run is None or run.place is not place or table.is_past(name, call.now()):
+            return None
+        if self._transits.count and self._transits.has_any([name]):
+            return None
+        table.before_change(name)
+        self._tasks.lease(call, hint, job, run, taker.lease)
+        return {
+            "job": name,
+            "id": run.id(),
+            "token": run.token(),
+            "due": run.due,
+            "attempt": run.attempt,
+            "payload": job.args[0],
+        }
+
+
+def refusal_of(taker: Taker) -> Reply:
+    """A user who could not report a run's outcome is given none."""
+    client = taker.client
+    user = client.user
+    if isinstance(user, AclUser) and not user.unrestricted:
+        for word in ("take", "done"):
+            command, args = DECLARED[f"job|{word}"], [b"job", word.encode(), b"", b""]
+            denial = user.denial(command, args)
+            if denial is not None and denial.reason == "command":
+                return user.refusal(client, command, args)
+    return None
+
+
+def _permitted(taker: Taker, places: list[Place], avoided: int) -> list[Place]:
+    user, done = taker.client.user, DECLARED["job|done"]
+    chosen: list[Place] = []
+    for place in places:
+        if len(chosen) == taker.most:
+            break
+        is_denied = isinstance(user, AclUser) and user.denial(
+            done, [b"job", b"done", place[4], b""]
+        )
+        if not (is_denied or avoided >> place[3] & 1):
+            chosen.append(place)
+    return chosen
