@@ -10,7 +10,8 @@ from keydbpy.cron.registry import Hint
 from keydbpy.datatypes.job import Job
 from keydbpy.datatypes.job_dossier import ROW
 from keydbpy.datatypes.job_format import put_record
-from keydbpy.datatypes.job_rows import MISSED, PAUSED, Row, pack_row
+from keydbpy.datatypes.job_plan import MAX_COUNT
+from keydbpy.datatypes.job_rows import MISSED, PAUSED, Row, pack_row, unpack_row
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
 
@@ -56,7 +57,7 @@ class Chronicle:
         )  # fmt: skip
         # A one-shot's history has a row of its own for this.
         if not job.is_one_shot():
-            self.keep(call, job, row)
+            self.keep(call, job, _joined(job, row))
         self.news.missed(call, name, row)
 
     def pause(self, call: Call, name: bytes, job: Job) -> None:
@@ -80,3 +81,13 @@ class Chronicle:
         if is_too_often and job.timer is hint and not job.is_at_rest():
             self.pause_by_server(call, hint, job)
             self.news.paused(call, hint.name, error)
+
+
+def _joined(job: Job, row: Row) -> Row:
+    """Neighbouring slots that are missed for one cause are one range."""
+    for older in map(unpack_row, job.own_dossier().others[:1]):
+        is_alike = (older.status, older.cause, older.runs) == (MISSED, row.cause, row.runs)
+        if is_alike and slots.timetable(job).after(older.through) == row.due:
+            count = min(older.slots + row.slots, MAX_COUNT)
+            return older._replace(slots=count, through=row.through)
+    return row

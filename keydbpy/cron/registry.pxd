@@ -27,6 +27,8 @@ cdef class Registry:
     cdef Alarm _alarm
     cdef int _workers
     cdef list _homes
+    cdef readonly dict measured
+    cdef public i64 most_measured
     cdef object _queues, _on_removal, _replacing
     @cython.locals(state=int)
     cpdef arm(self, Hint hint, Job job, i64 when)

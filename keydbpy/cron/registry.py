@@ -31,6 +31,7 @@ STATE_NAMES: Final = [b"active", b"paused", b"failing"]
 # For each table.
 SLOWEST_KEPT: Final = 100
 _DISCARDED_AT_ONCE: Final = 256
+_LONGEST_LABEL: Final = 256
 
 
 class Obstacle:
@@ -97,6 +98,9 @@ class Registry:
         on_removal: Callable[[int, bytes, Job, bytes], None],
     ) -> None:
         """`on_removal` is told the database, the name, the job, and how its key went."""
+        # The jobs that have metrics of their own, first come, first served. Any thread may copy it.
+        self.measured: Final[dict[Hint, None]] = {}
+        self.most_measured = 0
         self._queues: Final = queues
         self._on_removal: Final = on_removal
         # The databases whose tables are being replaced, one by one.
@@ -163,6 +167,9 @@ class Registry:
         if old.db not in self._replacing:
             self._replacing.add(old.db)
             self._queues.clear(old.db)
+            for hint in list(self.measured):
+                if hint.home.table is not None and hint.home.table.db == old.db:
+                    del self.measured[hint]
         home = self._homes[old.stripe].pop(old)
         home.table = None
         home.failing.clear()
@@ -182,6 +189,8 @@ class Registry:
         stripes = 1 << table.stripe | locks_of(list(job.keys))
         hint = Hint(home, owner_of(table.stripe, self._workers), name, stripes)
         job.timer = hint
+        if len(self.measured) < self.most_measured and _deserves_metrics(name, job):
+            self.measured[hint] = None
         if job.plan.is_task:
             self._queues.enter(table, name, job, job.own_dossier())
         self.arm(hint, job, job.wake)
@@ -192,6 +201,8 @@ class Registry:
         if not isinstance(hint, Hint):
             return
         job.timer = None
+        if self.measured:
+            self.measured.pop(hint, None)
         self._alarm.set(hint, OFF)
         home = hint.home
         if home.table is not None:
@@ -202,6 +213,13 @@ class Registry:
             home.obstacles.pop(hint.name, None)
             if home.slowest.pop(hint.name, None) is not None:
                 home.slow_enough = 0
+
+
+def _deserves_metrics(name: bytes, job: Job) -> bool:
+    """Not one-shots and plain scripts at an interval, which apps make by the thousand."""
+    plan = job.plan
+    is_notable = plan.expression or (job.interval and (plan.is_task or plan.tags))
+    return bool(is_notable) and len(name) <= _LONGEST_LABEL
 
 
 def _count_as(hint: Hint, job: Job, state: int) -> None:

@@ -173,7 +173,7 @@ def revive(job: Job, name: bytes, now: int, paused: bool) -> None:
 def follow_exceptions(job: Job, now: int) -> None:
     """After EXCEPT has changed: the pending slot may be gone, or have others before it."""
     if job.slot <= MAX_TIME:
-        job.slot = _first_after(job, min(now, job.slot - 1))
+        job.slot = first_after(job, min(now, job.slot - 1))
 
 
 def timetable(job: Job) -> Slots:
@@ -205,7 +205,7 @@ def is_held_by_clock(job: Job, now: int) -> bool:
     if job.is_one_shot() or job.slot <= soon or job.slot > MAX_TIME:
         return False
     try:
-        return _first_after(job, soon) < job.slot
+        return first_after(job, soon) < job.slot
     except CommandError:
         return False
 
@@ -222,7 +222,7 @@ def rewind(job: Job, name: bytes, now: int) -> None:
     if job.is_one_shot():
         job.wake = now
         return
-    first = min(_first_after(job, now), job.slot)
+    first = min(first_after(job, now), job.slot)
     tally = job.own_tally()
     tally.missed = max(tally.missed - _count(job, first, job.slot), 0)
     job.slot, tally.attempts = first, 0
@@ -237,7 +237,7 @@ def warning_of(plan: Plan) -> str:
         return ""
 
 
-def _first_after(job: Job, time: int) -> int:
+def first_after(job: Job, time: int) -> int:
     """Of all the slots of a recurring job's schedule, whichever it has passed."""
     return timetable(job).after(max(time, job.start if job.interval else job.start - 1))
 

@@ -19,7 +19,6 @@ from keydbpy.datatypes.job_rows import (
     SUCCEEDED,
     TRIGGER_NAMES,
     is_valid_row,
-    pack_row,
     unpack_row,
 )
 
@@ -160,15 +159,14 @@ class Dossier:
         del self.runs[run.serial]
 
     def keep(self, row: bytes, limit: int) -> None:
-        """Misses of one cause, with no run between them, become one range."""
+        """A missed range that has grown takes its own place."""
         if row[0] == SUCCEEDED:
             self.successes = (row, *self.successes[: limit - 1])
         elif row[0] == FAILED:
             self.failures = (row, *self.failures[: limit - 1])
         else:
-            joined = _joined(self.others[0], row) if self.others else None
-            rest = self.others[: limit - 1] if joined is None else self.others[1:]
-            self.others = (joined or row, *rest)
+            has_grown = len(self.others) > 0 and _is_same_range(self.others[0], row)
+            self.others = (row, *(self.others[1:] if has_grown else self.others[: limit - 1]))
 
     def tally_edit(self) -> bytes:
         return _TALLY.pack(b"T", self.last_success, self.streak, self.streak_at)
@@ -261,14 +259,8 @@ class Dossier:
         return run
 
 
-def _joined(older: bytes, newer: bytes) -> bytes | None:
-    if older[0] != MISSED or newer[0] != MISSED:
-        return None
-    first, second = unpack_row(older), unpack_row(newer)
-    if (first.runs, first.cause) != (second.runs, second.cause):
-        return None
-    slots = min(first.slots + second.slots, MAX_COUNT)
-    return pack_row(first._replace(slots=slots, through=second.through))
+def _is_same_range(older: bytes, newer: bytes) -> bool:
+    return older[0] == newer[0] == MISSED and unpack_row(older).due == unpack_row(newer).due
 
 
 def _backfill_of(edit: bytes) -> Backfill:

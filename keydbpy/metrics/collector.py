@@ -1,6 +1,6 @@
 """Turns `INFO` into metrics.
 
-No label comes from a client, so the series are bounded by the numbers of commands, workers
+No label here comes from a client, so the series are bounded by the numbers of commands, workers
 and databases.
 """
 
@@ -55,6 +55,12 @@ _PLAIN = {
     "job_retries_total": ("cron_retries", "Runs that repeated a failed one."),
     "job_refusals_total": ("cron_refusals", "Runs that the server's state put off."),
     "job_missed_slots_total": ("cron_missed", "Slots that passed without a run."),
+    "dead_letters": ("cron_dead_letters", "One-shots that failed, and can be revived."),
+    "dead_letters_dropped_total": ("cron_dead_letters_dropped", "Dead letters pushed out."),
+    "tasks_waiting": ("cron_tasks_waiting", "Runs that wait for a taker."),
+    "tasks_running": ("cron_tasks_running", "Runs that are leased."),
+    "task_leases_lost_total": ("cron_tasks_lost", "Leases that ended without an outcome."),
+    "task_stale_tokens_total": ("cron_tasks_stale", "Reports that were refused as stale."),
 }
 # Gauges that are 1 while a field has a value.
 _CONDITIONS = {
@@ -91,20 +97,20 @@ class InfoCollector(Collector):
         yield _build(fields)
         for name, (field, about) in _PLAIN.items():
             if field in fields:
-                yield _family(name, about, {(): float(fields[field])})
+                yield family(name, about, {(): float(fields[field])})
         for name, (field, wanted, about) in _CONDITIONS.items():
             if field in fields:
-                yield _family(name, about, {(): float(fields[field] == wanted)})
+                yield family(name, about, {(): float(fields[field] == wanted)})
         yield from _labelled(fields)
         yield from _scheduler(fields)
 
 
-def _family(name: str, about: str, values: Mapping[Any, float], *labels: str) -> Metric:
+def family(name: str, about: str, values: Mapping[Any, float], *labels: str) -> Metric:
     kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
-    family = kind(f"keydbpy_{name}", about, labels=labels)
+    metric = kind(f"keydbpy_{name}", about, labels=labels)
     for label_values, value in values.items():
-        family.add_metric(label_values, value)
-    return family
+        metric.add_metric(label_values, value)
+    return metric
 
 
 def _build(fields: dict[str, Any]) -> Metric:
@@ -127,15 +133,15 @@ def _labelled(fields: dict[str, Any]) -> Iterator[Metric]:
         for name, (part, about) in metrics.items():
             unit = _MICRO if part == "usec" else 1
             values = {(member,): parts[part] / unit for member, parts in groups.items()}
-            yield _family(name, about, values, label)
+            yield family(name, about, values, label)
 
 
 def _scheduler(fields: dict[str, Any]) -> Iterator[Metric]:
     names = ("active", "paused", "failing", "held")
     states = {(state,): fields[f"cron_jobs_{state}"] for state in names}
-    yield _family("jobs", "Jobs by state.", states, "state")
+    yield family("jobs", "Jobs by state.", states, "state")
     spent = fields["cron_time_usec"] / _MICRO
-    yield _family("job_seconds_total", "Time spent in jobs.", {(): spent})
+    yield family("job_seconds_total", "Time spent in jobs.", {(): spent})
     buckets = [part.split("=") for part in fields["cron_lateness_histogram_usec"].split(",")]
     bounds = ["+Inf" if bound == "inf" else str(int(bound) / _MICRO) for bound, _ in buckets]
     counts = accumulate(int(count) for _, count in buckets)

@@ -8,33 +8,36 @@ from ipaddress import ip_address
 import trio
 
 from keydbpy.acl.users import Users
-from keydbpy.config.settings.metrics import METRICS_PORT
+from keydbpy.config.settings.metrics import METRICS_JOBS, METRICS_PORT
 from keydbpy.config.settings.network import BIND, TCP_BACKLOG
 from keydbpy.config.settings.security import PROTECTED_MODE
 from keydbpy.connections.sockets import listen_on_port
+from keydbpy.cron.scheduler import Scheduler
 from keydbpy.metrics.endpoint import Endpoint
-from keydbpy.runtime.info import Info
 from keydbpy.runtime.node import Node
 
 _ACCEPT_RETRY_SECONDS = 0.1
 
 
-def install(node: Node, users: Users) -> None:
+def install(node: Node, users: Users, scheduler: Scheduler) -> None:
     config = node.config
     if config[METRICS_PORT]:
-        endpoint = Endpoint(_renderer(node.info))
+        scheduler.registry.most_measured = config[METRICS_JOBS]
+        endpoint = Endpoint(_renderer(node, scheduler))
         for listener in listen_on_port(config[BIND], config[METRICS_PORT], config[TCP_BACKLOG]):
             node.spawn(partial(_accept_for_ever, node, users, endpoint, listener))
 
 
-def _renderer(info: Info) -> Callable[[], bytes]:
+def _renderer(node: Node, scheduler: Scheduler) -> Callable[[], bytes]:
     # Imported here, so that a server without metrics does not load the library.
     from prometheus_client import CollectorRegistry, generate_latest
 
     from keydbpy.metrics.collector import InfoCollector
+    from keydbpy.metrics.jobs import JobCollector
 
     registry = CollectorRegistry()
-    registry.register(InfoCollector(info))
+    registry.register(InfoCollector(node.info))
+    registry.register(JobCollector(node.engine, scheduler))
     return partial(generate_latest, registry)
 
 

@@ -62,6 +62,6 @@ def assemble(config: Config) -> tuple[Node, Shutdown]:
     files = add_persistence(core)
     migration.install(node, files)
     replication.install(node, files, core.observers.pauses, core.scheduler.ledger)
-    metrics.install(node, core.users)
+    metrics.install(node, core.users, core.scheduler)
     node.engine.wiring.check()
     return node, shutdown

@@ -175,6 +175,12 @@ def test_skip_misses_the_slots_that_find_a_run_open_and_says_why(s):
     assert (s.info("j", "missed", "slots-run"), s.totals()["cron_missed"]) == ((5, 1), 5)
 
 
+def test_a_missed_range_never_covers_a_slot_that_was_opened(s):
+    task(s, "OVERLAP", "WAIT")
+    s.live(4 * SECOND, step=2 * SECOND)
+    assert s.history("j", "due", "through") == [(T0 + 1000, T0 + 1000), (T0 + 3000, T0 + 3000)]
+
+
 def test_wait_runs_the_slots_one_after_another(s):
     task(s, "OVERLAP", "WAIT")
     s.live(3 * SECOND, step=SECOND)

@@ -13,7 +13,7 @@ from tests.support.servers import ROOT, Server, free_port, lasting_server, wait_
 @pytest.fixture(scope="module")
 def measured(tmp_path_factory):
     port = free_port()
-    flags = ("--server-threads", 2, "--metrics-port", port)
+    flags = ("--server-threads", 2, "--metrics-port", port, "--metrics-jobs", 5)
     with lasting_server(tmp_path_factory.mktemp("metrics"), *flags) as server:
         yield server.client(), port
 
@@ -51,7 +51,7 @@ def test_metrics_follow_commands_keys_and_jobs(measured):
     assert sum(samples["keydbpy_worker_commands_total", worker] for worker in "01") >= 4
 
 
-def test_nothing_that_a_client_names_becomes_a_series(measured):
+def test_neither_error_codes_nor_plain_scripts_become_series(measured):
     r, port = measured
 
     def make_names(numbers):
@@ -66,7 +66,44 @@ def test_nothing_that_a_client_names_becomes_a_series(measured):
     assert scrape(port).keys() == series
 
 
+def test_a_few_jobs_and_queues_have_series_of_their_own(measured):
+    r, port = measured
+    r.flushall()
+    odd = b'a"\n\xff'
+    r.execute_command("JOB", "SET", odd, "CRON", "@yearly", "TASK", "q0", "")
+    created = r.execute_command("JOB INFO", odd)[b"created"]
+    r.execute_command("JOB", "RUN", odd)
+    for number in range(20):
+        r.execute_command("JOB", "SET", number, "EVERY", 10**9, "TASK", f"q{number}", "")
+
+    def figure(name):
+        return scrape(port)[f"keydbpy_named_job_{name}", "0", 'a"\n\\xff']
+
+    assert figure("last_success_timestamp_seconds") == created / 1000
+    assert figure("owed_since_timestamp_seconds") == figure("next_run_timestamp_seconds")
+    assert scrape(port)["keydbpy_queue_waiting", "0", "q0"] == 1
+    r.execute_command("JOB", "KILL", odd)
+    assert [figure(name) for name in ("failing", "failures_in_a_row", "runs_total")] == [1, 1, 1]
+    names = [name for name, *_ in scrape(port)]
+    assert names.count("keydbpy_named_job_paused") == names.count("keydbpy_queue_running") == 5
+    r.delete(0)
+    assert scrape(port)[("keydbpy_named_job_room",)] == 1
+    r.flushall()
+    assert scrape(port)[("keydbpy_named_job_room",)] == 5
+
+
+def test_the_example_alerts_fire_when_they_should(peer):
+    command = [peer("promtool"), "test", "rules", "docs/alerts-test.yml"]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    rules, tests = (
+        (ROOT / "docs" / name).read_text() for name in ("alerts.yml", "alerts-test.yml")
+    )
+    assert set(re.findall(r"alert: (\w+)", rules)) == set(re.findall(r"alertname: (\w+)", tests))
+
+
 def test_the_example_alerts_and_the_manual_use_metrics_that_exist(measured):
+    measured[0].execute_command("JOB", "SET", "nightly", "CRON", "@daily", "TASK", "q", "")
     names = {name for name, *_ in scrape(measured[1])} | {"keydbpy_primary_link_up"}
     for path in ("docs/alerts.yml", "docs/monitoring.md"):
         used = set(re.findall(r"keydbpy_\w+", (ROOT / path).read_text())) - {"keydbpy_version"}

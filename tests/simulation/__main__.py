@@ -13,11 +13,12 @@ parser.add_argument("--first", type=int, default=0, help="the first seed (defaul
 parser.add_argument(
     "--crowd", action="store_true", help="one server's workers and locks, not crashes and replicas"
 )
+parser.add_argument("--tasks", action="store_true", help="tasks and runners, in place of scripts")
 options = parser.parse_args()
 
 for done, seed in enumerate(range(options.first, options.first + options.seeds), 1):
     try:
-        Crowd(seed).run() if options.crowd else run_seed(seed)
+        Crowd(seed).run() if options.crowd else run_seed(seed, options.tasks)
     except AssertionError:
         traceback.print_exc()
         sys.exit(f"seed {seed} failed")

@@ -1,10 +1,12 @@
 """One seed's story: three servers, their jobs, and things going wrong."""
 
 import logging
+from collections import Counter
 from contextlib import contextmanager
 
 from keydbpy.config.settings.cron import CRON_ENABLED
 from keydbpy.log import log
+from tests.simulation.tasks import Runners, check_tasks, random_task
 from tests.simulation.workload import check_jobs, contents, random_spec, random_write
 from tests.simulation.world import World
 
@@ -15,9 +17,9 @@ class SeedFailed(AssertionError):
     pass
 
 
-def run_seed(seed):
+def run_seed(seed, tasks=False):
     """Returns the scenario, for its counts."""
-    scenario = Scenario(seed)
+    scenario = TaskScenario(seed) if tasks else Scenario(seed)
     try:
         with no_logged_errors():
             scenario.play()
@@ -25,7 +27,7 @@ def run_seed(seed):
         story = "\n".join(scenario.story)
         raise SeedFailed(
             f"{story}\nseed {seed} failed: {error!r}\n"
-            f"run it again with: tools/simulate --first {seed} --seeds 1"
+            f"run it again with: tools/simulate --first {seed} --seeds 1{' --tasks' * tasks}"
         ) from error
     return scenario
 
@@ -55,6 +57,8 @@ def no_logged_errors(exceptions_only=False):
 
 
 class Scenario:
+    new_spec = staticmethod(random_spec)
+
     def __init__(self, seed):
         self.world = World(seed)
         self.chance = self.world.chance
@@ -75,10 +79,13 @@ class Scenario:
             self.story.append(f"{machine.clock.monotonic():7.3f} {event.__name__} {machine.port}")
             event(machine)
             for _ in range(self.chance.randint(1, 3)):
-                self._leader().ask(*random_write(self.chance), db=self.chance.randrange(2))
+                self._work()
                 self.world.turn(self.chance.randint(1, 300))
         self.story.append("the end")
         self._end()
+
+    def _work(self):
+        self._leader().ask(*random_write(self.chance), db=self.chance.randrange(2))
 
     def _begin(self):
         for _ in range(3):
@@ -172,7 +179,7 @@ class Scenario:
 
     def add_job(self, _):
         leader = self._leader()
-        self.specs.append(random_spec(self.chance, len(self.specs), leader.clock.now_ms()))
+        self.specs.append(self.new_spec(self.chance, len(self.specs), leader.clock.now_ms()))
         leader.transact(*self.specs[-1].creation(), db=self.specs[-1].db)
 
     def pause_or_resume(self, _):
@@ -193,8 +200,11 @@ class Scenario:
 
     # Checks.
 
-    def _check(self, machine):
+    def _check_jobs(self, machine):
         check_jobs(machine.process, self.specs)
+
+    def _check(self, machine):
+        self._check_jobs(machine)
         data = contents(machine.process)
         position = machine.process.engine.journal.position()
         if position is not None:
@@ -216,14 +226,35 @@ class Scenario:
         primary.ask("REPLICAOF", "NO", "ONE")
         replicas[0].follow(primary)
         replicas[1].follow(self.chance.choice([primary, replicas[0]]))
-        waiting = {name: (job, job.tally.runs) for name, job in self._jobs_of(primary).items()}
-
-        def all_have_run():
-            return all(job.paused or job.tally.runs > runs for job, runs in waiting.values())
-
-        world.run_until(all_have_run, "every job to run again", ms=400)
+        waiting = [(job, job.tally.runs) for job in self._jobs_of(primary).values()]
+        world.run_until(lambda: self._have_run(primary, waiting), "every job to run again", ms=400)
         primary.process.config.set(CRON_ENABLED, False)
         world.settle(primary, *replicas)
         data = self._check(primary)
         for replica in replicas:
             assert self._check(replica) == data, f"replica {replica.port} has not converged"
+
+    def _have_run(self, primary, waiting):
+        return all(job.paused or job.tally.runs > runs for job, runs in waiting)
+
+
+class TaskScenario(Scenario):
+    """The same faults, with tasks in place of scripts."""
+
+    new_spec = staticmethod(random_task)
+
+    def __init__(self, seed):
+        super().__init__(seed)
+        self.runners = Runners(self.chance)
+        self.statuses = Counter()
+
+    def _work(self):
+        self.runners.work(self._leader())
+
+    def _check_jobs(self, machine):
+        self.statuses = check_tasks(machine.process, self.specs)
+
+    def _have_run(self, primary, waiting):
+        self.runners.finish_all(primary)
+        # A one-shot may also end by being too late.
+        return super()._have_run(primary, [(job, runs) for job, runs in waiting if job.timer])

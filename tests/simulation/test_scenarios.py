@@ -1,8 +1,10 @@
 import re
+from collections import Counter
 from functools import partial
 
 import pytest
 
+from keydbpy.datatypes.job_dossier import WAITING, Dossier
 from keydbpy.replication.history import History
 from tests.simulation.scenario import SeedFailed, run_seed
 from tests.simulation.workload import contents
@@ -10,12 +12,21 @@ from tests.simulation.world import Process
 
 SEEDS = 200
 BATCH = 20
+TASK_SEEDS = 20
 
 
 @pytest.mark.parametrize("first", range(0, SEEDS, BATCH))
 def test_every_slot_is_run_once_or_missed_and_replicas_converge(first):
     for seed in range(first, first + BATCH):
         assert run_seed(seed).specs
+
+
+def test_each_slot_of_a_task_has_one_outcome_and_no_stale_token_changes_anything():
+    seen = Counter()
+    for seed in range(TASK_SEEDS):
+        scenario = run_seed(seed, tasks=True)
+        seen += scenario.statuses + scenario.runners.counts
+    assert seen.keys() >= {b"ok", b"failed", b"lost", b"replaced", b"missed", "stale", "EXTEND"}
 
 
 def test_a_seed_tells_the_same_story_every_time():
@@ -26,10 +37,10 @@ def test_a_seed_tells_the_same_story_every_time():
     assert outcome(run_seed(7)) == outcome(run_seed(7))
 
 
-def first_failure():
+def first_failure(tasks=False):
     with pytest.raises(SeedFailed, match=r"seed \d+ failed") as failure:
         for seed in range(SEEDS):
-            run_seed(seed)
+            run_seed(seed, tasks)
     return str(failure.value)
 
 
@@ -60,3 +71,14 @@ def test_it_catches_a_replica_resuming_from_beyond_a_branch(monkeypatch):
 
     monkeypatch.setattr(History, "passes_through", passes_through)
     assert re.search("Cannot take the data|two data sets|converged", first_failure())
+
+
+def test_it_catches_a_run_that_is_offered_again_after_it_is_done(monkeypatch):
+    def close_only_first_attempts(dossier, run):
+        run.state, run.secret = WAITING, 0
+        if run.attempt == 1:
+            close(dossier, run)
+
+    close = Dossier.close
+    monkeypatch.setattr(Dossier, "close", close_only_first_attempts)
+    assert re.search("after it was done|has the outcomes", first_failure(tasks=True))

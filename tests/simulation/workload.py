@@ -88,7 +88,9 @@ def random_write(chance):
 
 def contents(process):
     """All of a server's data, in a form that can be compared."""
-    return {(db, key): (_plain(value), deadline) for db, key, value, deadline in process.entries()}
+    data = {(db, key): (_plain(value), deadline) for db, key, value, deadline in process.entries()}
+    letters = process.engine.dead_letters.all()
+    return data | {(db, letter.name, "dead"): letter.data for db, letter in letters}
 
 
 def _plain(value):
@@ -111,6 +113,8 @@ def check_jobs(process, specs):
         assert count == len(runs), f"{spec} has half of a run"
         _check_runs(spec, runs)
         _check_pauses(spec, lines)
+        is_dead = process.engine.dead_letters.find(spec.db, spec.name) is not None
+        assert is_dead == bool(spec.once and spec.failures and runs), f"{spec} and its dead letter"
         _check_counters(spec, job, runs, was_paused=b"pause" in lines)
 
 

@@ -9,3 +9,10 @@ METRICS_PORT = integer(
     high=MAX_PORT,
     mutable=False,
 )
+METRICS_JOBS = integer(
+    "metrics-jobs",
+    1000,
+    "How many jobs, and how many queues, have series of their own. With 0 the port shows no names.",
+    high=100_000,
+    mutable=False,
+)
