@@ -7,11 +7,12 @@ from dataclasses import dataclass, field, replace
 from difflib import unified_diff
 from typing import Any
 
-from keydbpy.cli import jobfile
+from keydbpy.cli import jobfile, libraries
+from keydbpy.cli.changing import Change, RefusedError
 from keydbpy.cli.definition import Definition, from_info
-from keydbpy.cli.failures import CliError
-from keydbpy.cli.output import decoded, show_json, visible
-from keydbpy.cli.remote import Fields, RefusedJobError, Remote
+from keydbpy.cli.failures import CliError, Exit
+from keydbpy.cli.output import confirm_removal, decoded, show_json, visible
+from keydbpy.cli.remote import Fields, Remote
 
 _MARKS = {"add": "+", "change": "~", "remove": "-", "skip": "!"}
 
@@ -26,36 +27,85 @@ class Step:
 
 
 def apply(remote: Remote, options: Namespace) -> None:
-    if options.match != b"*" and not options.prune:
-        raise CliError("--match goes with --prune")
-    wanted = {definition.name: definition for definition in jobfile.read(options.file)}
-    existing = {job["name"]: job for job in remote.infos(list(wanted))}
-    now = remote.now()
-    steps = [_step(definition, existing.get(name), now) for name, definition in wanted.items()]
-    if options.prune:
-        steps += [
-            Step(name, "remove") for name in remote.names(options.match) if name not in wanted
-        ]
+    if (options.match is not None or options.tag is not None) and not options.prune:
+        raise CliError("--match and --tag go with --prune")
+    contents = jobfile.read(options.files)
+    if options.prune and contents.libraries and not contents.jobs:
+        raise CliError("these files have only libraries, so --prune would remove every job")
+    steps, change = _plan(remote, contents, options)
+    dry_run = options.dry_run or options.check
     try:
-        remote.change(
-            [wanted[step.name] for step in steps if step.action in ("add", "change")],
-            [step.name for step in steps if step.action == "remove"],
-            commit=not options.dry_run,
-        )
-    except RefusedJobError as error:
-        raise CliError(f"{options.file}: {error}; nothing was changed", error.status) from None
+        if dry_run:
+            change.check(remote)
+        else:
+            confirm_removal(change.remove, "job", options.yes)
+            change.commit(remote)
+    except RefusedError as error:
+        lines = [
+            f"{contents.origins[about]}: {line}" if about in contents.origins else line
+            for about, line in zip(error.about, error.lines, strict=True)
+        ]
+        lines[-1] += "; nothing was changed"
+        raise CliError(lines, error.status) from None
     if options.json:
-        show_json({"applied": not options.dry_run, "jobs": [vars(step) for step in steps]})
+        listed = {kind: [vars(step) for step in steps[kind]] for kind in steps}
+        show_json({"applied": not dry_run, **listed})
     else:
-        _show(steps, options.dry_run)
+        _show(steps, dry_run)
+    if options.check and (change.store or change.remove or change.libraries):
+        raise CliError("the server differs from the files", Exit.DIFFERS)
 
 
 def export(remote: Remote, options: Namespace) -> None:
     if options.json:
         raise CliError("export writes TOML; `keydbpy jobs --json` gives JSON")
-    jobs = remote.infos(remote.names(options.match))
+    jobs = remote.infos(remote.names(options.match or b"*", options.tag))
     definitions = [replace(from_info(job), paused=job["state"] == b"paused") for job in jobs]
-    sys.stdout.buffer.write(jobfile.write(definitions).encode())
+    called = {definition.function.lower() for definition in definitions if definition.function}
+    code = {
+        library["library_name"]: libraries.in_one_spelling(library["library_code"])
+        for library in (remote.libraries() if called else ())
+        if called.intersection(map(bytes.lower, library["functions"]))
+    }
+    sys.stdout.buffer.write(jobfile.write(definitions, code).encode())
+
+
+def _plan(
+    remote: Remote, contents: jobfile.Contents, options: Namespace
+) -> tuple[dict[str, list[Step]], Change]:
+    existing = {job["name"]: job for job in remote.infos(list(contents.jobs))}
+    wanted = {name: _anchored(job, existing.get(name)) for name, job in contents.jobs.items()}
+    now = remote.now()
+    steps = [_step(definition, existing.get(name), now) for name, definition in wanted.items()]
+    if options.prune:
+        names = remote.names(options.match or b"*", options.tag)
+        steps += [Step(name, "remove") for name in names if name not in wanted]
+    loaded = {
+        library["library_name"]: library["library_code"]
+        for library in (remote.libraries() if contents.libraries else ())
+    }
+    loads = [_load(name, code, loaded.get(name)) for name, code in contents.libraries.items()]
+    change = Change(
+        [wanted[step.name] for step in steps if step.action in ("add", "change")],
+        [step.name for step in steps if step.action == "remove"],
+        {step.name: contents.libraries[step.name] for step in loads if step.action != "keep"},
+        {step.name: loaded[step.name] for step in loads if step.action == "change"},
+    )
+    return {"libraries": loads, "jobs": steps}, change
+
+
+def _anchored(wanted: Definition, job: Fields | None) -> Definition:
+    """`in` counts from when the job was added, and not anew from each `apply`."""
+    if wanted.in_ is None or job is None or job["at"] is None:
+        return wanted
+    return replace(wanted, in_=None, at=job["at"])
+
+
+def _load(name: bytes, code: bytes, loaded: bytes | None) -> Step:
+    if loaded is None:
+        return Step(name, "add")
+    old = libraries.in_one_spelling(loaded)
+    return Step(name, "keep") if old == code else Step(name, "change", {"code": (old, code)})
 
 
 def _step(wanted: Definition, job: Fields | None, now: int) -> Step:
@@ -77,15 +127,17 @@ def _step(wanted: Definition, job: Fields | None, now: int) -> Step:
     return Step(wanted.name, "change" if changes else "keep", changes)
 
 
-def _show(steps: list[Step], dry_run: bool) -> None:
-    for step in steps:
+def _show(steps: dict[str, list[Step]], dry_run: bool) -> None:
+    labelled = [("library ", step) for step in steps["libraries"]]
+    labelled += [("", step) for step in steps["jobs"]]
+    for label, step in labelled:
         if step.action != "keep":
             reason = " (skipped: its time has passed)" if step.action == "skip" else ""
-            print(f"{_MARKS[step.action]} {visible(step.name)}{reason}")
+            print(f"{_MARKS[step.action]} {label}{visible(step.name)}{reason}")
         for option, (old, new) in step.changes.items():
             for line in _difference(option, old, new):
                 print(f"    {visible(line)}")
-    counts = Counter(step.action for step in steps)
+    counts = Counter(step.action for _, step in labelled)
     if dry_run:
         summary = "Dry run: {add} to add, {change} to change, {remove} to remove, {keep} unchanged"
     else:
@@ -94,8 +146,8 @@ def _show(steps: list[Step], dry_run: bool) -> None:
 
 
 def _difference(option: str, old: Any, new: Any) -> list[str]:
-    if option == "script":
+    if option in ("script", "code"):
         before, after = (decoded(text or b"").expandtabs(4).split("\n") for text in (old, new))
-        return ["script:", *list(unified_diff(before, after, lineterm="", n=1))[2:]]
+        return [f"{option}:", *list(unified_diff(before, after, lineterm="", n=1))[2:]]
     was, now = ("(none)" if v is None else jobfile.written(option, v) for v in (old, new))
     return [f"{option}: {was} -> {now}"]

@@ -1,19 +1,39 @@
 """A job's definition: from what people write, from JOB INFO, and as a JOB SET request."""
 
-from collections.abc import Callable, Mapping
+import json
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from difflib import get_close_matches
+from datetime import UTC, date, tzinfo
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from keydbpy.cli import tables
+from keydbpy.cli.failures import Mistakes
 from keydbpy.cli.sources import read_source
-from keydbpy.cli.times import parse_duration, parse_moment
+from keydbpy.cli.times import parse_duration, parse_moment, parse_zone
 from keydbpy.protocol.text import as_utf8
 
-DURATIONS = ("every", "jitter", "backoff", "timeout")
+DURATIONS = ("every", "in", "jitter", "backoff", "timeout")
 MOMENTS = ("at", "start", "until")
-_SENT_AS_NAMED = ("every", "at", "cron", "tz", "start", "until", "limit", "jitter", "timeout")
+_SCHEDULES = ("every", "at", "cron", "in")
+_WORK = ("file", "script", "function", "queue")
+_SENT_AS_NAMED = (
+    *_SCHEDULES,
+    *("tz", "start", "until", "limit", "jitter", "timeout"),
+    *("overlap", "history", "pause-after", "note"),
+)
 _INFO_NAMES = {"retries": "retry-attempts", "backoff": "retry-backoff", "paused": "starts-paused"}
+_SYNONYMS = {
+    **dict.fromkeys(("timezone", "time-zone", "zone"), "tz"),
+    **dict.fromkeys(("schedule", "crontab"), "cron"),
+    **dict.fromkeys(("description", "comment"), "note"),
+    **dict.fromkeys(("exclude", "holidays"), "except"),
+    "interval": "every",
+    "delay": "in",
+    "task": "queue",
+    "attempts": "retries",
+}
 
 
 @dataclass(frozen=True)
@@ -23,17 +43,26 @@ class Definition:
     name: bytes
     every: int | None = None
     at: int | None = None
+    in_: int | None = None
     cron: bytes | None = None
     tz: bytes | None = None
+    except_: tuple[bytes, ...] = ()
     start: int | None = None
     until: int | None = None
     limit: int | None = None
     jitter: int = 0
     misfire: bytes = b"once"
+    overlap: bytes = b"skip"
     retries: int = 0
     backoff: int = 0
     timeout: int | None = None
+    pause_after: int | None = None
+    history: int = 10
     paused: bool = False
+    note: bytes = b""
+    tags: tuple[bytes, ...] = ()
+    queue: bytes | None = None
+    payload: bytes = b""
     keys: tuple[bytes, ...] = ()
     args: tuple[bytes, ...] = ()
     function: bytes | None = None
@@ -41,9 +70,11 @@ class Definition:
 
     def stated(self) -> dict[str, Any]:
         """The options that differ from their defaults."""
-        values = {field.name: (getattr(self, field.name), field.default) for field in fields(self)}
-        del values["name"]
-        return {option: value for option, (value, default) in values.items() if value != default}
+        return {
+            option: getattr(self, field.name)
+            for option, field in _FIELDS.items()
+            if option != "name" and getattr(self, field.name) != field.default
+        }
 
     def words(self) -> list[bytes | str | int]:
         """What follows the name in JOB SET."""
@@ -54,6 +85,12 @@ class Definition:
         words += ["misfire", self.misfire, "retry", self.retries, self.backoff]
         if self.paused:
             words.append("paused")
+        if self.except_:
+            words += ["except", b",".join(self.except_)]
+        for tag in self.tags:
+            words += ["tag", tag]
+        if self.queue is not None:
+            return [*words, "task", self.queue, self.payload]
         if self.function is None:
             words += ["eval", self.script or b""]
         else:
@@ -61,51 +98,75 @@ class Definition:
         return [*words, len(self.keys), *self.keys, *self.args]
 
 
+_FIELDS = {field.name.rstrip("_").replace("_", "-"): field for field in fields(Definition)}
+
+
 def from_info(info: Mapping[str, Any]) -> Definition:
-    values = {f.name: info[_INFO_NAMES.get(f.name, f.name)] for f in fields(Definition)}
-    values["keys"], values["args"] = tuple(values["keys"]), tuple(values["args"])
+    values = {option: info.get(_INFO_NAMES.get(option, option)) for option in _FIELDS}
     values["paused"] = bool(values["paused"])
-    return Definition(**_in_one_spelling(values))
+    return _in_one_spelling({option: v for option, v in values.items() if v is not None})
 
 
 def from_options(name: bytes, options: Mapping[str, object], directory: Path) -> Definition:
-    """From a job file's table or the flags of `jobs add`. Raises `ValueError` with the cause."""
-    values: dict[str, Any] = {"name": name}
-    for option, value in options.items():
-        if option not in READERS:
-            similar = get_close_matches(option.lower(), READERS, 1)
-            hint = f"; did you mean '{similar[0]}'?" if similar else ""
-            raise ValueError(f"unknown option '{option}'{hint}")
-        try:
-            values[option] = READERS[option](value)
-        except ValueError as error:
-            raise ValueError(f"{option}: {error}") from None
-    _check_combination(values)
-    if "file" in values:
-        values["script"] = read_source(directory / values.pop("file"))
-    return Definition(**_in_one_spelling(values))
+    """From a job file's table or the flags of `jobs add`. Raises `CliError` with every cause."""
+    mistakes = Mistakes()
+    local = "tz" in options
+    zone: tzinfo | None = UTC if local else None
+    with mistakes.at("tz"):
+        zone = parse_zone(word(options["tz"]).decode()) if local else None
+    readers = READERS | dict.fromkeys(MOMENTS, partial(parse_moment, zone=zone))
+    values = tables.read_options(options, readers, _SYNONYMS, mistakes)
+    values.setdefault("name", name)
+    _check_combination(options, mistakes)
+    if values.get("retries") and "backoff" not in options:
+        mistakes.add("retries needs backoff, the wait before the first retry")
+    with mistakes.at():
+        if "file" in values:
+            values["script"] = read_source(directory / values.pop("file"))
+        if "cron" not in values:
+            values.pop("tz", None)
+        definition = _in_one_spelling(values)
+    mistakes.raise_any()
+    return definition
 
 
-def _in_one_spelling(values: dict[str, Any]) -> dict[str, Any]:
+def _in_one_spelling(values: dict[str, Any]) -> Definition:
     """So that definitions that mean the same are equal. Lua reads CRLF as LF, even in strings."""
     if values.get("script"):
         values["script"] = as_utf8(values["script"]).replace(b"\r\n", b"\n")
-    if (values.get("tz") or b"").upper() == b"UTC":
-        values["tz"] = None
-    return values
+    if values.get("tz", b"").upper() == b"UTC":
+        del values["tz"]
+    if values.get("pause-after") == 0:
+        del values["pause-after"]
+    for option in ("keys", "args"):
+        values[option] = tuple(values.get(option, ()))
+    for option in ("except", "tags"):
+        values[option] = tuple(sorted(set(values.get(option, ()))))
+    return Definition(**{_FIELDS[option].name: value for option, value in values.items()})
 
 
-def _check_combination(values: dict[str, Any]) -> None:
-    for choices in (("every", "at", "cron"), ("file", "script", "function")):
-        if sum(option in values for option in choices) != 1:
-            raise ValueError("a job needs exactly one of {}, {} and {}".format(*choices))
-    if "tz" in values and "cron" not in values:
-        raise ValueError("tz goes only with cron")
-    if values.get("retries") and "backoff" not in values:
-        raise ValueError("retries needs backoff, the wait before the first retry")
+def _check_combination(options: Mapping[str, object], mistakes: Mistakes) -> None:
+    given = set(options)
+    meant = {
+        option if option in READERS else tables.meant_option(option, READERS, _SYNONYMS)
+        for option in given
+    }
+    for choices in (_SCHEDULES, _WORK):
+        tables.check_one_of("a job", choices, given, meant, mistakes)
+    if "tz" in given and "cron" not in meant:
+        if "except" in given:
+            mistakes.add("without cron, the dates of except are in UTC; take tz out")
+        elif not given.intersection(MOMENTS):
+            mistakes.add("tz goes only with cron, or with a time in at, start or until")
+    for option in ("payload", "overlap"):
+        if option in given and "queue" not in meant:
+            mistakes.add(f"{option} goes only with queue")
+    for option in ("keys", "args"):
+        if option in given and "queue" in given:
+            mistakes.add(f"a task has no {option}; put them in its payload")
 
 
-def _word(value: object) -> bytes:
+def word(value: object) -> bytes:
     if isinstance(value, dict) and list(value) == ["hex"] and isinstance(value["hex"], str):
         return bytes.fromhex(value["hex"])
     if isinstance(value, bool) or not isinstance(value, (str, int)):
@@ -114,15 +175,25 @@ def _word(value: object) -> bytes:
 
 
 def _words(value: object) -> tuple[bytes, ...]:
-    if not isinstance(value, list):
-        raise ValueError('it must be a list, such as ["a", "b"]')
-    return tuple(map(_word, value))
+    return tuple(map(word, tables.listed(value)))
 
 
-def _count(value: object) -> int:
-    if isinstance(value, bool) or not (str(value).isascii() and str(value).isdigit()):
-        raise ValueError(f"'{value}' is not a whole number")
-    return int(str(value))
+def _payload(value: object) -> bytes:
+    """A table or a list is sent as JSON."""
+    if not isinstance(value, (dict, list)) or list(value) == ["hex"] != value:
+        return word(value)
+    options: dict[str, Any] = {"ensure_ascii": False, "allow_nan": False}
+    return json.dumps(value, default=lambda moment: moment.isoformat(), **options).encode()
+
+
+def dates(value: object) -> tuple[bytes, ...]:
+    found = []
+    for text in (part for item in tables.listed(value) for part in str(item).split(",")):
+        try:
+            found.append(date.fromisoformat(text.strip()).isoformat().encode())
+        except ValueError:
+            raise ValueError(f"'{text}' is not a date such as 2027-12-25") from None
+    return tuple(found)
 
 
 def _truth(value: object) -> bool:
@@ -131,19 +202,23 @@ def _truth(value: object) -> bool:
     return value
 
 
-def _path(value: object) -> str:
-    if not isinstance(value, str):
-        raise ValueError("it must be a path, in quotes")
-    return value
+def _choice(choices: tuple[str, ...], value: object) -> bytes:
+    choice = str(value).strip().lower()
+    if choice not in choices:
+        raise ValueError(f"it must be {', '.join(choices[:-1])} or {choices[-1]}")
+    return choice.encode()
 
 
-READERS: dict[str, Callable[[object], object]] = {
+READERS: dict[str, tables.Reader] = {
     **dict.fromkeys(DURATIONS, parse_duration),
     **dict.fromkeys(MOMENTS, parse_moment),
-    **dict.fromkeys(("name", "cron", "tz", "script", "function"), _word),
-    **dict.fromkeys(("limit", "retries"), _count),
-    **dict.fromkeys(("keys", "args"), _words),
-    "misfire": lambda value: _word(value).strip().lower(),
+    **dict.fromkeys(("name", "cron", "tz", "script", "function", "queue", "note"), word),
+    **dict.fromkeys(("limit", "retries", "history", "pause-after"), tables.count),
+    **dict.fromkeys(("keys", "args", "tags"), _words),
+    "misfire": partial(_choice, ("once", "skip", "all")),
+    "overlap": partial(_choice, ("skip", "wait", "allow", "replace")),
+    "except": dates,
+    "payload": _payload,
     "paused": _truth,
-    "file": _path,
+    "file": tables.text,
 }

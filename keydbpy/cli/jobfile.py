@@ -1,37 +1,60 @@
-"""The TOML file of jobs that `jobs apply` reads and `jobs export` writes."""
+"""The TOML files of jobs that `jobs apply` reads and `jobs export` writes."""
 
 import re
-import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import tomli_w
 
-from keydbpy.cli.definition import DURATIONS, MOMENTS, Definition, from_options
-from keydbpy.cli.failures import CliError
-from keydbpy.cli.output import decoded, visible
-from keydbpy.cli.sources import read_source
+from keydbpy.cli import libraries, tables
+from keydbpy.cli.definition import DURATIONS, MOMENTS, READERS, Definition, from_options
+from keydbpy.cli.failures import CliError, Mistakes
+from keydbpy.cli.output import decoded
 from keydbpy.cli.times import as_datetime, spell_duration
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
-def read(path: Path) -> list[Definition]:
-    definitions: dict[bytes, Definition] = {}
-    for label, options in _tables(path).items():
-        try:
-            if not isinstance(options, dict):
-                raise ValueError("a job is a table: write [jobs.NAME] above its options")
-            definition = from_options(label.encode(), options, path.parent)
-            if definitions.setdefault(definition.name, definition) is not definition:
-                raise ValueError("an earlier job has the same name")
-        except ValueError as error:
-            raise CliError(f"{path}: job '{label}': {error}{_dot_hint(label, options)}") from None
-    return list(definitions.values())
+@dataclass
+class Contents:
+    """Of one or more files, by name."""
+
+    jobs: dict[bytes, Definition] = field(default_factory=dict)
+    libraries: dict[bytes, bytes] = field(default_factory=dict)
+    # The file of each ("job", name) and ("library", name).
+    origins: dict[tuple[str, bytes], Path] = field(default_factory=dict)
+
+    def claim(self, kind: str, name: bytes, path: Path) -> None:
+        if (kind, name) in self.origins:
+            raise ValueError(f"an earlier {kind} has the same name, in {self.origins[kind, name]}")
+        self.origins[kind, name] = path
 
 
-def write(definitions: list[Definition]) -> str:
-    tables: dict[str, dict[str, object]] = {}
+def read(paths: Sequence[Path]) -> Contents:
+    contents, mistakes = Contents(), Mistakes()
+    for path in paths:
+        with mistakes.at():
+            document = _document(path)
+            for label, options in document.get("libraries", {}).items():
+                with mistakes.at(f"{path}: library '{label}'"):
+                    tables.check_table("libraries", label, options, libraries.READERS)
+                    code = libraries.from_options(label, options, path.parent)
+                    contents.claim("library", label.encode(), path)
+                    contents.libraries[label.encode()] = code
+            for label, options in document.get("jobs", {}).items():
+                with mistakes.at(f"{path}: job '{label}'"):
+                    tables.check_table("jobs", label, options, READERS)
+                    definition = from_options(label.encode(), options, path.parent)
+                    contents.claim("job", definition.name, path)
+                    contents.jobs[definition.name] = definition
+    mistakes.raise_any()
+    return contents
+
+
+def write(definitions: list[Definition], code: Mapping[bytes, bytes]) -> str:
+    jobs: dict[str, dict[str, object]] = {}
     # Names that are text come first, so that each gets to be its own label.
     for definition in sorted(definitions, key=lambda job: (_text(job.name) is None, job.name)):
         options = {option: written(option, value) for option, value in definition.stated().items()}
@@ -41,10 +64,12 @@ def write(definitions: list[Definition]) -> str:
         if label is None:
             options["name"] = written("name", definition.name)
             label = _CONTROL.sub("?", decoded(definition.name))
-            while label in tables:
+            while label in jobs:
                 label += "_"
-        tables[label] = options
-    return tomli_w.dumps({"jobs": tables}, multiline_strings=True)
+        jobs[label] = options
+    loaded = {decoded(name): {"code": written("code", code[name])} for name in sorted(code)}
+    document = {"libraries": loaded, "jobs": jobs} if loaded else {"jobs": jobs}
+    return tomli_w.dumps(document, multiline_strings=True)
 
 
 def written(option: str, value: Any) -> object:
@@ -69,33 +94,11 @@ def _text(data: bytes) -> str | None:
     return None if _CONTROL.search(text) else text
 
 
-def _tables(path: Path) -> dict[str, object]:
-    try:
-        data = read_source(path)
-        document = tomllib.loads(data.decode())
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise CliError(f"{path}: line {line} is not UTF-8; save the file as UTF-8") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise CliError(f"{path}: {error}{_line_named(str(error), data)}") from None
-    except ValueError as error:
-        raise CliError(str(error)) from None
-    tables = document.pop("jobs", None)
-    # A file without the table is more likely an accident than a wish to prune everything.
-    if document or not isinstance(tables, dict):
-        found = f"unexpected '{next(iter(document))}'" if document else "no jobs"
-        raise CliError(f"{path}: {found}: each job is a table named [jobs.NAME]")
-    return tables
-
-
-def _dot_hint(label: str, options: object) -> str:
-    for option, value in options.items() if isinstance(options, dict) else ():
-        if isinstance(value, dict) and "hex" not in value:
-            return f' (a name with a dot needs quotes: [jobs."{label}.{option}"])'
-    return ""
-
-
-def _line_named(message: str, data: bytes) -> str:
-    """Seeing the line gives away what an editor hides, such as a no-break space."""
-    number = re.search(r"at line (\d+)", message)
-    return ": " + visible(data.split(b"\n")[int(number[1]) - 1], 60) if number else ""
+def _document(path: Path) -> dict[str, Any]:
+    document = tables.load(path)
+    for name, value in document.items():
+        if name not in ("jobs", "libraries") or not isinstance(value, dict):
+            raise CliError(f"{path}: unexpected '{name}': each job is a table named [jobs.NAME]")
+    if not document:
+        raise CliError(f"{path}: no jobs: each job is a table named [jobs.NAME]")
+    return document

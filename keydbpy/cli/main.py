@@ -12,17 +12,28 @@ from keydbpy.cli.failures import CliError, Exit
 from keydbpy.cli.output import visible
 from keydbpy.cli.remote import Remote
 
+_MOST_LINES = 100
+
 
 def main(words: list[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     options = arguments.parse(sys.argv[1:] if words is None else words)
     try:
-        with connect(options) as client:
-            options.action(Remote(client), options)
-        sys.stdout.flush()
+        try:
+            if "standalone" in options:
+                options.standalone(options)
+            else:
+                with connect(options) as client:
+                    options.action(Remote(client), options)
+        finally:
+            sys.stdout.flush()
     except CliError as error:
-        return _fail(str(error), error.status)
+        for line in error.lines[:_MOST_LINES]:
+            _fail(line, error.status)
+        if len(error.lines) > _MOST_LINES:
+            _fail(f"... and {len(error.lines) - _MOST_LINES} more", error.status)
+        return error.status
     except redis.AuthenticationError as error:
         return _fail(f"cannot log in: {error} (see -a and --user)", Exit.UNREACHABLE)
     except (redis.ConnectionError, redis.TimeoutError, redis.InvalidResponse) as error:

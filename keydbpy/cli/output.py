@@ -2,14 +2,17 @@
 
 import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from rich.console import Console, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
+from keydbpy.cli.failures import CliError, Exit
+
 # Output that goes to a file or a pipe is not folded to the width of a terminal.
 _PIPE_WIDTH = 1000
+_REMOVED_UNASKED = 10
 
 
 def decoded(data: bytes) -> str:
@@ -45,3 +48,13 @@ def show(renderable: RenderableType) -> None:
 
 def show_json(value: object) -> None:
     print(json.dumps(value, indent=2, default=decoded))
+
+
+def confirm_removal(names: Sequence[bytes], kind: str, confirmed: bool) -> None:
+    """Asks a person at a terminal before many go. Raises `CliError` unless the answer is yes."""
+    if confirmed or len(names) <= _REMOVED_UNASKED or not (sys.stdin and sys.stdin.isatty()):
+        return
+    some = ", ".join(visible(name, 40) for name in names[:3])
+    print(f"Remove {len(names)} {kind}s ({some}, ...)? [y/N] ", end="", file=sys.stderr, flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise CliError("nothing was changed", Exit.REFUSED)

@@ -1,11 +1,10 @@
 """The jobs of one database of a server."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import redis
 
-from keydbpy.cli.definition import Definition
 from keydbpy.cli.failures import CliError, Exit
 from keydbpy.cli.output import decoded
 
@@ -13,113 +12,105 @@ Fields = dict[str, Any]
 
 _PAGE = 500
 
-# A transaction would keep its other changes if one job were refused, so a script first tries
-# each definition with the NX or XX that makes it change nothing. KEYS are the jobs to store and
-# then those to remove. ARGV is "check" or "commit", then a count and that many words a job.
-_CHANGE = """
-local definitions, at = {}, 2
-while at <= #ARGV do
-    local last = at + tonumber(ARGV[at])
-    definitions[#definitions + 1] = {unpack(ARGV, at + 1, last)}
-    at = last + 1
-end
-local kinds = {}
-for i, name in ipairs(KEYS) do
-    kinds[i] = redis.call('TYPE', name).ok
-    if not definitions[i] then
-        if not redis.acl_check_cmd('DEL', name) then return {i, 'this user may not remove it'} end
-    elseif kinds[i] ~= 'cron' and kinds[i] ~= 'none' then
-        return {i, 'that key holds a ' .. kinds[i] .. ', which a job would replace'}
-    else
-        local never = kinds[i] == 'none' and 'XX' or 'NX'
-        local reply = redis.pcall('JOB', 'SET', name, never, unpack(definitions[i]))
-        if type(reply) == 'table' and reply.err then return {i, reply.err} end
-    end
-end
-if ARGV[1] == 'commit' then
-    for i, name in ipairs(KEYS) do
-        if definitions[i] then
-            redis.call('JOB', 'SET', name, unpack(definitions[i]))
-        elseif kinds[i] == 'cron' then
-            redis.call('DEL', name)
-        end
-    end
-end
-"""
-
-
-class RefusedJobError(CliError):
-    def __init__(self, name: bytes, reason: bytes) -> None:
-        message = f"job '{decoded(name)}': {decoded(reason).removeprefix('ERR ')}"
-        super().__init__(message, Exit.REFUSED)
-
 
 class Remote:
     def __init__(self, client: redis.Redis) -> None:
-        self._client: Any = client
+        self.client: Any = client
+        self.db = int(client.connection_pool.connection_kwargs.get("db", 0))
 
     def job(self, *words: bytes | str | int) -> Any:
-        return self._client.execute_command("JOB", *words)
+        return self.client.execute_command("JOB", *words)
+
+    def rows(self, *words: bytes | str | int) -> list[Fields]:
+        """For a JOB request whose reply is an array of maps."""
+        return [_fields(row) for row in self.job(*words)]
 
     def now(self) -> int:
         """The server's clock, in Unix ms."""
-        seconds, microseconds = self._client.time()
+        seconds, microseconds = self.client.time()
         return int(seconds * 1000 + microseconds // 1000)
 
     def figures(self, *sections: str) -> Fields:
-        return dict(self._client.info(*sections))
+        return dict(self.client.info(*sections))
 
-    def names(self, pattern: bytes = b"*", state: str | None = None) -> list[bytes]:
-        filters: list[bytes | str] = ["MATCH", pattern, *(["STATE", state] if state else [])]
+    def others(self, numbers: Sequence[int]) -> Iterator["Remote"]:
+        """Those databases. Each is usable until the next is asked for."""
+        pool = self.client.connection_pool
+        for db in numbers:
+            if db == self.db:
+                yield self
+                continue
+            settings = pool.connection_kwargs | {"db": db}
+            own = redis.ConnectionPool(connection_class=pool.connection_class, **settings)
+            with redis.Redis.from_pool(own) as client:
+                yield Remote(client)
+
+    def names(
+        self,
+        pattern: bytes = b"*",
+        tag: bytes | None = None,
+        state: str | None = None,
+        dead: bool = False,
+    ) -> list[bytes]:
+        filters: list[bytes | str] = ["MATCH", pattern]
+        filters += ["STATE", state] if state else []
+        filters += [] if tag is None else ["TAG", tag]
         names: set[bytes] = set()
         cursor = 0
         while True:
-            cursor, page = self.job("LIST", cursor, "COUNT", _PAGE, *filters)
+            cursor, page = self.job("DEAD" if dead else "LIST", cursor, "COUNT", _PAGE, *filters)
             names.update(page)
             if int(cursor) == 0:
                 return sorted(names)
 
-    def infos(self, names: Sequence[bytes]) -> list[Fields]:
-        """JOB INFO of those names that are jobs now."""
-        found = []
+    def for_each(self, verb: str, names: Sequence[bytes], *words: str) -> Iterator[Any]:
+        """The reply to `JOB verb name words` for each name. An error is a reply too."""
         for start in range(0, len(names), _PAGE):
-            pipeline = self._client.pipeline(transaction=False)
+            pipeline = self.client.pipeline(transaction=False)
             for name in names[start : start + _PAGE]:
-                pipeline.execute_command("JOB", "INFO", name)
-            for reply in pipeline.execute(raise_on_error=False):
-                if isinstance(reply, list):
-                    found.append(_fields(reply))
-                elif reply is not None and not str(reply).startswith("WRONGTYPE"):
-                    raise reply
-        return found
+                pipeline.execute_command("JOB", verb, name, *words)
+            yield from pipeline.execute(raise_on_error=False)
+
+    def infos(self, names: Sequence[bytes], dead: bool = False) -> Iterator[Fields]:
+        """JOB INFO of those names that are jobs now, or dead letters."""
+        for reply in self.for_each("INFO", names, *(["DEAD"] if dead else [])):
+            if isinstance(reply, list):
+                job = _fields(reply)
+                job["open-runs"] = [_fields(run) for run in job["open-runs"]]
+                job["backfill"] = job["backfill"] and _fields(job["backfill"])
+                yield job
+            elif reply is not None and not str(reply).startswith("WRONGTYPE"):
+                raise reply
+
+    def find(self, name: bytes, dead: bool = False) -> Fields | None:
+        return next(self.infos([name], dead), None)
 
     def info(self, name: bytes) -> Fields:
-        found = self.infos([name])
-        if not found:
+        job = self.find(name)
+        if job is None:
             raise CliError(f"there is no job '{decoded(name)}'", Exit.NO_SUCH_JOB)
-        return found[0]
+        return job
 
-    def history(self, name: bytes) -> list[Fields]:
+    def history(self, name: bytes, *filters: str | int) -> list[Fields]:
         """A job that has ended keeps its history for a while."""
         try:
-            return [_fields(run) for run in self.job("HISTORY", name)]
+            return self.rows("HISTORY", name, *filters)
         except redis.ResponseError as error:
             if str(error).startswith("WRONGTYPE"):
                 return []
             raise
 
-    def change(self, store: list[Definition], remove: list[bytes], commit: bool = True) -> None:
-        """All or nothing. Without `commit` the server only checks that it would accept all."""
-        names = [definition.name for definition in store] + remove
-        if not names:
-            return
-        words: list[bytes | str | int] = ["commit" if commit else "check"]
-        for definition in store:
-            own = definition.words()
-            words += [len(own), *own]
-        refusal = self._client.eval(_CHANGE, len(names), *names, *words)
-        if refusal is not None:
-            raise RefusedJobError(names[refusal[0] - 1], refusal[1])
+    def libraries(self) -> list[Fields]:
+        """Each has `library_name`, `library_code` and the names of its `functions`."""
+        found = list(map(_fields, self.client.execute_command("FUNCTION", "LIST", "WITHCODE")))
+        for library in found:
+            library["functions"] = [_fields(function)["name"] for function in library["functions"]]
+        return found
+
+
+def is_busy(error: redis.RedisError) -> bool:
+    """Whether a script or a job holds the server up."""
+    return str(error).startswith("BUSY ")
 
 
 def _fields(flat: list[Any]) -> Fields:

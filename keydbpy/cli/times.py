@@ -1,7 +1,11 @@
 """Durations and moments, as people write and read them. Both are held in milliseconds."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
+from zoneinfo import ZoneInfo
+
+from keydbpy.cron.zones import zone_named
+from keydbpy.protocol.replies import CommandError
 
 _UNITS = {"d": 86_400_000, "h": 3_600_000, "m": 60_000, "s": 1000, "ms": 1}
 _PART = re.compile(r"([0-9]{1,16}) ?(ms|[dhms]) ?")
@@ -21,7 +25,16 @@ def parse_duration(value: object) -> int:
     return sum(int(count) * _UNITS[unit] for count, unit in _PART.findall(text))
 
 
-def parse_moment(value: object) -> int:
+def parse_zone(name: str) -> ZoneInfo:
+    """By the server's list of names, in any letter case."""
+    try:
+        return ZoneInfo(zone_named(name.encode(errors="replace")).name.decode())
+    except CommandError as error:
+        raise ValueError(str(error).removeprefix("ERR ")) from None
+
+
+def parse_moment(value: object, zone: tzinfo | None = None) -> int:
+    """A time without an offset is in `zone`, and needs one."""
     text = str(value).strip()
     if re.fullmatch(r"[0-9]{1,16}", text):
         if 0 < int(text) < _LOOKS_LIKE_SECONDS:
@@ -32,8 +45,23 @@ def parse_moment(value: object) -> int:
     except ValueError:
         raise ValueError(f"'{text}' is not a time such as 2027-03-01T09:00:00Z") from None
     if moment.tzinfo is None:
-        raise ValueError(f"'{text}' needs a time of day with Z or an offset such as +01:00")
+        if zone is None:
+            raise ValueError(f"'{text}' needs Z, an offset such as +01:00, or a zone in tz")
+        moment = moment.replace(tzinfo=zone)
+        if moment.utcoffset() != moment.replace(fold=1).utcoffset():
+            raise ValueError(f"the clocks of {zone} skip or repeat '{text}'; give an offset")
     return (moment - _EPOCH) // _MILLISECOND
+
+
+def parse_bound(value: str, zone: tzinfo | None, is_end: bool) -> int:
+    """One end of a range. A date alone stands for all of that day."""
+    if zone is None or not re.fullmatch(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", value):
+        return parse_moment(value, zone)
+    try:
+        midnight = datetime.fromisoformat(value).replace(tzinfo=zone) + timedelta(days=is_end)
+    except (ValueError, OverflowError):
+        raise ValueError(f"'{value}' is not a date such as 2027-03-01") from None
+    return (midnight - _EPOCH) // _MILLISECOND - is_end
 
 
 def spell_duration(ms: int, parts: int = len(_UNITS)) -> str:
@@ -51,12 +79,17 @@ def as_datetime(ms: int) -> datetime | int:
     return _EPOCH + ms * _MILLISECOND if ms <= _LAST_DATE else ms
 
 
-def spell_moment(ms: int) -> str:
-    """In this machine's time zone."""
+def spell_moment(ms: int, zone: tzinfo | None) -> str:
+    """Without a zone, in this machine's."""
     moment = as_datetime(ms)
     if isinstance(moment, int):
         return f"Unix ms {ms}"
-    return moment.astimezone().strftime("%Y-%m-%d %H:%M:%S %Z")
+    return moment.astimezone(zone).strftime("%Y-%m-%d %H:%M:%S %Z")
+
+
+def spell_weekday(ms: int, zone: tzinfo) -> str:
+    moment = as_datetime(ms)
+    return "" if isinstance(moment, int) else moment.astimezone(zone).strftime("%a")
 
 
 def spell_distance(ms: int, now: int) -> str:
@@ -70,4 +103,6 @@ def spell_microseconds(microseconds: int) -> str:
         return f"{microseconds}us"
     if microseconds < 1_000_000:
         return f"{microseconds / 1000:.1f}".removesuffix(".0") + "ms"
+    if microseconds >= 100_000_000:
+        return spell_duration(microseconds // 1000, parts=2)
     return f"{microseconds / 1_000_000:.1f}".removesuffix(".0") + "s"

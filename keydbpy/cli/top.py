@@ -4,7 +4,9 @@ import sys
 import time
 from argparse import Namespace
 from collections.abc import Iterator
+from contextlib import suppress
 
+import redis
 from rich.console import Group, RenderableType
 from rich.live import Live
 from rich.table import Table
@@ -22,21 +24,28 @@ _SECTIONS = ("server", "clients", "memory", "workers", "cron")
 
 
 def top(remote: Remote, options: Namespace) -> None:
-    frames = _frames(remote, options.interval / 1000)
+    seconds = options.interval / 1000
     if options.json:
-        show_json(next(frames))
+        show_json(next(_frames(remote, seconds)))
     elif options.once or not sys.stdout.isatty():
-        show(draw(next(frames)))
+        show(draw(next(_frames(remote, seconds))))
     else:
-        try:
-            with Live(
-                draw(next(frames)), console=console(), screen=True, auto_refresh=False
-            ) as live:
+        with suppress(KeyboardInterrupt):
+            first = draw(next(_frames(remote, seconds)))
+            with Live(first, console=console(), screen=True, auto_refresh=False) as live:
                 live.refresh()
-                for frame in frames:
-                    live.update(draw(frame), refresh=True)
-        except KeyboardInterrupt:
-            pass
+                for view in _views(remote, seconds):
+                    live.update(view, refresh=True)
+
+
+def _views(remote: Remote, seconds: float) -> Iterator[RenderableType]:
+    """They go on while the server restarts or is busy."""
+    while True:
+        try:
+            yield from map(draw, _frames(remote, seconds))
+        except redis.RedisError as error:
+            yield Text(f"No answer; trying again: {visible(str(error))}", style="red")
+            time.sleep(min(seconds, 1.0))
 
 
 def _frames(remote: Remote, seconds: float) -> Iterator[Fields]:
@@ -67,24 +76,37 @@ def summarise(before: Fields, after: Fields, seconds: float) -> Fields:
 
 
 def _rankings(remote: Remote) -> Fields:
-    soonest, failing, slowest = (
-        remote.job("TOP", ranking, "COUNT", _ROWS) for ranking in ("SOONEST", "FAILING", "SLOWEST")
-    )
-    failed = remote.infos([name for name, _ in failing])
+    def ranked(ranking: str, figure: str) -> list[Fields]:
+        rows = remote.job("TOP", ranking, "COUNT", _ROWS, "ALLDB")
+        return [{"name": name, figure: value, "db": db} for name, value, db in rows]
+
+    failing = ranked("FAILING", "failures")
+    for each in remote.others(sorted({job["db"] for job in failing})):
+        for job in failing:
+            if job["db"] == each.db:
+                info = each.find(job["name"]) or {}
+                untaken = info.get("last-status") == b"untaken"
+                job["last-error"] = b"no runner takes it" if untaken else info.get("last-error")
     return {
-        "upcoming": [{"name": name, "next-run": when} for name, when in soonest],
-        "failing": [{f: job[f] for f in ("name", "failures", "last-error")} for job in failed],
-        "slowest": [{"name": name, "duration-us": longest} for name, longest in slowest],
+        "db": remote.db,
+        "upcoming": ranked("SOONEST", "next-run"),
+        "failing": failing,
+        "slowest": ranked("SLOWEST", "duration-us"),
     }
 
 
 def draw(frame: Fields) -> RenderableType:
     info = frame["info"]
     now = info["server_time_usec"] // 1000
-    upcoming = [(_name(job), wording.next_run(job, now)) for job in frame["upcoming"]]
-    slowest = [(_name(job), spell_microseconds(job["duration-us"])) for job in frame["slowest"]]
+
+    def name(job: Fields) -> str:
+        place = "" if job["db"] == frame["db"] else f" (db {job['db']})"
+        return visible(job["name"], _NAME_WIDTH) + place
+
+    upcoming = [(name(job), wording.next_run(job, now)) for job in frame["upcoming"]]
+    slowest = [(name(job), spell_microseconds(job["duration-us"])) for job in frame["slowest"]]
     failing = [
-        (_name(job), str(job["failures"]), wording.error(job["last-error"] or b""))
+        (name(job), str(job["failures"]), wording.error(job["last-error"] or b""))
         for job in frame["failing"]
     ]
     grid = Table.grid(padding=(1, 4))
@@ -101,7 +123,8 @@ def _headline(frame: Fields) -> Text:
         "keydbpy {keydbpy_version}, up {}, {connected_clients} client(s), {used_memory_human}, "
         "scheduler {cron_status}".format(uptime, **info),
         "{cron_jobs} job(s): {cron_jobs_active} active, {cron_jobs_paused} paused, "
-        "{cron_jobs_failing} failing".format(**info),
+        "{cron_jobs_failing} failing; {cron_dead_letters} dead letter(s); "
+        "{cron_tasks_running} task(s) running, {cron_tasks_waiting} waiting".format(**info),
         "{} run(s)/s, {cron_failures} failed, {cron_missed} missed; late by p50 {}, p99 {}, "
         "max {}".format(frame["runs-per-second"], *late, **info),
     ]
@@ -132,7 +155,3 @@ def _lateness(info: Fields) -> Table:
 def _bar(value: int, most: int) -> Text:
     length = -(-value * _BAR_WIDTH // most) if most else 0
     return Text(("#" * length).ljust(_BAR_WIDTH), style="cyan")
-
-
-def _name(job: Fields) -> str:
-    return visible(job["name"], _NAME_WIDTH)

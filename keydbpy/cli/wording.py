@@ -1,6 +1,6 @@
 """A job's schedule and results in words."""
 
-from datetime import datetime
+from datetime import datetime, tzinfo
 
 from cronsim import CronSim, CronSimError
 from rich.text import Text
@@ -16,24 +16,33 @@ from keydbpy.cli.times import (
 from keydbpy.cron.expression import MACROS
 
 _ERROR_WIDTH = 60
-_STYLES = {"active": "green", "ok": "green", "paused": "yellow", "skipped": "yellow"}
+_STYLES = {
+    **dict.fromkeys(("active", "ok"), "green"),
+    **dict.fromkeys(("paused", "skipped", "missed", "lost", "replaced", "ended"), "yellow"),
+}
 
 
-def schedule(job: Fields) -> str:
+def schedule(job: Fields, zone: tzinfo | None) -> str:
     if job["every"]:
         return f"every {spell_duration(job['every'])}"
     if job["cron"] is None:
-        return f"once, at {spell_moment(job['at'])}"
-    expression = visible(b" ".join(job["cron"].split()))
+        return f"once, at {spell_moment(job['at'], zone)}"
+    return calendar(job["cron"], visible(job["tz"]))
+
+
+def calendar(cron: bytes, zone_name: str) -> str:
+    expression = visible(b" ".join(cron.split()))
     try:
         words = CronSim(MACROS.get(expression.lower(), expression), datetime.min).explain()
     except CronSimError:
         words = expression
-    return f"{words[0].lower()}{words[1:]} ({visible(job['tz'])})"
+    return f"{words[0].lower()}{words[1:]} ({zone_name})"
 
 
 def next_run(job: Fields, now: int) -> str:
     when = job["next-run"]
+    if job.get("open-runs") and when is None:
+        return visible(job["open-runs"][0]["state"])
     if when is None:
         return "-"
     return spell_distance(when, now) if when > now else "due"
@@ -42,6 +51,8 @@ def next_run(job: Fields, now: int) -> str:
 def last_result(job: Fields, now: int) -> Text:
     if job["last-status"] is None:
         return Text("-")
+    if job["last-status"] == b"untaken":
+        return status(b"untaken").append(f": no runner takes from {visible(job['queue'], 40)}")
     words = status(job["last-status"])
     if job["last-run"] is not None and job["last-status"] != b"refused":
         words.append(f" {spell_distance(min(job['last-run'], now), now)}")

@@ -1,0 +1,161 @@
+"""The runner's connections. Only this module knows which node has a queue or a job."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+import redis
+import redis.asyncio
+from redis.asyncio.retry import Retry
+from redis.asyncio.sentinel import Sentinel
+from redis.backoff import NoBackoff
+
+from keydbpy.runner.task import Outcome, Queue, Task
+
+log = logging.getLogger(__name__)
+
+# A runner that is told to stop lets its JOB TAKE end, so that no task is lost with the reply.
+_BLOCK_MS = 1000
+_REPLY_SECONDS = 5
+_ASK_SENTINELS_SECONDS = 0.5
+# Beside the one for each queue's JOB TAKE.
+_REPORTING_CONNECTIONS = 16
+_CONNECTION_CLASSES = {
+    redis.Connection: redis.asyncio.Connection,
+    redis.SSLConnection: redis.asyncio.SSLConnection,
+    redis.UnixDomainSocketConnection: redis.asyncio.UnixDomainSocketConnection,
+}
+
+
+class StaleError(Exception):
+    """The task is no longer this runner's."""
+
+
+@dataclass(frozen=True)
+class Sentinels:
+    addresses: list[tuple[str, int]]
+    # The name under which they watch the primary.
+    primary: str
+    password: str | None
+
+
+class Link:
+    """No request is repeated here. Each raises `RedisError` if it has not been done for sure."""
+
+    def __init__(
+        self, settings: Mapping[str, Any], sentinels: Sentinels | None, queue_count: int
+    ) -> None:
+        """The settings are those of a `redis.ConnectionPool`. Raises `TypeError` for others."""
+        self._settings: dict[str, Any] = {
+            **settings,
+            "connection_class": _CONNECTION_CLASSES[
+                settings.get("connection_class", redis.Connection)
+            ],
+            "retry": Retry(NoBackoff(), 0),
+            "socket_timeout": _REPLY_SECONDS,
+            "socket_connect_timeout": _REPLY_SECONDS,
+            "max_connections": queue_count + _REPORTING_CONNECTIONS,
+        }
+        pool: Any = redis.asyncio.BlockingConnectionPool(**self._settings)
+        pool.make_connection()
+        self._sentinels = sentinels
+        self._client: Any = None
+        self._why_no_client = "the sentinels have not answered yet"
+
+    @asynccontextmanager
+    async def opened(self) -> AsyncIterator[None]:
+        following = self._sentinels and asyncio.create_task(self._follow(self._sentinels))
+        if not following:
+            await self._move_to()
+        try:
+            yield
+        finally:
+            if following:
+                following.cancel()
+                await asyncio.wait([following])
+            await _close(self._client)
+
+    async def take(self, queue: Queue, count: int) -> list[Task]:
+        """Waits a while for the first."""
+        words = ("COUNT", count, "LEASE", queue.lease_ms, "BLOCK", _BLOCK_MS)
+        replies = await self._job("TAKE", queue.name, *words)
+        return [_task(queue, dict(zip(flat[::2], flat[1::2], strict=True))) for flat in replies]
+
+    async def extend(self, task: Task, lease_ms: int) -> int:
+        """Returns the ms that the run has left. Raises `StaleError`."""
+        return int(await self._job("EXTEND", task.job, task.token, "LEASE", lease_ms))
+
+    async def report(self, task: Task, outcome: Outcome) -> None:
+        """May be sent again. Raises `StaleError`."""
+        if outcome.ok:
+            result = ["RESULT", outcome.text] if outcome.text else []
+            await self._job("DONE", task.job, task.token, *result)
+        else:
+            final = ["FINAL"] if outcome.final else []
+            await self._job("FAIL", task.job, task.token, outcome.text, *final)
+
+    async def _job(self, *words: object) -> Any:
+        if self._client is None:
+            raise redis.ConnectionError(self._why_no_client)
+        try:
+            return await self._client.execute_command("JOB", *words)
+        except redis.ResponseError as error:
+            if str(error).startswith("STALE"):
+                raise StaleError(str(error).removeprefix("STALE").strip()) from None
+            raise
+
+    async def _move_to(self, **address: Any) -> None:
+        pool = redis.asyncio.BlockingConnectionPool(**{**self._settings, **address})
+        old, self._client = self._client, redis.asyncio.Redis.from_pool(pool)
+        await _close(old)
+
+    async def _follow(self, sentinels: Sentinels) -> None:
+        """Asks all the time: a primary that they have replaced may be alive, and not know it."""
+        tls = {name: value for name, value in self._settings.items() if name.startswith("ssl_")}
+        options = tls | {
+            "ssl": self._settings["connection_class"] is redis.asyncio.SSLConnection,
+            "password": sentinels.password,
+            "protocol": 2,
+            "retry": self._settings["retry"],
+            "socket_timeout": _ASK_SENTINELS_SECONDS,
+            "socket_connect_timeout": _ASK_SENTINELS_SECONDS,
+        }
+        group: Any = Sentinel(sentinels.addresses, sentinel_kwargs=options)  # type: ignore[no-untyped-call,unused-ignore]
+        current = None
+        try:
+            while True:
+                try:
+                    host, port = await group.discover_master(sentinels.primary)
+                except redis.RedisError as error:
+                    self._why_no_client = f"the sentinels name no primary: {error}"
+                else:
+                    if current != (host, port):
+                        current = (host, port)
+                        log.info("the primary is %s:%s", host, port)
+                        await self._move_to(host=host, port=port)
+                await asyncio.sleep(_ASK_SENTINELS_SECONDS)
+        finally:
+            for client in group.sentinels:
+                await _close(client)
+
+
+def is_lasting(error: redis.RedisError) -> bool:
+    """Whether waiting would not help, as it does while a server loads, is busy or fails over."""
+    wrong_place = ("unknown command", "unknown subcommand", "DB index is out of range")
+    return isinstance(
+        error, (redis.AuthenticationError, redis.exceptions.NoPermissionError)
+    ) or str(error).startswith(wrong_place)
+
+
+def _task(queue: Queue, fields: dict[bytes, Any]) -> Task:
+    names = (b"job", b"id", b"token", b"due", b"attempt", b"payload")
+    return Task(queue.name, *(fields[name] for name in names))
+
+
+async def _close(client: Any) -> None:
+    if client is not None:
+        with suppress(redis.RedisError, OSError):
+            await client.aclose()
