@@ -174,6 +174,7 @@ def _report(remote: Remote, options: Namespace, outcome: str) -> None:
             raise
         job, now = None, 0
     next_run = job["next-run"] if job else None
+    wording.warn([job] if job else [])
     if options.json:
         show_json({"name": options.name, "result": outcome.split()[0], "next-run": next_run})
     elif job and next_run is not None:

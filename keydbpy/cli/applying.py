@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from difflib import unified_diff
 from typing import Any
 
-from keydbpy.cli import jobfile, libraries
+from keydbpy.cli import jobfile, libraries, wording
 from keydbpy.cli.changing import Change, RefusedError
 from keydbpy.cli.definition import Definition, from_info
 from keydbpy.cli.failures import CliError, Exit
@@ -47,6 +47,8 @@ def apply(remote: Remote, options: Namespace) -> None:
         ]
         lines[-1] += "; nothing was changed"
         raise CliError(lines, error.status) from None
+    if not dry_run:
+        wording.warn(remote.infos([definition.name for definition in change.store]))
     if options.json:
         listed = {kind: [vars(step) for step in steps[kind]] for kind in steps}
         show_json({"applied": not dry_run, **listed})

@@ -99,7 +99,7 @@ def _standalone(
 
 def _add_jobs(jobs: ArgumentParser) -> None:
     _add_listing(jobs)
-    jobs.add_argument("--state", choices=("active", "paused", "failing"), type=str.lower)
+    jobs.add_argument("--state", choices=("active", "paused", "failing", "held"), type=str.lower)
     jobs.add_argument("--sort", choices=("name", *views.ORDERS), type=str.lower)
     commands = jobs.add_subparsers(metavar="ACTION")
     _add_definition(_command(commands, "add", actions.add, "add a script, function or task"))

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from datetime import UTC, date, tzinfo
 from functools import partial
@@ -12,6 +13,8 @@ from keydbpy.cli import tables
 from keydbpy.cli.failures import Mistakes
 from keydbpy.cli.sources import read_source
 from keydbpy.cli.times import parse_duration, parse_moment, parse_zone
+from keydbpy.cron.dialects import read_schedule
+from keydbpy.protocol.replies import CommandError
 from keydbpy.protocol.text import as_utf8
 
 DURATIONS = ("every", "in", "jitter", "backoff", "timeout")
@@ -134,7 +137,12 @@ def _in_one_spelling(values: dict[str, Any]) -> Definition:
     """So that definitions that mean the same are equal. Lua reads CRLF as LF, even in strings."""
     if values.get("script"):
         values["script"] = as_utf8(values["script"]).replace(b"\r\n", b"\n")
-    if values.get("tz", b"").upper() == b"UTC":
+    if values.get("cron"):
+        # What is wrong with it is left for the server to say.
+        with suppress(CommandError):
+            every, cron, zone = read_schedule(values["cron"], values.get("tz"))
+            values |= {"every": every or None, "cron": cron or None, "tz": None if every else zone}
+    if (values.get("tz") or b"").upper() == b"UTC":
         del values["tz"]
     if values.get("pause-after") == 0:
         del values["pause-after"]

@@ -82,6 +82,8 @@ def _details(job: Fields, now: int, zone: tzinfo | None) -> list[tuple[str, str 
         ("created", moment(job["created"])),
         ("user", visible(job["user"])),
     ]
+    if job["warning"]:
+        rows.append(("warning", visible(job["warning"])))
     if backfill := job["backfill"]:
         span = f"{spell_moment(backfill['next'], zone)} to {spell_moment(backfill['to'], zone)}"
         rows.append(("backfill", f"{backfill['left']} slot(s) left, {span}"))

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import IntEnum
 
+from keydbpy.protocol.replies import CommandError
+
 
 class Exit(IntEnum):
     REFUSED = 1
@@ -25,11 +27,11 @@ class CliError(Exception):
 
 @contextmanager
 def reading_arguments() -> Iterator[None]:
-    """Makes a `ValueError` the user's mistake."""
+    """Makes a `ValueError`, or a refusal by the server's own parsers, the user's mistake."""
     try:
         yield
-    except ValueError as error:
-        raise CliError(str(error)) from None
+    except (ValueError, CommandError) as error:
+        raise CliError(str(error).removeprefix("ERR ")) from None
 
 
 class Mistakes:

@@ -17,6 +17,7 @@ from keydbpy.cli.definition import dates
 from keydbpy.cli.failures import CliError, reading_arguments
 from keydbpy.cli.output import decoded, show, show_json, table, visible
 from keydbpy.cli.remote import Fields, Remote
+from keydbpy.cron.dialects import read_schedule
 from keydbpy.cli.times import (
     parse_bound,
     parse_zone,
@@ -104,6 +105,8 @@ def preview(remote: Remote, options: Namespace) -> None:
                 raise CliError(f"job '{decoded(expression)}' has no calendar to preview")
             expression, excepted = job["cron"], (*excepted, *job["except"])
             zone = parse_zone(decoded(job["tz"]))
+        elif named := read_schedule(expression, None).zone:
+            zone = parse_zone(decoded(named))
         words: list[Any] = ["TZ", str(zone), "COUNT", options.count]
         if options.first is not None:
             words += ["FROM", parse_bound(options.first, options.tz or zone, is_end=False)]
@@ -167,6 +170,7 @@ def _list(
     _show(jobs, options, headers, row, "No dead letters." if dead else "No jobs.")
     if options.json:
         return
+    wording.warn(jobs)
     if total > (options.rows or _TABLE_ROWS):
         print(f"... and {total - len(jobs)} more; see --rows, --match and --tag")
     if not jobs and not options.all_dbs:

@@ -1,5 +1,7 @@
 """A job's schedule and results in words."""
 
+import sys
+from collections.abc import Iterable
 from datetime import datetime, tzinfo
 
 from cronsim import CronSim, CronSimError
@@ -13,7 +15,7 @@ from keydbpy.cli.times import (
     spell_microseconds,
     spell_moment,
 )
-from keydbpy.cron.expression import MACROS
+from keydbpy.cron.dialects import MACROS
 
 _ERROR_WIDTH = 60
 _STYLES = {
@@ -35,8 +37,19 @@ def calendar(cron: bytes, zone_name: str) -> str:
     try:
         words = CronSim(MACROS.get(expression.lower(), expression), datetime.min).explain()
     except CronSimError:
-        words = expression
+        return f"{expression} ({zone_name})"
     return f"{words[0].lower()}{words[1:]} ({zone_name})"
+
+
+def warn(jobs: Iterable[Fields]) -> None:
+    """On standard error. Jobs that have the same warning share a line."""
+    names: dict[bytes, list[bytes]] = {}
+    for job in jobs:
+        if job.get("warning"):
+            names.setdefault(job["warning"], []).append(job["name"])
+    for warning, (first, *others) in names.items():
+        more = f" and {len(others)} more" if others else ""
+        print(f"warning: {visible(first)}{more}: {visible(warning)}", file=sys.stderr)
 
 
 def next_run(job: Fields, now: int) -> str:
