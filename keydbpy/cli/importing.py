@@ -1,7 +1,6 @@
 """`keydbpy jobs import-crontab`: a job and a queue for each line of a crontab."""
 
 import os
-import pwd
 import re
 import shutil
 from argparse import Namespace
@@ -21,6 +20,7 @@ from keydbpy.cli.times import parse_zone
 _LONGEST_NAME = 60
 _LONGEST_NOTE = 250
 _CRON_ONLY = ("CRON_TZ", "RANDOM_DELAY", "MAILTO", "MAILFROM", "MLS_LEVEL")
+_SHELL_WORDS = ("cd", "command", "exec", "export", "for", "if", "source", "umask", "while")
 # These only start the program that a job is better named after.
 _STARTERS = re.compile(
     r"(ba|da|z)?sh|env|nice|ionice|nohup|sudo|exec|timeout|flock|chronic"
@@ -66,14 +66,14 @@ def _has_users(path: Path, table: crontab.Crontab) -> bool:
     """Nothing in a crontab's own text says so, so a doubtful case is left to the user."""
     if path.absolute() == Path("/etc/crontab") or path.absolute().parent.name == "cron.d":
         return True
-    users = {user.pw_name for user in pwd.getpwall()}
-    for entry in table.entries:
-        first, _ = entry.user_and_rest() or ("", "")
-        if first in users and not shutil.which(first):
-            raise CliError(
-                f"{path}: line {entry.line}: '{first}' looks like a user; give --system if the "
-                "file has a column of users, or else --no-system"
-            )
+    firsts = [(entry.user_and_rest() or ("", ""))[0] for entry in table.entries]
+    is_command = [not word or word in _SHELL_WORDS or shutil.which(word) for word in firsts]
+    if "root" in firsts or (firsts and not any(is_command)):
+        position = firsts.index("root") if "root" in firsts else 0
+        raise CliError(
+            f"{path}: line {table.entries[position].line}: '{firsts[position]}' looks like a user; "
+            "give --system if the file has a column of users, or else --no-system"
+        )
     return False
 
 

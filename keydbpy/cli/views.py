@@ -17,7 +17,6 @@ from keydbpy.cli.definition import dates
 from keydbpy.cli.failures import CliError, reading_arguments
 from keydbpy.cli.output import decoded, show, show_json, table, visible
 from keydbpy.cli.remote import Fields, Remote
-from keydbpy.cron.dialects import read_schedule
 from keydbpy.cli.times import (
     parse_bound,
     parse_zone,
@@ -26,6 +25,7 @@ from keydbpy.cli.times import (
     spell_moment,
     spell_weekday,
 )
+from keydbpy.cron.dialects import read_schedule
 
 Row = Sequence[RenderableType]
 

@@ -8,6 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from tests.apps import recipes
 from tests.support.servers import ROOT, Server
 
 HERE = Path(__file__).parent
@@ -76,7 +77,13 @@ def _passes(app, command, home):
     try:
         server.start()
         status = subprocess.run(command, env=environment, cwd=directory, check=False).returncode
+        if status == 0 and app in recipes.SECTIONS:
+            recipes.check(app, command[0], server, directory, environment)
+    except AssertionError as error:
+        print(error)
+        status = 1
     finally:
+        server.close_clients()
         server.kill()
     passed = status == 0 and "Traceback" not in server.log()
     if passed:

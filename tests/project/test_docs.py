@@ -7,6 +7,7 @@ import hiredis
 import pytest
 
 from keydbpy.protocol.words import split_words
+from tests.support.manual import follow
 from tests.support.servers import ROOT
 
 PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md")])
@@ -45,6 +46,20 @@ def test_the_examples_give_the_replies_that_they_show(start_server, page):
             assert not isinstance(reply, Exception), command
         else:
             assert lines_of(reply) == expected, command
+
+
+@pytest.mark.parametrize(
+    "page",
+    # tools/real-apps follows the one that needs other libraries.
+    [page for page in PAGES if "```console" in page.read_text() and page.stem != "task-queues"],
+    ids=lambda page: page.name,
+)
+def test_the_commands_print_what_the_page_shows(server, r, page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    try:
+        assert follow(page.read_text(), server, tmp_path)
+    finally:
+        r.function_flush()
 
 
 def test_links_between_pages_lead_somewhere():
