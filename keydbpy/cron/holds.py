@@ -10,7 +10,8 @@ from typing import Final
 from keydbpy.cron.slots import CLOCK_SLACK_MS, is_held_by_clock
 from keydbpy.datatypes.job import Job
 from keydbpy.engine.call import Call
-from keydbpy.keyspace.table import JOB_BUCKETS, Table
+from keydbpy.keyspace.entries import POSITIONS
+from keydbpy.keyspace.table import Table
 from keydbpy.log import log
 from shards.clock import Clock
 from shards.routing import STRIPES
@@ -23,8 +24,9 @@ _JOBS_PER_SLICE: Final = 256
 InStripe = Callable[[int, Callable[[Call], None]], None]
 
 
-def held_in(table: Table, bucket: int, now: int) -> Iterator[tuple[bytes, Job]]:
-    for name, job in table.jobs_in(bucket).items():
+def _held_among(table: Table, names: list[bytes], now: int) -> Iterator[tuple[bytes, Job]]:
+    for name in names:
+        job = table.get(name)
         if isinstance(job, Job) and is_held_by_clock(job, now):
             yield name, job
 
@@ -62,18 +64,18 @@ class ClockWatch:
             self._lead, self._counted_at = lead, elapsed
             in_stripe(0, partial(self._count, in_stripe, 0, 0, 0))
 
-    def _count(self, in_stripe: InStripe, stripe: int, bucket: int, held: int, call: Call) -> None:
-        tables = [table for table in call.stripe(stripe).tables if table.job_count]
-        seen = 0
-        while tables and bucket < JOB_BUCKETS and seen < _JOBS_PER_SLICE:
-            for table in tables:
-                seen += len(table.jobs_in(bucket))
-                held += sum([not job.paused for _, job in held_in(table, bucket, call.now())])
-            bucket += 1
-        if not tables or bucket == JOB_BUCKETS:
-            stripe, bucket = stripe + 1, 0
+    def _count(self, in_stripe: InStripe, stripe: int, cursor: int, held: int, call: Call) -> None:
+        """`cursor` is a database and a position in it."""
+        tables, left = call.stripe(stripe).tables, _JOBS_PER_SLICE
+        while left > 0 and cursor < len(tables) * POSITIONS:
+            table = tables[cursor // POSITIONS]
+            names, cursor = table.page_of_jobs(cursor, left)
+            left -= len(names)
+            held += sum([not job.paused for _, job in _held_among(table, names, call.now())])
+        if left > 0:
+            stripe, cursor = stripe + 1, 0
         if stripe < STRIPES:
-            in_stripe(stripe, partial(self._count, in_stripe, stripe, bucket, held))
+            in_stripe(stripe, partial(self._count, in_stripe, stripe, cursor, held))
             return
         if held > self.held:
             log.warning("%d job(s) are held by a clock that has gone back. %s", held, ADVICE)

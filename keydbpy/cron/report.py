@@ -8,8 +8,9 @@ from keydbpy.cron.holds import ADVICE
 from keydbpy.cron.registry import PAUSED, STATE_NAMES, Hint
 from keydbpy.cron.scheduler import Scheduler
 from keydbpy.cron.slots import is_held_by_clock, warning_of
-from keydbpy.datatypes.job import REFUSED, STATUS_NAMES, Job, Run, unpack_runs
+from keydbpy.datatypes.job import Job
 from keydbpy.datatypes.job_plan import NEVER, OPTIONS, UNSET, Field
+from keydbpy.datatypes.job_tally import REFUSED, STATUS_NAMES, Run, unpack_runs
 from keydbpy.datatypes.value import NO_DEADLINE
 from keydbpy.keyspace.keyspace import Keyspace
 from keydbpy.log import shown
@@ -30,10 +31,10 @@ def state_of(hint: Hint, job: Job, now: int) -> bytes:
 
 def job_fields(hint: Hint, job: Job, now: int) -> dict[str, object]:
     warning = _HELD_WARNING if is_held_by_clock(job, now) else warning_of(job.plan)
-    runs = unpack_runs(job.history, job.errors)
+    runs = unpack_runs(job.tally.history, job.tally.errors)
     last = next((run for run in runs if run.status != REFUSED), None)
     status = STATUS_NAMES[runs[0].status] if runs else None
-    error = job.errors[0] if job.errors else None
+    error = job.tally.errors[0] if job.tally.errors else None
     obstacle = hint.home.obstacles.get(hint.name)
     if obstacle is not None:
         status, error = STATUS_NAMES[REFUSED], obstacle.error
@@ -49,11 +50,11 @@ def job_fields(hint: Hint, job: Job, now: int) -> dict[str, object]:
         "last-status": status,
         "last-duration-us": last and last.microseconds,
         "last-error": error,
-        "runs": job.runs,
-        "failures": job.failures,
-        "missed": job.missed,
-        "slots-run": job.slots_run,
-        "total-duration-us": job.total_microseconds,
+        "runs": job.tally.runs,
+        "failures": job.tally.failures,
+        "missed": job.tally.missed,
+        "slots-run": job.tally.slots_run,
+        "total-duration-us": job.tally.total_microseconds,
         "user": job.user,
     } | _definition_fields(job)
 
@@ -73,7 +74,7 @@ def schedule_text(job: Job) -> bytes:
     plan = job.plan
     if plan.expression:
         return b"CRON %b TZ %b" % (plan.expression, plan.zone)
-    return b"EVERY %d" % plan.interval if plan.interval else b"AT %d" % job.start
+    return b"EVERY %d" % job.interval if job.interval else b"AT %d" % job.start
 
 
 def describe(job: Job) -> str:
@@ -85,7 +86,7 @@ def describe(job: Job) -> str:
     else:
         when = datetime.fromtimestamp(job.next_run / 1000, UTC)
         future = f"next run at {when.isoformat(timespec='milliseconds')}"
-    counts = f"{job.runs} run(s), {job.failures} failed, {job.missed} missed"
+    counts = f"{job.tally.runs} run(s), {job.tally.failures} failed, {job.tally.missed} missed"
     return f"{shown(schedule_text(job))}, {future}, {counts}, user {shown(job.user)}"
 
 
@@ -122,9 +123,9 @@ def info_fields(scheduler: Scheduler, keyspace: Keyspace) -> dict[str, object]:
 
 def _definition_fields(job: Job) -> dict[str, object]:
     plan = job.plan
-    one_shot = plan.is_one_shot()
+    one_shot = job.is_one_shot()
     return {
-        "every": plan.interval or None,
+        "every": job.interval or None,
         "at": job.start if one_shot else None,
         "cron": plan.expression or None,
         "tz": plan.zone or None,

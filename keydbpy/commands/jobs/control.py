@@ -3,14 +3,12 @@
 from keydbpy.commands.jobs.arguments import read_options
 from keydbpy.cron import slots
 from keydbpy.cron.definition import store
-from keydbpy.cron.holds import held_in
 from keydbpy.cron.runner import Runner
 from keydbpy.cron.scheduler import Scheduler
 from keydbpy.datatypes.job import Job
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
 from keydbpy.engine.keyspec import READ_UPDATE, UPDATE, Keys
-from keydbpy.keyspace.table import JOB_BUCKETS
 from keydbpy.protocol.glob import matcher
 from keydbpy.protocol.replies import NO_SUCH_KEY, OK, SYNTAX_ERROR, CommandError, Reply
 from shards.locks import SCRIPT_LOCK
@@ -67,9 +65,8 @@ def job_rewind(scheduler: Scheduler, call: Call, args: list[bytes]) -> Reply:
         (table.db, name, job)
         for stripe in call.keyspace.stripes
         for table in stripe.tables
-        for bucket in range(JOB_BUCKETS if table.job_count else 0)
-        for name, job in held_in(table, bucket, call.now())
-        if matches(name)
+        for name, job in table.jobs()
+        if isinstance(job, Job) and slots.is_held_by_clock(job, call.now()) and matches(name)
     ]
     own_db, rewound = call.db, 0
     try:

@@ -15,6 +15,7 @@ from keydbpy.cron.calendar import calendar_of
 from keydbpy.cron.definition import define, use_script
 from keydbpy.cron.dialects import Schedule, read_schedule
 from keydbpy.cron.zones import UTC, zone_named
+from keydbpy.datatypes.job import Job
 from keydbpy.datatypes.job_plan import NEVER, OPTIONS, UNSET, Field, Plan
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
@@ -56,18 +57,20 @@ def job_set(scripts: ScriptRunner, call: Call, args: list[bytes]) -> Reply:
     if b"NX" in options and b"XX" in options:
         raise CommandError(SYNTAX_ERROR)
     plan = Plan()
-    start = _read_schedule(plan, options, call.now())
+    start, interval = _read_schedule(plan, options, call.now())
     _read_policies(plan, options)
     keys, arguments = keys_and_arguments(args[position + 2 :])
     _read_action(scripts, plan, args[position].upper(), args[position + 1])
     if (b"XX" if call.find(args[2]) is None else b"NX") in options:
         return None
-    define(call, args[2], plan, start, keys, arguments)
+    job = Job(plan, tuple(keys), tuple(arguments), call.client.user.name)
+    job.start, job.interval = start, interval
+    define(call, args[2], job)
     return OK
 
 
-def _read_schedule(plan: Plan, options: Options, now: int) -> int:
-    """Returns the job's start."""
+def _read_schedule(plan: Plan, options: Options, now: int) -> tuple[int, int]:
+    """Returns the job's start and interval."""
     if sum(kind in options for kind in (b"EVERY", b"AT", b"CRON")) != 1:
         raise CommandError("ERR syntax error: a job needs exactly one of EVERY, AT and CRON")
     if b"TZ" in options and b"CRON" not in options:
@@ -75,7 +78,7 @@ def _read_schedule(plan: Plan, options: Options, now: int) -> int:
     if b"AT" in options:
         if b"START" in options:
             raise CommandError("ERR syntax error: START does not go with AT")
-        return time_argument(options[b"AT"][0])
+        return time_argument(options[b"AT"][0]), 0
     start = time_argument(options[b"START"][0]) if b"START" in options else UNSET
     if b"EVERY" in options:
         schedule = Schedule(interval_argument(options[b"EVERY"][0]), b"", None)
@@ -84,12 +87,11 @@ def _read_schedule(plan: Plan, options: Options, now: int) -> int:
     zone = zone_named(UTC if schedule.zone is None else schedule.zone).name
     if schedule.interval:
         check_first_run((now if start == UNSET else start) + schedule.interval)
-        plan.interval = schedule.interval
     elif calendar_of(schedule.expression, zone).after(max(now, start - 1)) == NEVER:
         raise CommandError("ERR the calendar has no time left: its years are out of range")
     else:
         plan.expression, plan.zone = schedule.expression, zone
-    return start
+    return start, schedule.interval
 
 
 def _read_policies(plan: Plan, options: Options) -> None:

@@ -12,13 +12,15 @@ from keydbpy.cron.registry import SLOWEST_KEPT, STATE_NAMES, Hint, Home, hint_of
 from keydbpy.cron.report import HELD, job_fields, run_fields, state_of
 from keydbpy.cron.scheduler import Scheduler
 from keydbpy.cron.zones import UTC, zone_named
-from keydbpy.datatypes.job import HISTORY_LENGTH, Job, unpack_runs
+from keydbpy.datatypes.job import Job
 from keydbpy.datatypes.job_plan import MAX_TIME, NEVER
+from keydbpy.datatypes.job_tally import HISTORY_LENGTH, unpack_runs
 from keydbpy.datatypes.value import NO_DEADLINE
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
 from keydbpy.engine.keyspec import READ, Keys
-from keydbpy.keyspace.table import JOB_BUCKETS, Table
+from keydbpy.keyspace.entries import POSITIONS
+from keydbpy.keyspace.table import Table
 from keydbpy.protocol.glob import matcher
 from keydbpy.protocol.numbers import format_integer, integer, non_negative
 from keydbpy.protocol.replies import SYNTAX_ERROR, CommandError, Reply
@@ -61,7 +63,7 @@ def job_history(scheduler: Scheduler, call: Call, args: list[bytes]) -> Reply:
     if job is None:
         runs = scheduler.finished.runs(call.db, args[2], call.now())
     else:
-        runs = unpack_runs(job.history, job.errors)
+        runs = unpack_runs(job.tally.history, job.tally.errors)
     return [run_fields(run) for run in runs[:count]]
 
 
@@ -78,20 +80,13 @@ def job_list(call: Call, args: list[bytes]) -> Reply:
     left = min(_count(options, 10), MAX_PAGE)
     matches = matcher(options[b"MATCH"][0]) if b"MATCH" in options else None
     state = _state(options[b"STATE"][0]) if b"STATE" in options else None
-    end = STRIPES * JOB_BUCKETS
+    end = STRIPES * POSITIONS
     names: list[bytes] = []
     while cursor < end and left > 0:
-        stripe, first = divmod(cursor, JOB_BUCKETS)
-        table = call.table_in(stripe)
-        cursor = (stripe + 1) * JOB_BUCKETS
-        for bucket in range(first, JOB_BUCKETS if table.job_count else 0):
-            if left <= 0:
-                cursor = stripe * JOB_BUCKETS + bucket
-                break
-            size = len(table.jobs_in(bucket))
-            if size:
-                left -= size
-                names += _listed(call, table, bucket, matches, state)
+        table = call.table_in(cursor // POSITIONS)
+        found, cursor = table.page_of_jobs(cursor, left)
+        left -= len(found)
+        names += _listed(call, table, found, matches, state)
     return [format_integer(cursor if cursor < end else 0), names]
 
 
@@ -161,12 +156,13 @@ def _state(word: bytes) -> bytes:
 def _listed(
     call: Call,
     table: Table,
-    bucket: int,
+    candidates: list[bytes],
     matches: Callable[[bytes], object] | None,
     state: bytes | None,
 ) -> list[bytes]:
     names = []
-    for name, job in table.jobs_in(bucket).items():
+    for name in candidates:
+        job = table.get(name)
         if not isinstance(job, Job) or (hint := hint_of(job)) is None:
             continue
         in_state = state is None or state == state_of(hint, job, call.now())
@@ -192,7 +188,7 @@ def _failing(
     scheduler: Scheduler, call: Call, homes: list[Home], count: int
 ) -> list[tuple[int, bytes]]:
     sampled = [entry for home in homes for entry in islice(home.failing.items(), SLOWEST_KEPT)]
-    return nlargest(count, [(job.failures, name) for name, job in sampled])
+    return nlargest(count, [(job.tally.failures, name) for name, job in sampled])
 
 
 def _slowest(
