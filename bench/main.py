@@ -16,6 +16,7 @@ from bench import (
     sequences,
     stalls,
     starts,
+    tasks,
     throughput,
     units,
 )
@@ -25,6 +26,7 @@ BENCHMARKS = {
     "throughput": throughput,
     "units": units,
     "scheduler": scheduler,
+    "tasks": tasks,
     "stalls": stalls,
     "memory": memory,
     "members": members,

@@ -92,6 +92,7 @@ def _plan(
         [step.name for step in steps if step.action == "remove"],
         {step.name: contents.libraries[step.name] for step in loads if step.action != "keep"},
         {step.name: loaded[step.name] for step in loads if step.action == "change"},
+        [wanted[step.name] for step in steps if step.action == "keep"],
     )
     return {"libraries": loads, "jobs": steps}, change
 

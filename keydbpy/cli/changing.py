@@ -1,7 +1,7 @@
 """Stores and removes several jobs, and loads their libraries: all of it or nothing."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import redis
@@ -71,10 +71,13 @@ class Change:
     # By name, the code to load and the code that it replaces.
     libraries: Mapping[bytes, bytes] = field(default_factory=dict)
     replaced: Mapping[bytes, bytes] = field(default_factory=dict)
+    # Jobs that stay as they are, and must still find their functions.
+    kept: Sequence[Definition] = ()
 
     def check(self, remote: Remote) -> None:
         """Raises `RefusedError` if the server would not accept all of it."""
-        self._make(remote.client, commit=False)
+        callers = [job for job in self.kept if job.function and self.replaced]
+        replace(self, store=[*self.store, *callers])._make(remote.client, commit=False)
 
     def commit(self, remote: Remote) -> None:
         """Raises `RefusedError`."""

@@ -9,12 +9,11 @@ import tempfile
 from pathlib import Path
 
 from tests.apps import recipes
+from tests.apps.installing import CACHE, install
 from tests.support.servers import ROOT, Server
 
 HERE = Path(__file__).parent
 APPS = ["rq", "celery", "bullmq", "django"]
-NODE_PACKAGES = ["bullmq@6", "ioredis@6"]
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "keydbpy" / "apps"
 
 
 def main():
@@ -27,45 +26,19 @@ def main():
     home = options.dir.resolve()
     if home.is_relative_to(ROOT):
         parser.error("--dir must be outside the project")
-    home.mkdir(parents=True, exist_ok=True)
     try:
-        commands = {app: _install(app, home) for app in options.apps or APPS}
+        programs = {app: install(app, home) for app in options.apps or APPS}
     except subprocess.CalledProcessError as error:
         sys.exit(f"could not install the apps: {error}")
-    failed = [app for app, command in commands.items() if not _passes(app, command, home)]
-    print(f"FAILED: {', '.join(failed)}" if failed else f"passed: {', '.join(commands)}")
+    failed = [app for app, program in programs.items() if not _passes(app, program, home)]
+    print(f"FAILED: {', '.join(failed)}" if failed else f"passed: {', '.join(programs)}")
     sys.exit(1 if failed else 0)
 
 
-def _install(app, home):
-    """The command that runs the app's work."""
-    if app == "bullmq":
-        if not (shutil.which("node") and shutil.which("npm")):
-            sys.exit("BullMQ needs node and npm. Install them, or name the other apps.")
-        install = ["npm", "install", "--no-audit", "--no-fund", "--prefix", home, *NODE_PACKAGES]
-        _once(home / "node.installed", " ".join(NODE_PACKAGES), [install])
-        return ["node", HERE / "bullmq_work.js"]
-    python = home / "venv" / "bin" / "python"
-    requirements = HERE / "requirements.txt"
-    steps = [
-        [sys.executable, "-m", "venv", "--clear", home / "venv"],
-        [python, "-m", "pip", "install", "--quiet", "--requirement", requirements],
-    ]
-    _once(home / "python.installed", sys.version + requirements.read_text(), steps)
-    return [python, HERE / f"{app}_work.py"]
-
-
-def _once(stamp, wanted, steps):
-    if not stamp.exists() or stamp.read_text() != wanted:
-        print(f"installing into {stamp.parent}", flush=True)
-        for step in steps:
-            subprocess.run(step, check=True)
-        stamp.write_text(wanted)
-
-
-def _passes(app, command, home):
+def _passes(app, program, home):
     """On a server of its own. A failure leaves the logs where they are."""
     directory = Path(tempfile.mkdtemp(prefix=f"keydbpy-{app}-"))
+    command = [program, HERE / ("bullmq_work.js" if app == "bullmq" else f"{app}_work.py")]
     server = Server(directory, "--server-threads", 4)
     environment = {
         **os.environ,
@@ -78,7 +51,7 @@ def _passes(app, command, home):
         server.start()
         status = subprocess.run(command, env=environment, cwd=directory, check=False).returncode
         if status == 0 and app in recipes.SECTIONS:
-            recipes.check(app, command[0], server, directory, environment)
+            recipes.check(app, program, server, directory, environment)
     except AssertionError as error:
         print(error)
         status = 1

@@ -30,9 +30,12 @@ def check(app, program, server, directory, environment):
     shutil.copy(recipe, directory)
     server.client().flushall()
     text = section.replace("```console", START + "```console", 1)
-    with chdir(directory), patch.dict(os.environ, NODE_PATH=environment["NODE_PATH"]):
-        with _worker(app, program, environment):
-            assert follow(text, server, directory, [("/srv/shop/venv/bin/python", str(program))])
+    with (
+        chdir(directory),
+        patch.dict(os.environ, NODE_PATH=environment["NODE_PATH"]),
+        _worker(app, program, environment),
+    ):
+        assert follow(text, server, directory, [("/srv/shop/venv/bin/python", str(program))])
     print("  ok: the recipe reports a result and a failure", flush=True)
 
 

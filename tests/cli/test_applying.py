@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -163,7 +164,9 @@ def test_a_user_who_may_not_prune_changes_nothing(apply, job, r):
             "job 'good': unknown option 'Every'; did you mean 'every'?",
         ),
         (GOOD.replace('"1h"', "60"), "job 'good': every: '60' is not a duration"),
-        (GOOD + 'cron = "@daily"', "exactly one of every, at and cron"),
+        (GOOD + 'cron = "@daily"', "exactly one of every, at, cron and in"),
+        (GOOD + 'payload = "x"', "payload goes only with queue"),
+        (GOOD + 'except = ["25/12/2027"]', "except: '25/12/2027' is not a date"),
         (GOOD + "until = 2999-01-01T00:00:00", "until: '2999-01-01 00:00:00' needs"),
         (GOOD + "until = 1900000000", "too small for Unix time in milliseconds"),
         (GOOD + 'keys = "k"', "keys: it must be a list"),
@@ -234,3 +237,131 @@ def test_a_misleading_step_is_warned_of(apply, cli):
     assert warning in cli("jobs").err
     assert warning in cli("jobs", "resume", "a").err
     assert warning in cli("jobs", "show", "a").out
+
+
+TASK = """
+[jobs.report]
+cron = "0 6 * * *"
+except = [2999-12-26, "2999-12-25"]
+queue = "reports"
+payload = { day = 2027-03-01, regions = ["süd"] }
+overlap = "WAIT"
+history = 50
+pause-after = 3
+note = "for the board"
+tags = ["shop", "daily", "shop"]
+
+[jobs.soon]
+in = "1h"
+queue = "reports"
+"""
+LIBRARY = """
+[libraries.shop]
+code = '''#!lua name=shop
+redis.register_function('tidy', function() return 1 end)'''
+[jobs.tidy]
+every = "1h"
+function = "tidy"
+"""
+
+
+@pytest.fixture
+def libraries(r):
+    """The code of each library, by name."""
+    r.function_flush()
+    yield lambda: re.findall(r"name=(\w+)\\n.*?return (\d)", str(r.function_list(withcode=True)))
+    r.function_flush()
+
+
+def test_a_task_and_its_options_are_applied_once_and_exported(apply, cli, r):
+    assert apply(TASK).status == 0
+    report = info(r, "report")
+    assert report[b"payload"].decode() == '{"day": "2027-03-01", "regions": ["süd"]}'
+    assert (report[b"overlap"], report[b"history"], report[b"pause-after"]) == (b"wait", 50, 3)
+    assert report[b"except"] == [b"2999-12-25", b"2999-12-26"]
+    assert (report[b"note"], report[b"tags"]) == (b"for the board", [b"daily", b"shop"])
+    assert apply(TASK).out == "0 added, 0 changed, 0 removed, 2 unchanged\n"
+    exported = cli("jobs", "export").out
+    r.flushdb()
+    apply(exported)
+    assert cli("jobs", "export").out == exported
+    assert "soon" not in cli("jobs", "export", "--tag", "shop").out
+
+
+def test_check_gives_status_5_for_any_difference_and_changes_nothing(apply, job, r):
+    assert (apply(GOOD, "--check").status, r.dbsize()) == (5, 0)
+    apply(GOOD)
+    job("stray")
+    assert apply(GOOD, "--check").status == 0
+    assert (apply(GOOD, "--check", "--prune").status, r.dbsize()) == (5, 2)
+
+
+def test_prune_goes_by_tag(apply, job, r):
+    job("old", "EVERY", 3_600_000, "TAG", "shop")
+    job("other")
+    apply(GOOD, "--prune", "--tag", "shop")
+    assert sorted(r.keys()) == [b"good", b"other"]
+
+
+def test_several_files_are_one_change_and_all_their_mistakes_are_reported(cli, r):
+    Path("a.toml").write_text(GOOD + '[jobs.x]\ncron = "@daily"\ntimezone = "UTC"\nlimit = "y"')
+    Path("b.toml").write_text(GOOD)
+    assert cli("jobs", "apply", "a.toml", "b.toml", "c.toml").err.splitlines() == [
+        "keydbpy: a.toml: job 'x': unknown option 'timezone'; did you mean 'tz'?",
+        "keydbpy: a.toml: job 'x': limit: 'y' is not a whole number",
+        "keydbpy: a.toml: job 'x': a job needs exactly one of file, script, function and queue",
+        "keydbpy: b.toml: job 'good': an earlier job has the same name, in a.toml",
+        "keydbpy: cannot read c.toml: No such file or directory",
+    ]
+    for name in "ac":
+        Path(f"{name}.toml").write_text(GOOD.replace("good", name).replace("return", "retur"))
+    refused = cli("jobs", "apply", "a.toml", "b.toml", "c.toml").err.splitlines()
+    assert [line.split(": ")[1:3] for line in refused] == [
+        ["a.toml", "job 'a'"],
+        ["c.toml", "job 'c'"],
+    ]
+    assert r.dbsize() == 0
+    Path("a.toml").write_text(TASK)
+    assert (cli("jobs", "apply", "a.toml", "b.toml", "--prune").status, r.dbsize()) == (0, 3)
+
+
+def test_a_library_goes_with_its_jobs_through_export_and_apply(apply, cli, r, libraries):
+    assert (apply(LIBRARY, "--dry-run").status, libraries()) == (0, [])
+    assert apply(LIBRARY).out.startswith("+ library shop\n+ tidy\n")
+    exported = cli("jobs", "export").out
+    assert apply(exported, "--check").status == 0
+    r.flushdb()
+    r.function_flush()
+    apply(exported)
+    assert cli("jobs", "run", "tidy").out == "1\n"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        (" end)", ")", "library 'shop': Error compiling"),
+        ("'tidy', ", "'renamed', ", "job 'tidy': Function not found"),
+        ("name=shop", "name=other", "its first line must be #!lua name=shop"),
+        ('"1h"', '"0s"', "job 'tidy': "),
+    ],
+)
+def test_a_refused_file_leaves_the_old_library(apply, libraries, old, new, cause):
+    apply(LIBRARY)
+    status, _, err = apply(LIBRARY.replace("return 1", "return 2").replace(old, new))
+    assert status and cause in err
+    assert libraries() == [("shop", "1")]
+
+
+def test_a_user_who_may_not_send_lua_applies_tasks(apply, cli, job, r):
+    job("stray")
+    rights = ["+@all", "-eval", "-evalsha", "-job|set", "-keydb.cron"]
+    r.execute_command("ACL", "SETUSER", "planner", "on", ">pw", "~*", *rights)
+    try:
+        login = ("--user", "planner", "-a", "pw")
+        assert "job 'good'" in apply(TASK + GOOD, "--prune", *login).err
+        assert (apply(TASK, "--dry-run", *login).status, r.keys()) == (0, [b"stray"])
+        assert apply(TASK, "--prune", *login).status == 0
+        assert cli("jobs", "add", "more", "--in", "1h", "--queue", "q", *login).status == 0
+        assert sorted(r.keys()) == [b"more", b"report", b"soon"]
+    finally:
+        r.acl_deluser("planner")

@@ -22,13 +22,13 @@ def test_the_table_says_when_each_job_runs_and_how_it_went(cli, job):
     cli("jobs", "run", "hourly")
     cli("jobs", "run", "sweep")
     header, hourly, morning, sweep = cells(cli("jobs").out)
-    assert header == ["NAME", "STATE", "SCHEDULE", "NEXT RUN", "RUNS", "LAST RESULT"]
+    assert header == ["NAME", "STATE", "SCHEDULE", "NEXT RUN", "RUNS", "MISSED", "LAST RESULT"]
     assert re.fullmatch(
-        r"hourly\|active\|every 1h\|in (1h|5\dm\w*)\|1\|ok .* ago, .*s", "|".join(hourly)
+        r"hourly\|active\|every 1h\|in (1h|5\dm\w*)\|1\|0\|ok .* ago, .*s", "|".join(hourly)
     )
     assert morning[1:4] == ["paused", "at 09:00 on Monday through Friday (Europe/London)", "-"]
     assert sweep[1] == "failing"
-    assert sweep[5].endswith("ago: no luck")
+    assert sweep[6].endswith("ago: no luck")
 
 
 def test_the_list_can_be_narrowed_and_says_when_it_is_cut(cli, job, r):
@@ -93,7 +93,7 @@ def test_pause_resume_and_remove_act_on_the_job(cli, job, r):
     assert r.dbsize() == 0
 
 
-@pytest.mark.parametrize("action", ["show", "run", "pause", "resume", "remove"])
+@pytest.mark.parametrize("action", ["show", "run", "pause", "resume", "remove", "kill", "history"])
 def test_a_name_that_is_no_job_gives_status_4_and_is_left_alone(cli, r, action):
     r.set("data", 1)
     for name in ("missing", "data"):

@@ -31,7 +31,8 @@ def test_rates_come_from_two_readings_and_survive_a_reset():
     assert (frame["commands-per-second"], frame["runs-per-second"]) == ([100, 0], 3)
 
 
-def test_on_a_terminal_it_redraws_until_it_is_interrupted(server):
+def test_on_a_terminal_it_redraws_through_a_restart_until_it_is_interrupted(start_server):
+    server = start_server("--server-threads", 1)
     screen, terminal = pty.openpty()
     command = [sys.executable, "-P", "-m", "keydbpy.cli", "-p", str(server.port), "top"]
     process = subprocess.Popen(
@@ -44,6 +45,12 @@ def test_on_a_terminal_it_redraws_until_it_is_interrupted(server):
     try:
         drawn = b""
         while drawn.count(b"UPCOMING") < 3:
+            drawn += os.read(screen, 65536)
+        server.kill()
+        while b"trying again" not in drawn:
+            drawn += os.read(screen, 65536)
+        server.start()
+        while b"UPCOMING" not in drawn.rpartition(b"trying again")[2]:
             drawn += os.read(screen, 65536)
         process.send_signal(signal.SIGINT)
         while b"\x1b[?1049l" not in drawn:

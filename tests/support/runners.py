@@ -43,6 +43,10 @@ class Runner:
 
         wait_for(is_logged, f"the runner to log '{text}'")
 
+    def wait_until_taking(self, server):
+        client = server.client()
+        wait_for(lambda: client.info("clients")["blocked_clients"], "the runner to ask for tasks")
+
     def wait(self):
         return self.process.wait(WAIT_SECONDS)
 
