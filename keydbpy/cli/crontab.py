@@ -49,7 +49,7 @@ def parse(data: bytes) -> Crontab:
     for number, raw in enumerate(data.split(b"\n"), 1):
         raw = raw.lstrip(b" \t")
         if raw.startswith(b"#"):
-            comment = raw.decode(errors="replace").strip("# \t")
+            comment = " ".join(raw.decode(errors="replace").replace("\0", "").split()).strip("# ")
             continue
         try:
             line = _text(raw)

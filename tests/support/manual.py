@@ -10,6 +10,7 @@ import shlex
 import subprocess
 import sys
 from contextlib import ExitStack, redirect_stderr, redirect_stdout
+from pathlib import Path
 
 from keydbpy.cli.main import main
 from tests.support.runners import Runner
@@ -88,6 +89,9 @@ def _line_pattern(line):
 
 
 def _output(words, server):
+    if words[0] == "echo" and words[-2] == ">":
+        Path(words[-1]).write_text(" ".join(words[1:-2]) + "\n")
+        return ""
     if words[0] == "redis-cli":
         client = server.client(decode_responses=True)
         client.response_callbacks.clear()
