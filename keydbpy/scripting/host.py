@@ -23,6 +23,9 @@ from keydbpy.scripting.run import Run
 
 # Lua passes 8,000 values at most.
 CHUNK: Final = 4000
+# A run can be stopped after each of this many values that it is given. Lua hashes only a sample of
+# a long string, so taking in many that are nearly the same costs by the square of their number.
+_PULLED_AT_ONCE: Final = 250
 # What may cross under the limit. The lowest limit leaves room for several times this.
 _SMALL_BYTES: Final = 2**19
 _MAX_LOG_LINE: Final = 1024
@@ -56,6 +59,7 @@ class Host:
             b"with_safe_varargs": self.with_safe_varargs,
             b"sha1": self.sha1,
             b"log": self.log,
+            b"job_time": self.job_time,
             b"set_protocol": self.set_protocol,
             b"set_journaled": self.set_journaled,
             b"random": self.random,
@@ -90,7 +94,7 @@ class Host:
     def pull(self) -> object:
         """Whether more will follow, then some tokens."""
         start = self._pulled
-        self._pulled += CHUNK
+        self._pulled += _PULLED_AT_ONCE
         more = self._pulled < len(self._outgoing)
         chunk = (more, *self._outgoing[start : self._pulled])
         if not more:
@@ -150,6 +154,12 @@ class Host:
             text = to_text(message[:_MAX_LOG_LINE])
             printable = [char if char.isprintable() else ascii(char)[1:-1] for char in text]
             log.log(_LOG_LEVELS[level], "Script: %s", "".join(printable))
+
+    def job_time(self, is_date: bool) -> object:
+        job = None if self.run is None else self.run.job
+        if job is None:
+            return None
+        return self._answer(job.date_and_time(job.due, job.zone)[not is_date])
 
     def random(self) -> float:
         return (self._seeded or self._chance).fraction()
