@@ -113,7 +113,7 @@ def from_info(info: Mapping[str, Any]) -> Definition:
 def from_options(name: bytes, options: Mapping[str, object], directory: Path) -> Definition:
     """From a job file's table or the flags of `jobs add`. Raises `CliError` with every cause."""
     mistakes = Mistakes()
-    local = "tz" in options
+    local = "tz" in options and bool(options.keys() & MOMENTS)
     zone: tzinfo | None = UTC if local else None
     with mistakes.at("tz"):
         zone = parse_zone(word(options["tz"]).decode()) if local else None

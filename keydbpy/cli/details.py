@@ -34,7 +34,7 @@ def show_job(remote: Remote, options: Namespace) -> None:
     if job.get("open-runs"):
         print()
         runs = [_open_run_row(run, zone) for run in job["open-runs"]]
-        show(table(("OPEN RUN", "DUE", "ATTEMPT", "STATE", "SINCE"), runs))
+        show(table(("OPEN RUN", "DUE", "ATTEMPTS", "STATE", "SINCE"), runs))
         if job["open"] > len(runs):
             print(f"... and {job['open'] - len(runs)} more")
     if history:

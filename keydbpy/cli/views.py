@@ -2,6 +2,7 @@
 
 import heapq
 import json
+import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -176,7 +177,8 @@ def _list(
     if not jobs and not options.all_dbs:
         with suppress(redis.exceptions.NoPermissionError):
             if others := [str(db) for db in _having(counted, remote) if db != remote.db]:
-                print(f"There are some in database {', '.join(others)}; see -n and --all-dbs")
+                where = f"database {', '.join(others)}"
+                print(f"There are some in {where}; see -n and --all-dbs", file=sys.stderr)
 
 
 def _having(counted: str, remote: Remote) -> list[int]:

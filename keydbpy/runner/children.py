@@ -127,8 +127,9 @@ class Launcher:
             groups = os.getgrouplist(self.user.pw_name, self.user.pw_gid)
             identity = {"user": self.user.pw_uid, "group": self.user.pw_gid, "extra_groups": groups}
         self.guard.start()
-        _, child = await asyncio.get_running_loop().subprocess_exec(
-            lambda: Child(self.guard),
+        child = Child(self.guard)
+        spawning = asyncio.get_running_loop().subprocess_exec(
+            lambda: child,
             words[0],
             *words[1:],
             cwd=self.directory,
@@ -137,6 +138,15 @@ class Launcher:
             **identity,
             **files,
         )
+        # Were it cancelled, asyncio would kill the process but not those that it has started.
+        spawned = asyncio.create_task(spawning)
+        try:
+            await asyncio.shield(spawned)
+        except asyncio.CancelledError:
+            with suppress(OSError):
+                await spawned
+                await child.stop()
+            raise
         return child
 
 

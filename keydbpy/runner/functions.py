@@ -99,6 +99,9 @@ class Function:
             except OSError as error:
                 writer.close()
                 raise CannotStartError(f"cannot start {self._interpreter}: {error}") from None
+            except asyncio.CancelledError:
+                writer.close()
+                raise
         host = _Host(child, reader, writer)
         loaded = await host.answer()
         if not loaded.ok:

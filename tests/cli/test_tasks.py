@@ -28,7 +28,7 @@ def test_a_task_is_added_run_shown_and_killed(cli, r):
     run_id = cli("jobs", "run", "j", "--due", "2026-01-01", "--json").json()["id"]
     assert cells(cli("jobs", "queues").out)[1][:5] == ["q", "1", "1", "0", "0"]
     shown = cli("jobs", "show", "j", "--tz", "asia/tokyo").out
-    assert re.search(rf"{run_id} +2026-01-01 09:00:00 JST +1 +waiting", shown)
+    assert re.search(rf"{run_id} +2026-01-01 09:00:00 JST +0 +waiting", shown)
     assert re.search(r"overlap +wait\nnote +why\ntags +\['x', 'y'\]\nqueue +q\npayload +a b", shown)
     assert cli("jobs", "kill", "j").out.startswith("killed the run of j")
     assert len(cli("jobs", "history", "j", "--status", "failed", "--json").json()) == 1
@@ -109,7 +109,7 @@ def test_jobs_of_other_databases_are_found(cli, server, job):
     five.execute_command("JOB", "SET", "far", "EVERY", 3_600_000, "EVAL", FAILING, 0)
     five.execute_command("JOB", "SET", "task", "EVERY", 3_600_000, "TASK", "q", "")
     cli("-n", 5, "jobs", "run", "far")
-    assert cli("jobs").out == "No jobs.\nThere are some in database 5; see -n and --all-dbs\n"
+    assert cli("jobs") == (0, "No jobs.\n", "There are some in database 5; see -n and --all-dbs\n")
     job("near")
     listed = [row[:2] for row in cells(cli("jobs", "--all-dbs").out)]
     assert listed == [["DB", "NAME"], ["0", "near"], ["5", "far"], ["5", "task"]]

@@ -178,6 +178,22 @@ def test_cancelled_work_is_stopped(with_handler, tmp_path, monkeypatch, options)
     assert (tmp_path / "tidied").exists() == ("python" in options)
 
 
+def test_a_program_that_is_cancelled_as_it_starts_is_stopped_whole(with_handler, tmp_path):
+    noted = tmp_path / "pid"
+
+    async def use(handler):
+        work = asyncio.create_task(handler.do(TASK))
+        # Two turns of the loop start the process, and leave its pipes yet to be connected.
+        for _ in range(2):
+            await asyncio.sleep(0)
+        pid = int(wait_for(lambda: noted.exists() and noted.read_text(), "the program"))
+        work.cancel()
+        await asyncio.wait([work])
+        wait_for(lambda: not is_alive(pid), "the work to end")
+
+    with_handler(shell("sleep 100 & echo $! > pid; wait"), use)
+
+
 def test_a_function_keeps_its_process_until_that_dies(outcomes):
     first, error, final, second, died, third = outcomes(
         'python = "app:work"', b"4", b"0", b"hopeless", b"2", b"exit", b"1"

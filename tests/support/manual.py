@@ -19,7 +19,7 @@ from tests.support.servers import free_port, wait_for
 _FILE_NAME = re.compile(r"(?:#!.*\n)?(?:#|--) (\w+\.\w+|crontab)\n")
 _VARYING = re.compile(
     r"(?P<time>2027-03-01 \d\d:\d\d:\d\d UTC)"
-    r"|(?P<id>\b[0-9a-f]{12}[-0-9a-f]*)"
+    r"|(?P<id>\b[0-9a-f]{16}[-0-9a-f]*)"
     r"|(?P<distance>\bin (?:\d+(?:ms|[dhms]))+\b)"
     r"|(?P<duration>\b(?:[\d.]+(?:us|ms|[dhms]))+\b)"
     r"|(?P<space> +)|(?P<rest>\.\.\.)|(?P<plain>.)"
