@@ -4,7 +4,7 @@ The truth is in the jobs' keys. An entry only says where to look, so it may be r
 job's stripe.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from functools import partial
 from heapq import nsmallest
 from typing import Final, NamedTuple
@@ -123,6 +123,13 @@ class Queues:
         if offers:
             self.nudge((table.db, dossier.queue))
 
+    def withhold(self, table: Table, name: bytes, job: Job, is_withheld: bool) -> None:
+        """Offer none of a job's runs, or offer them again."""
+        dossier = job.own_dossier()
+        self.leave(table.db, dossier)
+        dossier.is_withheld = is_withheld
+        self.enter(table, name, job, dossier)
+
     def review(self, dossier: Dossier, now: int) -> None:
         """Mark the runs that have waited for too long, and work out `attention` anew."""
         dossier.attention = NEVER
@@ -200,13 +207,13 @@ class Queues:
 
     # Views.
 
-    def summaries(self, db: int | None, offset: int, count: int) -> list[Summary]:
+    def summaries(self, databases: Container[int], offset: int, count: int) -> list[Summary]:
         """In the order of databases and names. It costs by the number of queues."""
         with self._mutex:
             named = [(number, list(queues)) for number, queues in self._queues.items()]
             addresses = set(self._takers)
         addresses.update((number, name) for number, names in named for name in names)
-        wanted = (address for address in addresses if db in (None, address[0]))
+        wanted = (address for address in addresses if address[0] in databases)
         return [self._summary(address) for address in nsmallest(offset + count, wanted)[offset:]]
 
     def _summary(self, address: Address) -> Summary:
@@ -264,7 +271,7 @@ def _offerable(job: Job, dossier: Dossier) -> list[OpenRun]:
 
 
 def _may_start(job: Job, dossier: Dossier, run: OpenRun) -> bool:
-    if job.in_transit:
+    if job.in_transit or dossier.is_withheld:
         return False
     if run.trigger == IN_BACKFILL:
         return dossier.backfill is None or not dossier.backfill.is_held

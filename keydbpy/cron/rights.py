@@ -4,6 +4,7 @@ from typing import Final
 
 from keydbpy.acl.users import AclUser
 from keydbpy.datatypes.job import Job
+from keydbpy.engine.call import Call
 from keydbpy.engine.client import Client, User
 from keydbpy.engine.command import DECLARED, Command
 from keydbpy.protocol.replies import ErrorReply
@@ -36,6 +37,15 @@ def script_refusal(user: User, client: Client, name: bytes, job: Job) -> ErrorRe
         ways.append(("keydb.cron", [b"keydb.cron", name, b"single", b"1", plan.code]))
     if plan.is_function:
         ways.append(("fcall", [b"fcall", plan.code, b"0"]))
-    if any(user.denial(DECLARED[way], args) is None for way, args in ways):
+    if any(user.denial(DECLARED[way], args, client.db) is None for way, args in ways):
         return None
     return user.refusal(client, DECLARED["job|set"], [b"job", b"set", name])
+
+
+def visible_databases(call: Call, args: list[bytes]) -> list[int]:
+    """Those in which the caller could send this subcommand of JOB."""
+    user, databases = call.client.user, list(range(call.keyspace.databases))
+    if user.unrestricted or not isinstance(user, AclUser):
+        return databases
+    command = DECLARED["job"].subcommands[args[1].lower()]
+    return [db for db in databases if user.denial(command, args, db) is None]

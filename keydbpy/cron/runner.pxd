@@ -30,7 +30,7 @@ cdef class Runner:
         pauses_after_run=bint, is_script_due=bint, effect=list, tally=Tally,
     )
     cpdef run_due(self, Call call, Hint hint, Job job, i64 started)
-    cdef User _owner_of(self, bytes name, Job job)
+    cpdef User owner_of(self, Call call, bytes name, Job job)
     cdef _launch(self, Call call, bytes name, Job job, User owner, i64 due, i64 attempt)
     @cython.locals(microseconds=i64)
     cdef _conclude_slot(

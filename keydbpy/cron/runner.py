@@ -83,7 +83,7 @@ class Runner:
         attempts, slots_run = tally.attempts, tally.slots_run
         pauses_after_run = job.pauses_after_run
         try:
-            owner = self._owner_of(name, job)
+            owner = self.owner_of(call, name, job)
             attempt = slots.take_retry(job, name, now) if attempts else 0
             due = tally.retry_slot if attempt else take_slot(job, name, now)
             is_script_due = due != slots.NO_SLOT and not job.plan.is_task
@@ -117,7 +117,7 @@ class Runner:
     def run_by_hand(self, call: Call, hint: Hint, job: Job, due: int) -> Reply:
         """With no right that the caller or the owner lacks. For a task, returns the run's id."""
         name = hint.name
-        owner = self._owner_of(name, job)
+        owner = self.owner_of(call, name, job)
         if job.plan.is_task:
             return self.tasks.open_extra(call, hint, job, due, ON_REQUEST, randbits(64)).id()
         caller = call.client
@@ -137,7 +137,7 @@ class Runner:
     def run_for_backfill(self, call: Call, hint: Hint, job: Job, backfill: Backfill) -> None:
         """Its next slot. Raises `CommandError` if that is refused, and then changes nothing."""
         name, due, attempt = hint.name, backfill.next, backfill.failures + 1
-        owner, dossier = self._owner_of(name, job), job.own_dossier()
+        owner, dossier = self.owner_of(call, name, job), job.own_dossier()
         # A restored job's calendar may be unknown here, which must show before the script runs.
         slots.timetable(job)
         started = self._clock.now_us()
@@ -180,10 +180,11 @@ class Runner:
         if hint is not None:
             self.put_off(call, hint, job, b"ERR internal error; see the server's log")
 
-    def _owner_of(self, name: bytes, job: Job) -> User:
+    def owner_of(self, call: Call, name: bytes, job: Job) -> User:
         """Raises `CommandError` if that user is gone, or may no longer schedule this task."""
         owner = self._owners.of(job)
         if job.plan.is_task and not owner.unrestricted:
+            self.launcher.client.stand_for(name, call.db, owner)
             refusal = script_refusal(owner, self.launcher.client, name, job)
             if refusal is not None:
                 raise CommandError(refusal.text)

@@ -84,8 +84,8 @@ class Scheduler:
         return self._visitors[dispatcher]
 
     def takers_for(self, dispatcher: Dispatcher) -> Takers:
-        tasks = self.visitor_for(dispatcher).runner.tasks
-        return Takers(tasks, self.queues, self._engine.gates, self._engine.transits)
+        runner = self.visitor_for(dispatcher).runner
+        return Takers(runner, self.queues, self._engine.gates, self._engine.transits)
 
     def hold_reason(self) -> str:
         """Why no job runs on this node, or nothing. Safe without a lock, but then may be stale."""

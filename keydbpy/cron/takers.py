@@ -1,11 +1,12 @@
 """Hands waiting runs to those who ask for them, at once or when they come."""
 
+from itertools import islice
 from typing import Final
 
 from keydbpy.acl.users import AclUser
 from keydbpy.cron.queues import Address, Queues, Taker
 from keydbpy.cron.registry import hint_of
-from keydbpy.cron.tasks import Tasks
+from keydbpy.cron.runner import Runner
 from keydbpy.datatypes.job import Job
 from keydbpy.datatypes.job_dossier import Place
 from keydbpy.engine import flags as flag
@@ -14,7 +15,7 @@ from keydbpy.engine.command import DECLARED
 from keydbpy.engine.gates import Gates
 from keydbpy.engine.pending import Pending
 from keydbpy.engine.transits import Transits
-from keydbpy.protocol.replies import Reply
+from keydbpy.protocol.replies import CommandError, Reply
 from shards.locks import ALL_STRIPES
 
 # For a user who may touch only some keys, this many of a queue's oldest runs are looked through.
@@ -25,9 +26,9 @@ _TAKE_FLAGS: Final = flag.WRITE | flag.ALLOW_BUSY
 class Takers:
     """For one thread. It never waits for a lock, so a taker may get less than there is."""
 
-    def __init__(self, tasks: Tasks, queues: Queues, gates: Gates, transits: Transits) -> None:
+    def __init__(self, runner: Runner, queues: Queues, gates: Gates, transits: Transits) -> None:
         self.queues: Final = queues
-        self._tasks: Final = tasks
+        self._runner: Final = runner
         self._gates: Final = gates
         self._transits: Final = transits
 
@@ -105,8 +106,15 @@ class Takers:
             return None
         if self._transits.count and self._transits.has_any([name]):
             return None
+        try:
+            # RESTORE can bring open runs, so opening them is not the only place to ask.
+            self._runner.owner_of(call, name, job)
+        except CommandError as refusal:
+            self._runner.tasks.withhold(call, name, job, True)
+            self._runner.put_off(call, hint, job, refusal.reply().text)
+            return None
         table.before_change(name)
-        self._tasks.lease(call, hint, job, run, taker.lease)
+        self._runner.tasks.lease(call, hint, job, run, taker.lease)
         return {
             "job": name,
             "id": run.id(),
@@ -131,14 +139,12 @@ def refusal_of(taker: Taker) -> Reply:
 
 
 def _permitted(taker: Taker, places: list[Place], avoided: int) -> list[Place]:
-    user, done = taker.client.user, DECLARED["job|done"]
-    chosen: list[Place] = []
-    for place in places:
-        if len(chosen) == taker.most:
-            break
-        is_denied = isinstance(user, AclUser) and user.denial(
-            done, [b"job", b"done", place[4], b""]
-        )
-        if not (is_denied or avoided >> place[3] & 1):
-            chosen.append(place)
-    return chosen
+    permitted = (p for p in places if not avoided >> p[3] & 1 and _may_report(taker, p[4]))
+    return list(islice(permitted, taker.most))
+
+
+def _may_report(taker: Taker, name: bytes) -> bool:
+    user, args = taker.client.user, [b"job", b"done", name, b""]
+    if not isinstance(user, AclUser):
+        return True
+    return user.denial(DECLARED["job|done"], args, taker.address[0]) is None

@@ -135,6 +135,9 @@ class Tasks:
                 return
         self._queues.review(dossier, now)
 
+    def withhold(self, call: Call, name: bytes, job: Job, is_withheld: bool) -> None:
+        self._queues.withhold(call.table(name), name, job, is_withheld)
+
     def replace_runs(self, call: Call, hint: Hint, job: Job, runs: list[OpenRun]) -> None:
         """The caller settles the job."""
         for run in runs:

@@ -110,6 +110,9 @@ class Visitor:
                 runner.tasks.attend(call, hint, job)
             if job.timer is not hint:
                 return
+            if dossier.is_withheld:
+                runner.owner_of(call, hint.name, job)
+                runner.tasks.withhold(call, hint.name, job, False)
             backfill_time = dossier.backfill_time(job.plan.overlap == ALLOW)
             if job.wake <= call.now():
                 runner.run_due(call, hint, job, call.unit.now_us)

@@ -109,8 +109,8 @@ class Backfill:
 
 class Dossier:
     __slots__ = (
-        "attention", "backfill", "failures", "last_success", "offered", "others", "put_off_until",
-        "queue", "running", "runs", "streak", "streak_at", "successes", "untaken",
+        "attention", "backfill", "failures", "is_withheld", "last_success", "offered", "others",
+        "put_off_until", "queue", "running", "runs", "streak", "streak_at", "successes", "untaken",
     )  # fmt: skip
 
     def __init__(self) -> None:
@@ -136,9 +136,13 @@ class Dossier:
         # No later than the next end of a lease or a backoff, or of the patience for a taker.
         self.attention = NEVER
         self.put_off_until = 0
+        # Its user is gone or has lost the right, so its runs are not offered.
+        self.is_withheld = False
 
     def next_chore(self, runs_may_overlap: bool) -> int:
         """When the scheduler is next to look at its runs or its backfill."""
+        if self.is_withheld:
+            return self.put_off_until
         return max(min(self.attention, self.backfill_time(runs_may_overlap)), self.put_off_until)
 
     def backfill_time(self, runs_may_overlap: bool) -> int:

@@ -43,6 +43,7 @@ class JobCollector(Collector):
 
     def __init__(self, engine: Engine, scheduler: Scheduler) -> None:
         self._clock: Final = engine.clock
+        self._databases: Final = range(engine.keyspace.databases)
         self._scheduler: Final = scheduler
         self._holder: Final = Holder(engine.locks, lambda lock: None)
         self._samples: dict[_Labels, dict[str, float]] = {}
@@ -72,7 +73,7 @@ class JobCollector(Collector):
 
     def _queues(self, most: int) -> Iterator[Metric]:
         now = self._clock.now_ms()
-        summaries = self._scheduler.queues.summaries(None, 0, most)
+        summaries = self._scheduler.queues.summaries(self._databases, 0, most)
         queues = {(str(queue.db), text_of(queue.name)): queue for queue in summaries if queue.jobs}
         for name, about, figure in (
             ("waiting", "Runs that wait for a taker.", lambda queue: queue.waiting),

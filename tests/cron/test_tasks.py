@@ -360,6 +360,29 @@ def test_a_user_may_schedule_tasks_and_functions_but_send_no_lua(s):
     assert (take(s), s.info("j", "last-status")) == ([], "refused")
 
 
+def test_a_restored_run_is_offered_only_while_its_user_may_schedule_tasks(s):
+    task(s, schedule=("IN", 0))
+    s.run_due()
+    s("ACL", "SETUSER", "app", "on", "~*", "+restore")
+    s("RESTORE", "j", 0, s("DUMP", "j").encode(errors="surrogateescape"), "REPLACE", user="app")
+    assert take(s) == []
+    s.live(MINUTE, step=SECOND)
+    assert (take(s), s.info("j", "state", "last-status")) == ([], ("failing", "refused"))
+    s("ACL", "SETUSER", "app", "+job|schedule")
+    s.live(5 * SECOND)
+    assert (take_one(s)["job"], s.info("j", "state")) == ("j", "active")
+
+
+def test_views_across_databases_show_only_those_that_the_user_may_use(s):
+    s("ACL", "SETUSER", "app", "on", "~*", "+@all", "db=0")
+    for db in (1, 0):
+        s("SELECT", db)
+        task(s)
+    assert [row["db"] for row in s("JOB", "DATABASES", user="app")] == [0]
+    assert [row["db"] for row in s("JOB", "QUEUES", "ALLDB", user="app")] == [0]
+    assert [db for *_, db in s("JOB", "TOP", "SOONEST", "ALLDB", user="app")] == [0]
+
+
 @pytest.mark.parametrize(
     ("request_", "error"),
     [

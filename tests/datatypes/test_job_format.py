@@ -11,6 +11,7 @@ from tests.support.scheduling import HOUR, T0, ManualServer
 
 JOB = (Path(__file__).parent / "job-v1.bin").read_bytes()
 JOB_2 = (Path(__file__).parent / "job-v2.bin").read_bytes()
+TASK = (Path(__file__).parent / "job-v2-task.bin").read_bytes()
 STEP = (Path(__file__).parent / "job-step-v1.bin").read_bytes()
 
 
@@ -33,6 +34,21 @@ def test_a_job_of_each_version_is_read_with_all_its_state(stored):
     assert msgpack.unpackb(serialize(job)[1:]) == msgpack.unpackb(JOB_2[1:])
 
 
+def test_a_task_is_read_with_its_runs_its_backfill_and_its_rows():
+    s = ManualServer(T0 + 4 * HOUR)
+    s.client.replaying = True
+    s("KEYDBPY.JOB", "j", "PUT", TASK)
+    assert s.info("j", "queue", "payload", "overlap", "tags", "except", "created") == (
+        "q", "load", "allow", ["t"], ["2027-12-25"], T0,
+    )  # fmt: skip
+    assert [run["state"] for run in s.info("j", "open-runs")] == ["retrying", "running", "waiting"]
+    assert s.info("j", "backfill")["left"] == 2
+    assert s.history("j", "status", "result", "error") == [
+        ("ok", "fine", None), ("missed", None, None), ("failed", None, "no"),
+    ]  # fmt: skip
+    assert serialize(deserialize(TASK).copy()) == TASK
+
+
 def test_a_step_of_version_1_is_applied():
     job = deserialize(JOB)
     apply_step(job, STEP)
@@ -52,7 +68,7 @@ def test_a_field_of_a_later_server_is_refused_by_name():
         deserialize(JOB_2[:1] + msgpack.packb(fields))
 
 
-@pytest.mark.parametrize("stored", [JOB, JOB_2], ids=["1", "2"])
+@pytest.mark.parametrize("stored", [JOB, JOB_2, TASK], ids=["1", "2", "task"])
 def test_a_damaged_job_is_refused_or_else_can_be_shown_run_and_stored_again(stored):
     chance, s, accepted = random.Random(1), ManualServer(T0 + 9 * HOUR), 0
     s.client.replaying = True

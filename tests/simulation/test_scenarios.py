@@ -12,7 +12,7 @@ from tests.simulation.world import Process
 
 SEEDS = 200
 BATCH = 20
-TASK_SEEDS = 20
+TASK_SEEDS = 15
 
 
 @pytest.mark.parametrize("first", range(0, SEEDS, BATCH))

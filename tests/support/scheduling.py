@@ -115,7 +115,7 @@ class ManualServer:
 
     def queues(self):
         """How many jobs, waiting runs and running ones each has, by database and name."""
-        summaries = self.scheduler.queues.summaries(None, 0, 1000)
+        summaries = self.scheduler.queues.summaries(range(16), 0, 1000)
         return {(q.db, q.name): (q.jobs, q.waiting, q.running) for q in summaries if q.jobs}
 
     def history(self, name, *fields):

@@ -7,6 +7,7 @@ from keydbpy.commands.jobs.arguments import MAX_PAGE, Options, count_in, only_op
 from keydbpy.cron.history import has_reported
 from keydbpy.cron.queues import Taker
 from keydbpy.cron.registry import Hint, hint_of
+from keydbpy.cron.rights import visible_databases
 from keydbpy.cron.scheduler import Scheduler
 from keydbpy.cron.takers import Takers, refusal_of
 from keydbpy.cron.tasks import Tasks
@@ -124,7 +125,7 @@ def job_queues(scheduler: Scheduler, call: Call, args: list[bytes]) -> Reply:
     options = only_options(args, 2, {b"ALLDB": 0, b"OFFSET": 1, b"COUNT": 1})
     offset = non_negative(options.get(b"OFFSET", [b"0"])[0], "ERR OFFSET must not be negative")
     count = min(count_in(options, MAX_QUEUES), MAX_QUEUES)
-    db = None if b"ALLDB" in options else call.db
+    databases = set(visible_databases(call, args) if b"ALLDB" in options else [call.db])
     return [
         {
             "queue": queue.name,
@@ -135,7 +136,7 @@ def job_queues(scheduler: Scheduler, call: Call, args: list[bytes]) -> Reply:
             "oldest-waiting": queue.since,
             "takers": queue.takers,
         }
-        for queue in scheduler.queues.summaries(db, offset, count)
+        for queue in scheduler.queues.summaries(databases, offset, count)
     ]
 
 

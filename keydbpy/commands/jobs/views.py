@@ -12,6 +12,7 @@ from keydbpy.cron.dialects import read_schedule
 from keydbpy.cron.exclusions import Excepting, Grid, Slots, read_dates
 from keydbpy.cron.registry import SLOWEST_KEPT, STATE_NAMES, Hint, Home, hint_of
 from keydbpy.cron.report import HELD, history_fields, state_of
+from keydbpy.cron.rights import visible_databases
 from keydbpy.cron.scheduler import Scheduler
 from keydbpy.cron.zones import UTC, zone_named
 from keydbpy.datatypes.job import Job
@@ -123,7 +124,7 @@ def job_top(scheduler: Scheduler, call: Call, args: list[bytes]) -> Reply:
     if rank is None:
         raise CommandError(SYNTAX_ERROR)
     options = only_options(args, 3, {b"COUNT": 1, b"ALLDB": 0})
-    databases = range(call.keyspace.databases) if b"ALLDB" in options else [call.db]
+    databases = visible_databases(call, args) if b"ALLDB" in options else [call.db]
     homes = {
         home: db
         for db in databases
@@ -144,7 +145,8 @@ def job_top(scheduler: Scheduler, call: Call, args: list[bytes]) -> Reply:
     uses=(Scheduler, Engine),
 )
 def job_databases(scheduler: Scheduler, engine: Engine, call: Call, args: list[bytes]) -> Reply:
-    return report.database_fields(scheduler, engine)
+    visible = set(visible_databases(call, args))
+    return [row for row in report.database_fields(scheduler, engine) if row["db"] in visible]
 
 
 @command(

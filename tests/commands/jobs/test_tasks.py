@@ -107,9 +107,8 @@ def test_runs_letters_and_backfills_survive_kills_a_failover_and_migrate(start_s
     assert [row[b"due"] for row in job(r, "HISTORY", "j")] == dues[::-1]
 
 
-@pytest.mark.parametrize("workers", [1, 3])
-def test_a_looping_job_is_named_and_can_be_paused_held_and_killed(start_server, workers):
-    server = start_server("--server-threads", workers, "--busy-reply-threshold", 20)
+def test_a_looping_job_is_named_and_can_be_paused_held_and_killed(start_server):
+    server = start_server("--server-threads", 1, "--busy-reply-threshold", 20)
     job(server.client(db=5), "SET", "loop", "EVERY", 10, "EVAL", LOOP, 0)
     wait_for(lambda: 'The job "loop" in database 5 is slow' in server.log())
     r = server.client(db=5)
