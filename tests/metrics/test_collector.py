@@ -103,7 +103,8 @@ def test_the_example_alerts_fire_when_they_should(peer):
 
 
 def test_the_example_alerts_and_the_manual_use_metrics_that_exist(measured):
-    measured[0].execute_command("JOB", "SET", "nightly", "CRON", "@daily", "TASK", "q", "")
+    for request in ("FLUSHALL", "JOB SET j CRON @daily TASK q -", "JOB RUN j", "JOB KILL j"):
+        measured[0].execute_command(*request.split())
     names = {name for name, *_ in scrape(measured[1])} | {"keydbpy_primary_link_up"}
     for path in ("docs/alerts.yml", "docs/monitoring.md"):
         used = set(re.findall(r"keydbpy_\w+", (ROOT / path).read_text())) - {"keydbpy_version"}
