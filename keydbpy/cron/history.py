@@ -1,6 +1,6 @@
 """A job's history as people see it: its latest runs, and the rows that its dossier has kept."""
 
-from keydbpy.datatypes.job_rows import FAILED, SUCCEEDED, Row, unpack_row
+from keydbpy.datatypes.job_rows import FAILED, SKIPPED, SUCCEEDED, Row, unpack_row
 from keydbpy.datatypes.job_tally import Tally, latest_runs
 
 
@@ -17,17 +17,24 @@ def rows_of(tally: Tally) -> list[Row]:
     return sorted(rows + kept, key=_position, reverse=True)
 
 
+def latest_run(
+    tally: Tally, statuses: tuple[int, ...] = (SUCCEEDED, FAILED, SKIPPED)
+) -> Row | None:
+    """Of the latest ten. The dossier's row is preferred, as it can hold any duration."""
+    run = next((row for row in latest_runs(tally) if row.status in statuses), None)
+    if run is not None and tally.dossier is not None:
+        for kept in map(unpack_row, tally.dossier.successes[:1] + tally.dossier.failures[:1]):
+            if (kept.status, kept.runs) == (run.status, run.runs):
+                return kept
+    return run
+
+
 def last_success(tally: Tally) -> int:
     """When the latest run that succeeded ended, or 0."""
-    rows = [row for row in latest_runs(tally) if row.status == SUCCEEDED][:1]
-    dossier = tally.dossier
-    if dossier is None:
-        return max(map(_end_of, rows), default=0)
-    if dossier.successes:
-        kept = unpack_row(dossier.successes[0])
-        if not rows or rows[0].runs == kept.runs:
-            rows = [kept]
-    return max([*map(_end_of, rows), dossier.last_success])
+    run = latest_run(tally, (SUCCEEDED,))
+    if run is not None:
+        return _end_of(run)
+    return 0 if tally.dossier is None else tally.dossier.last_success
 
 
 def failures_in_a_row(tally: Tally) -> int:

@@ -12,6 +12,9 @@ cdef class Ledger:
     cdef Journal _journal
     cdef Registry _registry
     cdef object _endings
+    cpdef bint is_journaled(self) noexcept
+    cpdef add_edit(self, Call call, Job job, bytes edit)
+    cpdef settle(self, Call call, Hint hint, Job job, bytes outcome=*, i64 microseconds=*)
     cpdef list open_step(self, Call call, bytes name)
     cpdef close_step(
         self, Call call, list effect, Hint hint, Job job, bytes outcome, i64 microseconds

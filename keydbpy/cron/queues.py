@@ -196,6 +196,8 @@ class Queues:
         """For takers that a gate or a long script has kept waiting."""
         with self._mutex:
             addresses = list(self._takers)
+            # The unit that was asked for may be waiting for that script.
+            self._asked.clear()
         for address in addresses:
             self.nudge(address)
 
@@ -244,12 +246,12 @@ class Queues:
             queue.waiting.remove(run.place)
             self.waiting -= 1
             dossier.offered -= 1
-            dossier.untaken -= run.is_untaken
+            dossier.untaken -= int(run.is_untaken)
             run.place = None
             run.is_untaken = False
 
     def _count(self, queue: _Queue, dossier: Dossier, run: OpenRun, is_running: bool) -> None:
-        change = is_running - run.is_counted
+        change = int(is_running) - int(run.is_counted)
         run.is_counted = is_running
         self.running += change
         queue.running += change

@@ -1,5 +1,7 @@
 cimport cython
+from keydbpy.cron.queues cimport Queues
 from keydbpy.datatypes.job cimport Job
+from keydbpy.datatypes.job_dossier cimport OpenRun
 from keydbpy.datatypes.packed_words cimport Words, first_word, pack, release
 from keydbpy.keyspace.table cimport Table
 from libc.stdint cimport uint32_t
@@ -29,7 +31,9 @@ cdef class Registry:
     cdef list _homes
     cdef readonly dict measured
     cdef public i64 most_measured
-    cdef object _queues, _on_removal, _replacing
+    cdef Queues _queues
+    cdef object _on_removal, _replacing
     @cython.locals(state=int)
     cpdef arm(self, Hint hint, Job job, i64 when)
+    cpdef follow(self, Hint hint, Job job, OpenRun run)
     cpdef retire(self, Job job)

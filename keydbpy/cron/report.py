@@ -6,7 +6,7 @@ from itertools import islice
 
 from keydbpy.cron.expression import END
 from keydbpy.cron.finished import Ending
-from keydbpy.cron.history import failures_in_a_row, last_success, rows_of
+from keydbpy.cron.history import failures_in_a_row, last_success, latest_run, rows_of
 from keydbpy.cron.holds import ADVICE
 from keydbpy.cron.registry import PAUSED, STATE_NAMES, Hint
 from keydbpy.cron.scheduler import Scheduler
@@ -16,7 +16,7 @@ from keydbpy.datatypes.job import Job
 from keydbpy.datatypes.job_dossier import RUNNING, WAITING, OpenRun
 from keydbpy.datatypes.job_plan import NEVER, OPTIONS, UNSET, Field
 from keydbpy.datatypes.job_rows import REFUSED, STATUS_NAMES, Row
-from keydbpy.datatypes.job_tally import Tally, latest_runs
+from keydbpy.datatypes.job_tally import Tally
 from keydbpy.datatypes.value import NO_DEADLINE
 from keydbpy.engine.engine import Engine
 from keydbpy.log import shown
@@ -72,8 +72,7 @@ def history_fields(
 
 def _stored_fields(name: bytes, job: Job) -> dict[str, object]:
     tally = job.tally
-    runs = latest_runs(tally)
-    last = next((run for run in runs if run.status != REFUSED), None)
+    last = latest_run(tally)
     return {
         "name": name,
         "schedule": schedule_text(job),
@@ -82,7 +81,7 @@ def _stored_fields(name: bytes, job: Job) -> dict[str, object]:
         "created": job.created or None,
         "next-run": _unless(job.next_run, NO_DEADLINE),
         "last-run": last and last.started,
-        "last-status": STATUS_NAMES[runs[0].status] if runs else None,
+        "last-status": STATUS_NAMES[tally.last_status()] if tally.history else None,
         "last-duration-us": last and last.microseconds,
         "last-error": tally.errors[0] if tally.errors else None,
         "last-success": last_success(tally) or None,

@@ -4,6 +4,7 @@ from keydbpy.cron.ledger cimport Ledger
 from keydbpy.cron.owners cimport Owners
 from keydbpy.cron.registry cimport Hint, Registry, hint_of
 from keydbpy.cron.slots cimport is_over, take_slot
+from keydbpy.cron.tasks cimport Tasks
 from keydbpy.cron.totals cimport Totals
 from keydbpy.datatypes.job cimport Job
 from keydbpy.datatypes.job_tally cimport Tally, pack_run
@@ -23,7 +24,7 @@ cdef class Runner:
     cdef Hooks _hooks
     cdef Registry _registry
     cdef Owners _owners
-    cdef readonly object tasks
+    cdef readonly Tasks tasks
     cdef object _chronicle, _endings
     @cython.locals(
         now=i64, slot=i64, wake=i64, missed=i64, attempts=i64, slots_run=i64, attempt=i64, due=i64,

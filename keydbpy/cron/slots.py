@@ -9,6 +9,7 @@ from keydbpy.datatypes import job_plan
 from keydbpy.datatypes.job import Job
 from keydbpy.datatypes.job_dossier import RUNNING, OpenRun
 from keydbpy.datatypes.job_plan import ALL, UNSET, Plan
+from keydbpy.datatypes.job_tally import latest_runs
 from keydbpy.protocol.replies import CommandError
 
 # MISFIRE SKIP drops a slot that is later than this.
@@ -197,7 +198,7 @@ def serve_through(job: Job, name: bytes, through: int) -> None:
 def is_held_by_clock(job: Job, now: int) -> bool:
     """Whether it was moved on at a time that is still to come, and so would sit out a run."""
     soon = now + CLOCK_SLACK_MS
-    if job.tally.attempts and job.wake > soon + backoff(job.plan, job.tally.attempts):
+    if job.tally.attempts and any(run.started > soon for run in latest_runs(job.tally)[:1]):
         return True
     dossier = job.tally.dossier
     if dossier is not None and any(_is_ahead(run, soon) for run in dossier.runs.values()):

@@ -17,9 +17,11 @@ from keydbpy.engine.pending import Pending
 from keydbpy.engine.transits import Transits
 from keydbpy.protocol.replies import CommandError, Reply
 from shards.locks import ALL_STRIPES
+from shards.native import bit
 
 # For a user who may touch only some keys, this many of a queue's oldest runs are looked through.
 MAX_SEARCHED: Final = 10_000
+_MAX_PASSES: Final = 4
 _TAKE_FLAGS: Final = flag.WRITE | flag.ALLOW_BUSY
 
 
@@ -28,6 +30,8 @@ class Takers:
 
     def __init__(self, runner: Runner, queues: Queues, gates: Gates, transits: Transits) -> None:
         self.queues: Final = queues
+        # The latest request whose locks were worked out, what it asks for, and how long it waits.
+        self.surveyed: tuple[list[bytes], Taker, int] | None = None
         self._runner: Final = runner
         self._gates: Final = gates
         self._transits: Final = transits
@@ -37,7 +41,7 @@ class Takers:
         slow = call.unit.holder.locks.slow
         needs = 0
         for place in self._choice(taker, slow) if taker else ():
-            needs |= 1 << place[3]
+            needs |= bit(place[3])
         free = ALL_STRIPES & ~slow
         return needs or free & -free or 1
 
@@ -45,11 +49,14 @@ class Takers:
         """`call.db` is the queue's database."""
         holder = call.unit.holder
         taken: list[Reply] = []
-        for place in self._choice(taker, holder.locks.slow & ~holder.held):
-            if holder.try_take(1 << place[3]):
-                fields = self._lease(call, taker, place)
-                if fields is not None:
+        # The oldest may have gone to another thread meanwhile, or turn out to be unfit.
+        for _ in range(_MAX_PASSES):
+            places = self._choice(taker, holder.locks.slow & ~holder.held)
+            for place in places:
+                if holder.try_take(bit(place[3])) and (fields := self._lease(call, taker, place)):
                     taken.append(fields)
+            if taken or not places:
+                break
         return taken
 
     def serve(self, address: Address, call: Call) -> None:
@@ -98,13 +105,19 @@ class Takers:
         """None if someone else has been quicker, or the key is about to go."""
         stripe, name, serial = place[3:]
         table = call.table_in(stripe)
-        job = table.get(name)
-        if not isinstance(job, Job) or (hint := hint_of(job)) is None:
+        stored = table.get(name)
+        job = stored if isinstance(stored, Job) else None
+        if job is None or (hint := hint_of(job)) is None:
             return None
         run = job.own_dossier().runs.get(serial) if job.plan.is_task else None
-        if run is None or run.place is not place or table.is_past(name, call.now()):
+        if run is None or run.place is not place:
             return None
         if self._transits.count and self._transits.has_any([name]):
+            return None
+        if table.is_past(name, call.now()):
+            # For a script that began before the deadline, the key is still alive.
+            if not call.status.script_time:
+                call.expire(table, name)
             return None
         try:
             # RESTORE can bring open runs, so opening them is not the only place to ask.

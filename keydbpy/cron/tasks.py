@@ -76,7 +76,7 @@ class Tasks:
         run.state, run.since = RUNNING, call.now()
         run.attempt += 1
         run.secret = randbits(63)
-        self.totals.retries += run.attempt > 1
+        self.totals.retries += int(run.attempt > 1)
         self.extend(call, hint, job, run, milliseconds)
 
     def extend(self, call: Call, hint: Hint, job: Job, run: OpenRun, milliseconds: int) -> None:

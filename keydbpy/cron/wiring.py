@@ -16,6 +16,7 @@ from keydbpy.pubsub.broker import Broker
 from keydbpy.runtime.node import Node
 from keydbpy.scripting.service import Scripting
 from shards.alarm import Reminder
+from shards.locks import ALL_STRIPES
 from shards.routing import owner_of
 
 
@@ -43,8 +44,11 @@ def install(node: Node, scripting: Scripting, users: Users, broker: Broker) -> S
         worker.post(partial(worker.run_unit, 1 << stripe, work))
 
     def ask_to_serve(address: Address, stripe: int) -> None:
-        # The standby dispatcher, should the worker be inside a script, is of the same thread.
-        in_stripe(stripe, partial(takers[owner_of(stripe, engine.workers)].serve, address))
+        free = ALL_STRIPES & ~engine.locks.slow
+        if free:
+            stripe = stripe if free >> stripe & 1 else free.bit_length() - 1
+            # The standby dispatcher, should the worker be inside a script, is of the same thread.
+            in_stripe(stripe, partial(takers[owner_of(stripe, engine.workers)].serve, address))
 
     def watch_clock() -> None:
         scheduler.clock_watch.tick(not engine.status.is_held, in_stripe)

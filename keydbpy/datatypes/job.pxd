@@ -1,3 +1,4 @@
+from keydbpy.datatypes.job_dossier cimport Dossier
 from keydbpy.datatypes.job_plan cimport Plan
 from keydbpy.datatypes.job_tally cimport Tally
 from keydbpy.datatypes.packed_words cimport Words, first_word, group, pack, release
@@ -21,6 +22,7 @@ cdef class Job(Scheduled):
     cdef public flag paused, imported, pauses_after_run, in_transit
     cpdef trade_words(self, Job other)
     cpdef Tally own_tally(self)
+    cpdef Dossier own_dossier(self)
     cpdef bint is_one_shot(self) except -1
     cpdef bint is_busy(self) except -1
     cpdef bint has_slot(self) noexcept

@@ -39,7 +39,7 @@ _NO_BACKFILL: Final = b"b"
 _TALLY: Final = Struct("<cqqq")
 
 _DAMAGED: Final = "the job's data is damaged"
-_OPEN_RUN_BYTES: Final = 500
+_OPEN_RUN_BYTES: Final = 400
 # Shared by the dossiers that have never had a run.
 _NO_RUNS: Final[dict[int, OpenRun]] = {}
 
@@ -49,11 +49,6 @@ Place = tuple[int, int, int, int, bytes, int]
 
 class OpenRun:
     """A task's slot, from the time it comes until it has an outcome."""
-
-    __slots__ = (
-        "attempt", "due", "failures", "is_counted", "is_untaken", "lease", "losses", "place",
-        "secret", "serial", "since", "stamp", "state", "trigger", "until",
-    )  # fmt: skip
 
     def __init__(self, serial: int, due: int, trigger: int, stamp: int, since: int) -> None:
         self.serial: Final = serial
@@ -108,10 +103,7 @@ class Backfill:
 
 
 class Dossier:
-    __slots__ = (
-        "attention", "backfill", "failures", "is_withheld", "last_success", "offered", "others",
-        "put_off_until", "queue", "running", "runs", "streak", "streak_at", "successes", "untaken",
-    )  # fmt: skip
+    """Guarded by the lock of its job's stripe."""
 
     def __init__(self) -> None:
         # Packed rows, newest first. They are apart so that no kind pushes another out.

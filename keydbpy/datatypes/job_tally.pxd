@@ -1,4 +1,5 @@
 cimport cython
+from keydbpy.datatypes.job_dossier cimport Dossier
 from libc.stdint cimport uint64_t
 from shards.native cimport i64
 
@@ -9,10 +10,10 @@ cpdef bytes pack_run(uint64_t due, int status, uint64_t started, int attempt, i6
 cdef class Tally:
     cdef public tuple errors
     cdef public bytes history
-    cdef public object dossier
+    cdef public Dossier dossier
     cdef public i64 retry_slot, slots_run, missed, runs, failures, total_microseconds
     cdef public int attempts
     cpdef int last_status(self) except -1
     cpdef note_run(self, bytes run, i64 microseconds, bytes error)
     @cython.locals(tally=Tally)
-    cpdef Tally copy(self, dossier)
+    cpdef Tally copy(self, Dossier dossier)

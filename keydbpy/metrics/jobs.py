@@ -8,13 +8,12 @@ from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
 from keydbpy.cron import slots
-from keydbpy.cron.history import failures_in_a_row, last_success
+from keydbpy.cron.history import failures_in_a_row, last_success, latest_run
 from keydbpy.cron.news import text_of
 from keydbpy.cron.registry import FAILING, Hint
 from keydbpy.cron.scheduler import Scheduler
 from keydbpy.datatypes.job import Job
 from keydbpy.datatypes.job_plan import MAX_TIME
-from keydbpy.datatypes.job_tally import latest_runs
 from keydbpy.datatypes.value import NO_DEADLINE
 from keydbpy.engine.engine import Engine
 from keydbpy.metrics.collector import family
@@ -100,7 +99,7 @@ def _figures(job: Job) -> dict[str, float]:
     }
     if job.next_run != NO_DEADLINE:
         figures["next_run_timestamp_seconds"] = job.next_run / 1000
-    for run in latest_runs(tally)[:1]:
+    if (run := latest_run(tally)) is not None:
         figures["last_duration_seconds"] = run.microseconds / 1e6
     since = last_success(tally) or job.created
     if since:

@@ -8,7 +8,7 @@ import pytest
 
 from keydbpy.cron.finished import KEPT_MS
 from keydbpy.engine.client import Link
-from tests.support.scheduling import MINUTE, SECOND, T0, Refused, words
+from tests.support.scheduling import DAY, MINUTE, SECOND, T0, Refused, words
 
 FAIL_ONCE = ["EVAL", "if redis.call('INCR', 'n') == 1 then error('Tuesday') end return 7", 0]
 FAIL = ["EVAL", "return redis.error_reply('ERR no')", 0]
@@ -227,3 +227,19 @@ def test_pause_after_counts_failures_in_a_row_and_starts_again_on_resume(s):
     s("JOB", "RESUME", "j")
     s.live(MINUTE, step=SECOND)
     assert s.info("j", "state", "runs") == ("paused", 9)
+
+
+def test_a_job_rests_for_longer_after_each_timeout_and_its_misses_say_so(s):
+    loop = ["EVAL", "while true do redis.call('PING') end", 0]
+    s.engine.hooks.before_command.listen(
+        lambda call, command, args: command.name == "ping" and s.clock.advance(10 * SECOND)
+    )
+    s("JOB", "SET", "j", "EVERY", SECOND, "TIMEOUT", 1, *loop)
+    s.live(SECOND)
+    for rest in (10 * SECOND, 20 * SECOND, 40 * SECOND):
+        assert s.info("j", "next-run") == s.clock.now_ms() + rest
+        s.live(rest)
+    assert s.history("j", "cause")[:2] == [None, "backoff"]
+    s("JOB", "SET", "j", "EVERY", DAY, "START", 0, "RETRY", 1, 0, "TIMEOUT", 1, *loop)
+    s.live(DAY)
+    assert s.info("j", "state", "next-run") == ("failing", s.clock.now_ms() + 10 * SECOND)

@@ -138,6 +138,15 @@ def test_the_servers_time_limit_is_for_scripts_only(s):
     assert report(s, "DONE", run) == "OK"
 
 
+def test_a_long_runs_duration_is_kept_whole(s):
+    task(s, schedule=("EVERY", DAY))
+    s.live(DAY)
+    run = take_one(s, "LEASE", DAY)
+    s.live(DAY - 1)
+    report(s, "DONE", run)
+    assert s.info("j", "last-duration-us", "last-success") == ((DAY - 1) * 1000, T0 + 2 * DAY - 1)
+
+
 def test_a_failure_is_retried_after_a_doubling_backoff_unless_it_is_final(s):
     task(s, "RETRY", 5, 100, schedule=("EVERY", MINUTE))
     s.live(MINUTE)
@@ -289,6 +298,15 @@ def test_open_runs_follow_the_key(s):
     )
     s("RESTORE", "j", 0, payload)
     assert (report(s, "DONE", run), take_one(s)["due"]) == ("OK", T0 + 2000)
+
+
+def test_an_expired_job_does_not_hold_its_queue_up(s):
+    task(s, name="old", schedule=("AT", 1))
+    task(s, schedule=("AT", 2))
+    s("PEXPIRE", "old", 1)
+    s.run_due()
+    s.clock.advance(2)
+    assert [run["job"] for run in take(s)] == ["j"]
 
 
 def test_a_lease_goes_on_after_a_restart_and_a_slot_opened_twice_has_one_id(s):

@@ -18,7 +18,7 @@ from keydbpy.datatypes.job_rows import FAILED, SUCCEEDED
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
 from keydbpy.engine.keyspec import READ_UPDATE, Keys
-from keydbpy.protocol.numbers import integer_between, non_negative
+from keydbpy.protocol.numbers import non_negative, try_integer
 from keydbpy.protocol.replies import OK, CommandError, Reply
 
 DEFAULT_LEASE_MS: Final = 30_000
@@ -31,9 +31,11 @@ _REPORT: Final = "write fast @scripting"
 
 def _locks_of_take(takers: Takers, call: Call, args: list[bytes]) -> int:
     try:
-        return takers.locks_for(call, _taker(call, args, only_options(args, 3, _TAKE_OPTIONS)))
+        taker, timeout = _read_take(call, args)
     except CommandError:
         return takers.locks_for(call, None)
+    takers.surveyed = (args, taker, timeout)
+    return takers.locks_for(call, taker)
 
 
 @command(
@@ -46,9 +48,10 @@ def _locks_of_take(takers: Takers, call: Call, args: list[bytes]) -> int:
     locks_of_call=_locks_of_take,
 )
 def job_take(takers: Takers, call: Call, args: list[bytes]) -> Reply:
-    options = only_options(args, 3, _TAKE_OPTIONS)
-    taker = _taker(call, args, options)
-    timeout = _milliseconds(options, b"BLOCK", 0, -1)
+    surveyed, takers.surveyed = takers.surveyed, None
+    # A transaction is surveyed as a whole, and may select another database on the way.
+    is_read = surveyed is not None and surveyed[0] is args and call.depth == 1
+    taker, timeout = surveyed[1:] if surveyed and is_read else _read_take(call, args)
     reply = refusal_of(taker) or takers.take(call, taker)
     if reply or timeout < 0 or not call.may_block():
         return reply
@@ -84,10 +87,10 @@ def job_extend(tasks: Tasks, call: Call, args: list[bytes]) -> Reply:
     uses=(Scheduler, Tasks),
 )
 def job_done(scheduler: Scheduler, tasks: Tasks, call: Call, args: list[bytes]) -> Reply:
-    result = only_options(args, 4, {b"RESULT": 1}).get(b"RESULT", [b""])[0]
+    result = only_options(args, 4, {b"RESULT": 1})[b"RESULT"][0] if len(args) > 4 else b""
     held = _held_run(call, args)
     if held is not None:
-        tasks.succeed(call, *held, result)
+        tasks.succeed(call, held[0], held[1], held[2], result)
     elif not _is_repeat(scheduler, call, args, SUCCEEDED):
         raise _stale(tasks, call, args)
     return OK
@@ -140,18 +143,22 @@ def job_queues(scheduler: Scheduler, call: Call, args: list[bytes]) -> Reply:
     ]
 
 
-def _taker(call: Call, args: list[bytes], options: Options) -> Taker:
+def _read_take(call: Call, args: list[bytes]) -> tuple[Taker, int]:
+    """Also returns how long to block: 0 for ever, or -1 not at all."""
+    options = only_options(args, 3, _TAKE_OPTIONS)
+    most = min(count_in(options, 1), MAX_TAKEN)
     lease = _milliseconds(options, b"LEASE", 1, DEFAULT_LEASE_MS)
-    return Taker(
-        call.client, (call.client.db, args[2]), min(count_in(options, 1), MAX_TAKEN), lease
-    )
+    taker = Taker(call.client, (call.client.db, args[2]), most, lease)
+    return taker, _milliseconds(options, b"BLOCK", 0, -1)
 
 
 def _milliseconds(options: Options, word: bytes, low: int, default: int) -> int:
     if word not in options:
         return default
-    error = f"ERR {word.decode()} takes a number of milliseconds, {low} or more"
-    return integer_between(options[word][0], low, MAX_TIME, error)
+    number = try_integer(options[word][0])
+    if number is None or not low <= number <= MAX_TIME:
+        raise CommandError(f"ERR {word.decode()} takes a number of milliseconds, {low} or more")
+    return number
 
 
 def _secret_and_serial(token: bytes) -> tuple[int, int]:
@@ -162,11 +169,14 @@ def _secret_and_serial(token: bytes) -> tuple[int, int]:
 
 def _held_run(call: Call, args: list[bytes]) -> tuple[Hint, Job, OpenRun] | None:
     """The run that the token holds at this moment, whether or not the scheduler has kept up."""
-    job = call.find(args[2])
-    if not isinstance(job, Job) or not job.plan.is_task or (hint := hint_of(job)) is None:
+    stored = call.find(args[2])
+    if not isinstance(stored, Job):
+        return None
+    job: Job = stored
+    if not job.plan.is_task or (hint := hint_of(job)) is None:
         return None
     secret, serial = _secret_and_serial(args[3])
-    run = job.own_dossier().runs.get(serial)
+    run: OpenRun | None = job.own_dossier().runs.get(serial)
     if run is None or run.state != RUNNING or run.secret != secret or run.until <= call.now():
         return None
     # MIGRATE may have delivered the run, and then its outcome is to be recorded there.
