@@ -197,6 +197,7 @@ def _process(directory, server, *words, **variables):
         "REDIS_URL": f"redis://127.0.0.1:{server.port}/0",
         "NODE_PATH": str(CACHE / "node_modules"),
         "PYTHONPATH": str(_PEERS),
+        "PYTHONWARNINGS": "ignore",
     }
     process = subprocess.Popen(
         list(map(str, words)),

@@ -44,7 +44,7 @@ def _settings(file: runnerfile.RunnerFile, options: Namespace) -> dict[str, Any]
 
 async def _serve(file: runnerfile.RunnerFile, settings: dict[str, Any], options: Namespace) -> None:
     try:
-        link = Link(settings, file.sentinels, len(file.queues))
+        link = Link(settings, file.sentinels)
     except (TypeError, ValueError) as error:
         raise CliError(f"cannot connect with these options: {error}") from None
     async with AsyncExitStack() as stack:

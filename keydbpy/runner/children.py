@@ -8,7 +8,8 @@ import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 from typing import Any, cast
 
@@ -26,35 +27,49 @@ class Guard:
 
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
+        self._serials = count()
 
-    def start(self) -> None:
-        self._process = self._process or subprocess.Popen(
-            [sys.executable, "-I", "-S", guard.__file__],
-            stdin=subprocess.PIPE,
-            bufsize=0,
-            start_new_session=True,
-        )
+    def admit(self) -> int:
+        """Returns the serial number for a child that is about to start."""
+        if self._process is None or self._process.poll() is not None:
+            self.close()
+            self._process = subprocess.Popen(
+                [sys.executable, "-I", "-S", guard.__file__],
+                stdin=subprocess.PIPE,
+                bufsize=0,
+                start_new_session=True,
+            )
+        return next(self._serials)
 
-    def tell(self, number: int) -> None:
+    def tell(self, serial: int, group: int) -> None:
+        """It takes no lock, so a child may call it between its fork and its exec."""
         assert self._process and self._process.stdin
         with suppress(BrokenPipeError):
-            self._process.stdin.write(b"%d\n" % number)
+            os.write(self._process.stdin.fileno(), b"%d %d\n" % (serial, group))
 
     def close(self) -> None:
-        if self._process:
-            self._process.communicate()
+        if self._process and self._process.stdin:
+            self._process.stdin.close()
+            self._process.wait()
 
 
 class Child(asyncio.SubprocessProtocol):
     def __init__(self, watcher: Guard) -> None:
         self._guard = watcher
+        self._serial = watcher.admit()
         self._output = b""
         self._exited = asyncio.Event()
         self._closed = asyncio.Event()
 
+    def announce(self) -> None:
+        """Runs in the child, so that no moment of its work is unknown to the guard."""
+        self._guard.tell(self._serial, os.getpid())
+
+    def withdraw(self) -> None:
+        self._guard.tell(self._serial, 0)
+
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.SubprocessTransport, transport)
-        self._guard.tell(self._transport.get_pid())
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         self._output = (self._output + data)[-KEPT_BYTES:]
@@ -102,7 +117,7 @@ class Child(asyncio.SubprocessProtocol):
                 os.killpg(self._transport.get_pid(), number)
 
     def _release(self) -> None:
-        self._guard.tell(-self._transport.get_pid())
+        self.withdraw()
         self._transport.close()
 
 
@@ -116,17 +131,24 @@ class Launcher:
     variables: Mapping[str, str]
     # None for the runner's own.
     user: pwd.struct_passwd | None
+    # Held while a process starts. That blocks the loop, which must renew leases between any two.
+    _starting: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     def environment(self) -> dict[str, str]:
         return {**self.inherited, **self.variables}
 
     async def start(self, words: Sequence[str], facts: Mapping[str, str], **files: Any) -> Child:
         """Raises `OSError`."""
+        async with self._starting:
+            return await self._start(words, facts, files)
+
+    async def _start(
+        self, words: Sequence[str], facts: Mapping[str, str], files: Mapping[str, Any]
+    ) -> Child:
         identity: dict[str, Any] = {}
         if self.user:
             groups = os.getgrouplist(self.user.pw_name, self.user.pw_gid)
             identity = {"user": self.user.pw_uid, "group": self.user.pw_gid, "extra_groups": groups}
-        self.guard.start()
         child = Child(self.guard)
         spawning = asyncio.get_running_loop().subprocess_exec(
             lambda: child,
@@ -135,6 +157,7 @@ class Launcher:
             cwd=self.directory,
             env={**self.environment(), **facts},
             start_new_session=True,
+            preexec_fn=child.announce,
             **identity,
             **files,
         )
@@ -142,10 +165,11 @@ class Launcher:
         spawned = asyncio.create_task(spawning)
         try:
             await asyncio.shield(spawned)
-        except asyncio.CancelledError:
-            with suppress(OSError):
+        except BaseException:
+            with suppress(Exception):
                 await spawned
                 await child.stop()
+            child.withdraw()
             raise
         return child
 

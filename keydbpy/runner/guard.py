@@ -1,6 +1,6 @@
 """A program that kills a runner's work if the runner dies, since another runner will repeat it.
 
-Each line of input is a process group: its number when it starts, and the negative when it ends.
+Each line of input is a child's serial number and its process group, or 0 once the child has ended.
 The input ends when the runner does, however that happens.
 """
 
@@ -12,15 +12,14 @@ from contextlib import suppress
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    groups: set[int] = set()
-    for number in map(int, sys.stdin):
-        if number > 0:
-            groups.add(number)
-        else:
-            groups.discard(-number)
-    for group in groups:
+    groups: dict[str, int] = {}
+    for serial, group in map(str.split, sys.stdin):
+        groups[serial] = int(group)
+        if not groups[serial]:
+            del groups[serial]
+    for number in groups.values():
         with suppress(OSError):
-            os.killpg(group, signal.SIGKILL)
+            os.killpg(number, signal.SIGKILL)
 
 
 if __name__ == "__main__":

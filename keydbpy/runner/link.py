@@ -13,6 +13,7 @@ from redis.asyncio.retry import Retry
 from redis.asyncio.sentinel import Sentinel
 from redis.backoff import NoBackoff
 
+from keydbpy.runner.line import Line
 from keydbpy.runner.task import Outcome, Queue, Task
 
 log = logging.getLogger(__name__)
@@ -21,8 +22,6 @@ log = logging.getLogger(__name__)
 _BLOCK_MS = 1000
 _REPLY_SECONDS = 5
 _ASK_SENTINELS_SECONDS = 0.5
-# Beside the one for each queue's JOB TAKE.
-_REPORTING_CONNECTIONS = 16
 _CONNECTION_CLASSES = {
     redis.Connection: redis.asyncio.Connection,
     redis.SSLConnection: redis.asyncio.SSLConnection,
@@ -45,43 +44,38 @@ class Sentinels:
 class Link:
     """No request is repeated here. Each raises `RedisError` if it has not been done for sure."""
 
-    def __init__(
-        self, settings: Mapping[str, Any], sentinels: Sentinels | None, queue_count: int
-    ) -> None:
+    def __init__(self, settings: Mapping[str, Any], sentinels: Sentinels | None) -> None:
         """The settings are those of a `redis.ConnectionPool`. Raises `TypeError` for others."""
         self._settings: dict[str, Any] = {
             **settings,
-            "connection_class": _CONNECTION_CLASSES[
-                settings.get("connection_class", redis.Connection)
-            ],
             "retry": Retry(NoBackoff(), 0),
             "socket_timeout": _REPLY_SECONDS,
             "socket_connect_timeout": _REPLY_SECONDS,
-            "max_connections": queue_count + _REPORTING_CONNECTIONS,
         }
-        pool: Any = redis.asyncio.BlockingConnectionPool(**self._settings)
-        pool.make_connection()
+        self._connect: Any = _CONNECTION_CLASSES[
+            self._settings.pop("connection_class", redis.Connection)
+        ]
+        self._connect(**self._settings)
         self._sentinels = sentinels
-        self._client: Any = None
-        self._why_no_client = "the sentinels have not answered yet"
+        # One for each queue's JOB TAKE, and under None one for all else.
+        self._lines: dict[str | None, Line] = {}
+        self._why_no_address = "the sentinels have not answered yet" if sentinels else ""
 
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:
         following = self._sentinels and asyncio.create_task(self._follow(self._sentinels))
-        if not following:
-            await self._move_to()
         try:
             yield
         finally:
             if following:
                 following.cancel()
                 await asyncio.wait([following])
-            await _close(self._client)
+            await self._close_lines()
 
     async def take(self, queue: Queue, count: int) -> list[Task]:
         """Waits a while for the first."""
         words = ("COUNT", count, "LEASE", queue.lease_ms, "BLOCK", _BLOCK_MS)
-        replies = await self._job("TAKE", queue.name, *words)
+        replies = await self._job("TAKE", queue.name, *words, queue=queue.name)
         return [_task(queue, dict(zip(flat[::2], flat[1::2], strict=True))) for flat in replies]
 
     async def extend(self, task: Task, lease_ms: int) -> int:
@@ -97,26 +91,27 @@ class Link:
             final = ["FINAL"] if outcome.final else []
             await self._job("FAIL", task.job, task.token, outcome.text, *final)
 
-    async def _job(self, *words: object) -> Any:
-        if self._client is None:
-            raise redis.ConnectionError(self._why_no_client)
+    async def _job(self, *words: object, queue: str | None = None) -> Any:
+        if self._why_no_address:
+            raise redis.ConnectionError(self._why_no_address)
+        if queue not in self._lines:
+            self._lines[queue] = Line(self._connect(**self._settings))
         try:
-            return await self._client.execute_command("JOB", *words)
+            return await self._lines[queue].request("JOB", *words)
         except redis.ResponseError as error:
             if str(error).startswith("STALE"):
                 raise StaleError(str(error).removeprefix("STALE").strip()) from None
             raise
 
-    async def _move_to(self, **address: Any) -> None:
-        pool = redis.asyncio.BlockingConnectionPool(**{**self._settings, **address})
-        old, self._client = self._client, redis.asyncio.Redis.from_pool(pool)
-        await _close(old)
+    async def _close_lines(self) -> None:
+        lines, self._lines = self._lines, {}
+        await asyncio.gather(*(line.close() for line in lines.values()))
 
     async def _follow(self, sentinels: Sentinels) -> None:
         """Asks all the time: a primary that they have replaced may be alive, and not know it."""
         tls = {name: value for name, value in self._settings.items() if name.startswith("ssl_")}
         options = tls | {
-            "ssl": self._settings["connection_class"] is redis.asyncio.SSLConnection,
+            "ssl": self._connect is redis.asyncio.SSLConnection,
             "password": sentinels.password,
             "protocol": 2,
             "retry": self._settings["retry"],
@@ -130,16 +125,20 @@ class Link:
                 try:
                     host, port = await group.discover_master(sentinels.primary)
                 except redis.RedisError as error:
-                    self._why_no_client = f"the sentinels name no primary: {error}"
+                    if current is None:
+                        self._why_no_address = f"the sentinels name no primary: {error}"
                 else:
                     if current != (host, port):
                         current = (host, port)
                         log.info("the primary is %s:%s", host, port)
-                        await self._move_to(host=host, port=port)
+                        self._settings |= {"host": host, "port": port}
+                        self._why_no_address = ""
+                        await self._close_lines()
                 await asyncio.sleep(_ASK_SENTINELS_SECONDS)
         finally:
             for client in group.sentinels:
-                await _close(client)
+                with suppress(redis.RedisError, OSError):
+                    await client.aclose()
 
 
 def is_lasting(error: redis.RedisError) -> bool:
@@ -153,9 +152,3 @@ def is_lasting(error: redis.RedisError) -> bool:
 def _task(queue: Queue, fields: dict[bytes, Any]) -> Task:
     names = (b"job", b"id", b"token", b"due", b"attempt", b"payload")
     return Task(queue.name, *(fields[name] for name in names))
-
-
-async def _close(client: Any) -> None:
-    if client is not None:
-        with suppress(redis.RedisError, OSError):
-            await client.aclose()

@@ -15,7 +15,7 @@ parser = argparse.ArgumentParser("tools/chaos", description=__doc__)
 parser.add_argument("--kills", type=int, default=100, help="rounds of kill -9 (default 100)")
 parser.add_argument("--failovers", type=int, default=20, help="failovers (default 20)")
 parser.add_argument("--tasks", action="store_true", help="tasks and runners, in place of scripts")
-parser.add_argument("--jobs", type=int, help="each every second (default 1000, or 12 tasks)")
+parser.add_argument("--jobs", type=int, help="each every second (default 1000, or 8 tasks)")
 parser.add_argument("--seed", type=int, default=random.randrange(10**6))
 options = parser.parse_args()
 
@@ -23,7 +23,7 @@ say = partial(print, flush=True)
 chance = random.Random(options.seed)
 directory = Path(tempfile.mkdtemp(prefix="keydbpy-chaos-"))
 say(f"Seed {options.seed}. After a failure, the files and logs stay in {directory}")
-jobs = options.jobs or (12 if options.tasks else 1000)
+jobs = options.jobs or (8 if options.tasks else 1000)
 if options.kills:
     rounds = tasks.kill_rounds if options.tasks else kill_rounds
     rounds(directory / "kills", options.kills, jobs, chance, say)

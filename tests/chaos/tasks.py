@@ -16,12 +16,12 @@ from tests.support.servers import Server, wait_for
 EVERY_MS = 1000
 LEASE_MS = 2000
 # The history holds 1,000 of each kind of row, so older slots than this may have left it.
-CHECKED_SLOTS = 150
+CHECKED_SLOTS = 900
 POLICIES = ["SKIP", "WAIT", "ALLOW", "REPLACE"]
 # It notes that it has started, and fails every seventh slot. Its result is its token.
 WORK = """
 echo "$KEYDBPY_JOB $KEYDBPY_DUE $KEYDBPY_ID $KEYDBPY_TOKEN" >> work
-sleep 0.4
+sleep 0.3
 echo "$KEYDBPY_TOKEN"
 [ $((KEYDBPY_DUE / 1000 % 7)) != 0 ]
 """
@@ -60,11 +60,11 @@ class Tasks:
             time.sleep(0.3)
             histories = self.check(server)
             return all(
-                any(run["status"] == "ok" and run["due"] > since for run in runs)
+                any(run["status"] == "ok" and run["started"] > since for run in runs)
                 for runs in histories.values()
             )
 
-        wait_for(all_have_succeeded, "a later slot of every task to succeed")
+        wait_for(all_have_succeeded, "every task to succeed again")
         self._check_tokens(server)
         histories = self.check(server)
         server.close_clients()
