@@ -2,12 +2,11 @@
 
 from typing import Final
 
-from keydbpy.cron import finished as ends
-from keydbpy.cron.finished import Finished
+from keydbpy.cron.finished import COMPLETED, DEAD, DELETED, LIMIT, REPLACED, UNTIL, Finished
 from keydbpy.cron.news import News
 from keydbpy.cron.slots import OVER
 from keydbpy.datatypes.job import Job
-from keydbpy.datatypes.job_format import DEAD, RECORD, serialize
+from keydbpy.datatypes.job_format import DEAD_LETTER, RECORD, serialize
 from keydbpy.datatypes.job_plan import HISTORY_LENGTH
 from keydbpy.datatypes.job_rows import FAILED, SKIPPED
 from keydbpy.datatypes.job_tally import latest_runs
@@ -31,13 +30,13 @@ class Endings:
     def over(self, call: Call, name: bytes, job: Job) -> None:
         """Its schedule has come to an end, and its key has been removed."""
         how = _end_of_schedule(job)
-        if how == ends.DEAD:
+        if how == DEAD:
             letter = DeadLetter(name, serialize(job), job.plan.tags)
             self._letters.add(call.db, letter)
-            call.add_effect(call.db, [RECORD, name, DEAD, letter.data])
+            call.add_effect(call.db, [RECORD, name, DEAD_LETTER, letter.data])
             last = latest_runs(job.tally)[0]
             self._news.died(call, name, last.due, last.text or _TOO_LATE)
-        elif how != ends.COMPLETED:
+        elif how != COMPLETED:
             self._news.ended(call.db, name, how)
         tally = job.tally
         if tally.dossier is not None and job.plan.history > HISTORY_LENGTH:
@@ -58,7 +57,7 @@ class Endings:
     def cut_short(self, call: Call, name: bytes, job: Job) -> None:
         """Its own script has removed its key, or stored something else there."""
         successor = call.table(name).get(name)
-        how = ends.DELETED if successor is None else ends.REPLACED
+        how = DELETED if successor is None else REPLACED
         self._remember(call.db, name, job, how)
         if job.wake == OVER and not isinstance(successor, Job):
             self._news.ended(call.db, name, how)
@@ -72,7 +71,7 @@ class Endings:
 def _end_of_schedule(job: Job) -> bytes:
     tally = job.tally
     if not job.is_one_shot():
-        return ends.LIMIT if tally.slots_run >= job.plan.limit else ends.UNTIL
+        return LIMIT if tally.slots_run >= job.plan.limit else UNTIL
     if tally.last_status() in (FAILED, SKIPPED):
-        return ends.DEAD
-    return ends.COMPLETED if tally.slots_run else ends.UNTIL
+        return DEAD
+    return COMPLETED if tally.slots_run else UNTIL

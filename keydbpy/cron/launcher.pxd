@@ -9,6 +9,8 @@ from keydbpy.scripting.run cimport JobContext
 from keydbpy.scripting.runner cimport ScriptRunner
 from shards.native cimport i64
 
+cdef object local_date_and_time
+
 @cython.final
 cdef class Launcher:
     cdef readonly Client client

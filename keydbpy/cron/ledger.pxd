@@ -1,4 +1,5 @@
 cimport cython
+from keydbpy.cron.endings cimport Endings
 from keydbpy.cron.registry cimport Hint, Registry, hint_of
 from keydbpy.cron.slots cimport is_over, settle as settle_wake
 from keydbpy.datatypes.job cimport Job
@@ -11,7 +12,7 @@ from shards.native cimport i64
 cdef class Ledger:
     cdef Journal _journal
     cdef Registry _registry
-    cdef object _endings
+    cdef Endings _endings
     cpdef bint is_journaled(self) noexcept
     cpdef add_edit(self, Call call, Job job, bytes edit)
     cpdef settle(self, Call call, Hint hint, Job job, bytes outcome=*, i64 microseconds=*)

@@ -6,6 +6,8 @@ from keydbpy.keyspace.table cimport Table
 from shards.clock cimport Clock
 from shards.native cimport i64
 
+cdef int WAITING, RUNNING, RETRYING, ALLOW, ON_SCHEDULE, IN_BACKFILL
+
 @cython.final
 cdef class _Queue:
     cdef readonly object waiting

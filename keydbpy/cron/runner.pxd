@@ -15,6 +15,9 @@ from keydbpy.protocol.replies cimport ErrorReply
 from shards.clock cimport Clock
 from shards.native cimport i64
 
+cdef i64 NO_SLOT
+cdef int SUCCEEDED, ON_SCHEDULE, IN_BACKFILL
+
 @cython.final
 cdef class Runner:
     cdef readonly Totals totals
@@ -35,7 +38,8 @@ cdef class Runner:
     cdef _launch(self, Call call, bytes name, Job job, User owner, i64 due, i64 attempt)
     @cython.locals(microseconds=i64)
     cdef _conclude_slot(
-        self, Call call, list effect, Hint hint, Job job, reply, i64 due, i64 attempt, i64 started
+        self, Call call, list effect, Hint hint, bytes name, Job job, reply, i64 due, i64 attempt,
+        i64 started,
     )
     @cython.locals(now=i64, tally=Tally, totals=Totals)
     cdef bytes _note(

@@ -16,7 +16,7 @@ from keydbpy.cron.ledger import Ledger
 from keydbpy.cron.owners import Owners
 from keydbpy.cron.registry import Hint, Obstacle, Registry, hint_of
 from keydbpy.cron.rights import Both, script_refusal
-from keydbpy.cron.slots import is_over, take_slot
+from keydbpy.cron.slots import NO_SLOT, is_over, take_slot
 from keydbpy.cron.tasks import Tasks
 from keydbpy.datatypes import job_rows as rows
 from keydbpy.datatypes.job import Job
@@ -86,20 +86,21 @@ class Runner:
             owner = self.owner_of(call, name, job)
             attempt = slots.take_retry(job, name, now) if attempts else 0
             due = tally.retry_slot if attempt else take_slot(job, name, now)
-            is_script_due = due != slots.NO_SLOT and not job.plan.is_task
+            attempt = attempt or 1
+            is_script_due = due != NO_SLOT and not job.plan.is_task
             reply = self._launch(call, name, job, owner, due, attempt) if is_script_due else None
             if hint.home.obstacles:
                 hint.home.obstacles.pop(name, None)
             if tally.missed > missed:
                 self._note_misses(call, name, job, slot, tally.missed - missed, due, wake)
             if is_script_due:
-                self._conclude_slot(call, effect, hint, job, reply, due, max(attempt, 1), started)
-            elif due == slots.NO_SLOT:
+                self._conclude_slot(call, effect, hint, name, job, reply, due, attempt, started)
+            elif due == NO_SLOT:
                 self._skip(call, effect, hint, job, slot, tally.missed > missed)
             else:
                 self.tasks.open_slot(call, hint, job, due)
                 self._ledger.close_step(call, effect, hint, job, b"", 0)
-            if due != slots.NO_SLOT:
+            if due != NO_SLOT:
                 self.totals.count_lateness((now - wake) * 1000 + started % 1000)
         except CommandError as refusal:
             job.slot, job.wake, tally.missed, job.paused = slot, wake, missed, False
@@ -194,7 +195,7 @@ class Runner:
         self, call: Call, name: bytes, job: Job, owner: User, due: int, attempt: int
     ) -> Reply:
         """Raises `CommandError` if the server's state refuses the script's first write."""
-        reply = self.launcher.launch(call, name, job, owner, owner, due, max(attempt, 1))
+        reply = self.launcher.launch(call, name, job, owner, owner, due, attempt)
         if self.launcher.refused and isinstance(reply, ErrorReply):
             raise CommandError(reply.text)
         return reply
@@ -204,13 +205,13 @@ class Runner:
         call: Call,
         effect: list[bytes],
         hint: Hint,
+        name: bytes,
         job: Job,
         reply: Reply,
         due: int,
         attempt: int,
         started: int,
     ) -> None:
-        name = hint.name
         microseconds = max(self._clock.now_us() - started, 0)
         outcome = self._note(call, name, job, reply, due, attempt, ON_SCHEDULE, microseconds)
         if isinstance(reply, ErrorReply):
@@ -261,7 +262,7 @@ class Runner:
         self, call: Call, name: bytes, job: Job, first: int, count: int, due: int, wake: int
     ) -> None:
         was_resting = job.tally.last_status() == FAILED and wake > first + job.plan.jitter
-        before = job.slot if due == slots.NO_SLOT else due
+        before = job.slot if due == NO_SLOT else due
         cause = rows.BACKOFF if was_resting else rows.LATE
         self._chronicle.keep_misses(call, name, job, first, count, before, cause)
 

@@ -9,6 +9,9 @@ from keydbpy.datatypes.job_tally cimport Tally, pack_run
 from keydbpy.engine.call cimport Call
 from shards.native cimport i64
 
+cdef int WAITING, RUNNING, RETRYING, ON_REQUEST
+cdef i64 MAX_TIME
+
 @cython.final
 cdef class Tasks:
     cdef readonly Totals totals

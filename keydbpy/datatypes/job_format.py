@@ -30,7 +30,7 @@ EDIT: Final = b"EDIT"
 # Its data is 0 or 1.
 TRANSIT: Final = b"TRANSIT"
 # A dead letter comes, with a whole job as its data, or goes.
-DEAD: Final = b"DEAD"
+DEAD_LETTER: Final = b"DEAD"
 FORGET: Final = b"FORGET"
 
 _STEP: Final = Struct("<BqqqHqq??q")

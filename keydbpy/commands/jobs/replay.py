@@ -6,7 +6,7 @@ from keydbpy.cron.registry import Hint
 from keydbpy.cron.scheduler import Scheduler
 from keydbpy.datatypes.job import Job
 from keydbpy.datatypes.job_format import (
-    DEAD,
+    DEAD_LETTER,
     EDIT,
     FORGET,
     PUT,
@@ -41,7 +41,7 @@ def keydbpy_job(scheduler: Scheduler, letters: DeadLetters, call: Call, args: li
             _step(scheduler, call, args[1], args[3])
         elif args[2] == EDIT:
             _edit(scheduler, call, args[1], args[3])
-        elif args[2] == DEAD:
+        elif args[2] == DEAD_LETTER:
             letters.add(call.db, DeadLetter(args[1], args[3], deserialize(args[3]).plan.tags))
             call.count_change()
         elif args[2] == FORGET:
