@@ -16,6 +16,7 @@ cdef i64 MAX_TIME
 cdef class Tasks:
     cdef readonly Totals totals
     cdef readonly object chronicle
+    cdef object _random_bits
     cdef Ledger _ledger
     cdef Registry _registry
     cdef Queues _queues

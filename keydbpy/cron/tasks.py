@@ -1,7 +1,7 @@
 """The life of a task's run: opened at its slot, leased, and closed with one outcome."""
 
 from hashlib import blake2b
-from secrets import randbits
+from random import Random
 from typing import Final
 
 from keydbpy.cron import slots
@@ -40,6 +40,8 @@ class Tasks:
     ) -> None:
         self.totals: Final = totals
         self.chronicle: Final = chronicle
+        # Tokens must differ on every node, but ACLs guard a run. So none costs a system call.
+        self._random_bits: Final = Random().getrandbits
         self._ledger: Final = ledger
         self._registry: Final = registry
         self._queues: Final = queues
@@ -75,7 +77,7 @@ class Tasks:
     def lease(self, call: Call, hint: Hint, job: Job, run: OpenRun, milliseconds: int) -> None:
         run.state, run.since = RUNNING, call.now()
         run.attempt += 1
-        run.secret = randbits(63)
+        run.secret = self._random_bits(63)
         self.totals.retries += int(run.attempt > 1)
         self.extend(call, hint, job, run, milliseconds)
 
