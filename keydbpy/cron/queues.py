@@ -106,7 +106,7 @@ class Queues:
             queue.jobs -= 1
             if not queue.jobs:
                 del self._queues[db][dossier.queue]
-        dossier.queue = b""
+        dossier.queue, dossier.attention, dossier.is_withheld = b"", NEVER, False
 
     def follow(self, table: Table, name: bytes, job: Job, dossier: Dossier, run: OpenRun) -> None:
         """After a run was opened, changed or closed."""

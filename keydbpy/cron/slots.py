@@ -218,6 +218,7 @@ def rewind(job: Job, name: bytes, now: int) -> None:
         for run in dossier.runs.values():
             if _is_ahead(run, now):
                 run.since, run.until = now, now + (run.lease if run.state == RUNNING else 0)
+        dossier.put_off_until = 0
         if dossier.backfill is not None:
             dossier.backfill.not_before = 0
     if job.is_one_shot():

@@ -279,6 +279,8 @@ def test_a_task_that_becomes_a_script_gives_its_runs_up(s):
     s("JOB", "SET", "j", "EVERY", SECOND, "EVAL", "return 1", 0)
     assert is_stale(s, run)
     assert (s.history("j", "status"), s.queues()) == (["replaced"], {})
+    s.live(MINUTE)
+    assert s.info("j", "runs", "state") == (1, "active")
 
 
 def test_open_runs_follow_the_key(s):
