@@ -132,7 +132,7 @@ def _chosen(remote: Remote, options: Namespace, dead: bool = False) -> list[byte
         raise CliError("give either a name, or --tag or --match")
     if options.name is not None:
         return [options.name]
-    names = remote.names(options.match or b"*", options.tag, dead=dead)
+    names = remote.names(options.match or b"*", options.tag, None if dead else options.state, dead)
     if not names:
         raise CliError(f"no {'dead letter' if dead else 'job'} matches", Exit.NO_SUCH_JOB)
     return names

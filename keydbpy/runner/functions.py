@@ -79,7 +79,8 @@ class Function:
             host = self._idle.pop()
             if not host.child.has_exited:
                 return host
-            await host.stop()
+            host.writer.close()
+            await host.child.wait()
         return await self._start_host()
 
     async def _start_host(self) -> _Host:

@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 _BLOCK_MS = 1000
 _REPLY_SECONDS = 5
 _ASK_SENTINELS_SECONDS = 0.5
+_SENTINEL_REPLY_SECONDS = 2
 _CONNECTION_CLASSES = {
     redis.Connection: redis.asyncio.Connection,
     redis.SSLConnection: redis.asyncio.SSLConnection,
@@ -42,7 +43,7 @@ class Sentinels:
 
 
 class Link:
-    """No request is repeated here. Each raises `RedisError` if it has not been done for sure."""
+    """No request is repeated here. After a `RedisError` it may or may not have been done."""
 
     def __init__(self, settings: Mapping[str, Any], sentinels: Sentinels | None) -> None:
         """The settings are those of a `redis.ConnectionPool`. Raises `TypeError` for others."""
@@ -59,12 +60,16 @@ class Link:
         self._sentinels = sentinels
         # One for each queue's JOB TAKE, and under None one for all else.
         self._lines: dict[str | None, Line] = {}
-        self._why_no_address = "the sentinels have not answered yet" if sentinels else ""
+        # The primary's, once the sentinels have named one.
+        self._address: tuple[str, int] | None = None
+        self._has_asked = asyncio.Event()
 
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:
         following = self._sentinels and asyncio.create_task(self._follow(self._sentinels))
         try:
+            if following:
+                await self._has_asked.wait()
             yield
         finally:
             if following:
@@ -92,8 +97,11 @@ class Link:
             await self._job("FAIL", task.job, task.token, outcome.text, *final)
 
     async def _job(self, *words: object, queue: str | None = None) -> Any:
-        if self._why_no_address:
-            raise redis.ConnectionError(self._why_no_address)
+        if self._sentinels and self._address is None:
+            raise redis.ConnectionError(
+                f"no sentinel names a primary '{self._sentinels.primary}'; are they up, "
+                "and is sentinel-password right?"
+            )
         if queue not in self._lines:
             self._lines[queue] = Line(self._connect(**self._settings))
         try:
@@ -107,6 +115,13 @@ class Link:
         lines, self._lines = self._lines, {}
         await asyncio.gather(*(line.close() for line in lines.values()))
 
+    async def _move_to(self, host: str, port: int) -> None:
+        if self._address != (host, port):
+            log.info("the primary is %s:%s", host, port)
+            self._address = (host, port)
+            self._settings |= {"host": host, "port": port}
+            await self._close_lines()
+
     async def _follow(self, sentinels: Sentinels) -> None:
         """Asks all the time: a primary that they have replaced may be alive, and not know it."""
         tls = {name: value for name, value in self._settings.items() if name.startswith("ssl_")}
@@ -115,25 +130,16 @@ class Link:
             "password": sentinels.password,
             "protocol": 2,
             "retry": self._settings["retry"],
-            "socket_timeout": _ASK_SENTINELS_SECONDS,
-            "socket_connect_timeout": _ASK_SENTINELS_SECONDS,
+            "socket_timeout": _SENTINEL_REPLY_SECONDS,
+            "socket_connect_timeout": _SENTINEL_REPLY_SECONDS,
         }
         group: Any = Sentinel(sentinels.addresses, sentinel_kwargs=options)  # type: ignore[no-untyped-call,unused-ignore]
-        current = None
         try:
             while True:
-                try:
-                    host, port = await group.discover_master(sentinels.primary)
-                except redis.RedisError as error:
-                    if current is None:
-                        self._why_no_address = f"the sentinels name no primary: {error}"
-                else:
-                    if current != (host, port):
-                        current = (host, port)
-                        log.info("the primary is %s:%s", host, port)
-                        self._settings |= {"host": host, "port": port}
-                        self._why_no_address = ""
-                        await self._close_lines()
+                # The error is not logged: it quotes each connection's settings, password and all.
+                with suppress(redis.RedisError):
+                    await self._move_to(*await group.discover_master(sentinels.primary))
+                self._has_asked.set()
                 await asyncio.sleep(_ASK_SENTINELS_SECONDS)
         finally:
             for client in group.sentinels:
