@@ -15,7 +15,7 @@ from tests.support.wire import Wire
 
 HANDSHAKE = {"auth", "hello", "quit", "reset"}
 # The keys that these pass to a script are checked when a run touches them.
-DEFINE_JOBS = {"keydb.cron", "job|set"}
+DEFINE_JOBS = {"keydb.cron", "job|set", "job|schedule"}
 # Runs each request of ARGV, where a count precedes its words, and keeps the errors.
 RELAY = """
 local at = 1

@@ -312,6 +312,13 @@ JOB SET job <EVERY ms | CRON yearly> [JITTER small] [PAUSED] EVAL script 1 list 
 JOB PAUSE job
 JOB RESUME job
 JOB RUN job
+JOB SCHEDULE job CRON yearly [OVERLAP <WAIT | ALLOW>] [TAG group] TASK group element
+JOB TAKE group [COUNT count] LEASE ms
+0.5 JOB <EXTEND | DONE> job member
+0.5 JOB FAIL job member element
+1 JOB KILL job
+0.5 JOB BACKFILL job CANCEL
+0.5 JOB <REVIVE | FORGET> job
 0.5 JOB REWIND [MATCH glob]
 1 <RENAME | COPY> job job
 0.5 DEL job
