@@ -16,8 +16,9 @@ from tests.support.servers import Server, wait_for
 
 EVERY_MS = 1000
 LEASE_MS = 2000
-# The history holds 1,000 of each kind of row, so older slots than this may have left it.
-CHECKED_SLOTS = 900
+HISTORY = 1000
+# The history keeps that many rows of each kind.
+KINDS = [{"ok"}, {"failed"}, {"missed", "lost", "replaced"}]
 POLICIES = ["SKIP", "WAIT", "ALLOW", "REPLACE"]
 # It notes that it has started, and fails every seventh slot. Its result is its token.
 WORK = """
@@ -39,7 +40,7 @@ class Tasks:
         client = server.client()
         for number, (name, start) in enumerate(zip(self.names, self._starts, strict=True)):
             client.execute_command(
-                "JOB", "SET", name, "EVERY", EVERY_MS, "START", start, "HISTORY", 1000,
+                "JOB", "SET", name, "EVERY", EVERY_MS, "START", start, "HISTORY", HISTORY,
                 "OVERLAP", POLICIES[number % len(POLICIES)], "TASK", "chaos", "",
             )  # fmt: skip
 
@@ -92,7 +93,8 @@ class Tasks:
 
 
 def _check_slots(start, info, runs):
-    first = max(start + EVERY_MS, info["next-run"] - CHECKED_SLOTS * EVERY_MS)
+    passed = range(start + EVERY_MS, info["next-run"], EVERY_MS)
+    assert info["slots-run"] + info["missed"] == len(passed), f"{len(passed)} slots: {info}"
     outcomes = Counter()
     for run in runs:
         if run["status"] == "missed":
@@ -104,10 +106,24 @@ def _check_slots(start, info, runs):
     doubled = [run for run in runs if outcomes[run["due"]] > 1]
     assert not doubled, f"{info['name']} has two outcomes for a slot: {doubled}"
     assert max(outcomes, default=0) < info["next-run"], f"a future slot has an outcome: {info}"
-    without = set(range(first, info["next-run"], EVERY_MS)) - set(outcomes)
+    horizon = _horizon(runs)
+    without = {slot for slot in passed if slot > horizon} - set(outcomes)
     # JOB INFO lists only the oldest of the open runs.
     listed = {run["due"] for run in info["open-runs"]}
-    assert listed <= without and len(without) == info["open"], f"no outcome: {without} of {info}"
+    assert not listed & set(outcomes), f"an open run has an outcome: {info}"
+    unlisted = info["open"] - len(listed)
+    assert len(without - listed) <= unlisted, f"no outcome: {sorted(without)} of {info}"
+
+
+def _horizon(runs):
+    """Rows of slots up to this time may have been pushed out of the history."""
+    kinds = ([run for run in runs if run["status"] in kind] for kind in KINDS)
+    oldest = [rows[-1] for rows in kinds if len(rows) >= HISTORY]
+    ends = (
+        max(run["through"] or run["due"], (run["started"] or 0) + (run["duration-us"] or 0) // 1000)
+        for run in oldest
+    )
+    return max(ends, default=0)
 
 
 def _check_stale(client, name, token):
