@@ -1,7 +1,8 @@
 """A job's schedule and results in words."""
 
 import sys
-from datetime import datetime
+from collections.abc import Iterable
+from datetime import datetime, tzinfo
 
 from cronsim import CronSim, CronSimError
 from rich.text import Text
@@ -17,24 +18,30 @@ from keydbpy.cli.times import (
 from keydbpy.cron.dialects import MACROS
 
 _ERROR_WIDTH = 60
-_STYLES = {"active": "green", "ok": "green", "paused": "yellow", "skipped": "yellow"}
+_STYLES = {
+    **dict.fromkeys(("active", "ok"), "green"),
+    **dict.fromkeys(("paused", "skipped", "missed", "lost", "replaced", "ended"), "yellow"),
+}
 
 
-def schedule(job: Fields) -> str:
+def schedule(job: Fields, zone: tzinfo | None) -> str:
     if job["every"]:
         return f"every {spell_duration(job['every'])}"
     if job["cron"] is None:
-        return f"once, at {spell_moment(job['at'])}"
-    expression = visible(b" ".join(job["cron"].split()))
-    zone = visible(job["tz"])
+        return f"once, at {spell_moment(job['at'], zone)}"
+    return calendar(job["cron"], visible(job["tz"]))
+
+
+def calendar(cron: bytes, zone_name: str) -> str:
+    expression = visible(b" ".join(cron.split()))
     try:
         words = CronSim(MACROS.get(expression.lower(), expression), datetime.min).explain()
     except CronSimError:
-        return f"{expression} ({zone})"
-    return f"{words[0].lower()}{words[1:]} ({zone})"
+        return f"{expression} ({zone_name})"
+    return f"{words[0].lower()}{words[1:]} ({zone_name})"
 
 
-def warn(jobs: list[Fields]) -> None:
+def warn(jobs: Iterable[Fields]) -> None:
     """On standard error. Jobs that have the same warning share a line."""
     names: dict[bytes, list[bytes]] = {}
     for job in jobs:
@@ -47,6 +54,8 @@ def warn(jobs: list[Fields]) -> None:
 
 def next_run(job: Fields, now: int) -> str:
     when = job["next-run"]
+    if job.get("open-runs") and when is None:
+        return visible(job["open-runs"][0]["state"])
     if when is None:
         return "-"
     return spell_distance(when, now) if when > now else "due"
@@ -55,6 +64,8 @@ def next_run(job: Fields, now: int) -> str:
 def last_result(job: Fields, now: int) -> Text:
     if job["last-status"] is None:
         return Text("-")
+    if job["last-status"] == b"untaken":
+        return status(b"untaken").append(f": no runner takes from {visible(job['queue'], 40)}")
     words = status(job["last-status"])
     if job["last-run"] is not None and job["last-status"] != b"refused":
         words.append(f" {spell_distance(min(job['last-run'], now), now)}")

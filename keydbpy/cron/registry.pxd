@@ -1,5 +1,7 @@
 cimport cython
+from keydbpy.cron.queues cimport Queues
 from keydbpy.datatypes.job cimport Job
+from keydbpy.datatypes.job_dossier cimport OpenRun
 from keydbpy.datatypes.packed_words cimport Words, first_word, pack, release
 from keydbpy.keyspace.table cimport Table
 from libc.stdint cimport uint32_t
@@ -28,5 +30,11 @@ cdef class Registry:
     cdef object _keyspace
     cdef int _workers
     cdef list _homes
+    cdef readonly dict measured
+    cdef public i64 most_measured
+    cdef Queues _queues
+    cdef object _on_removal, _replacing
     @cython.locals(state=int)
     cpdef arm(self, Hint hint, Job job, i64 when)
+    cpdef follow(self, Hint hint, Job job, OpenRun run)
+    cpdef retire(self, Job job)

@@ -26,6 +26,9 @@ class Hooks(KeyHooks):
         # A command took at least `slow_microseconds`; the last argument is how many.
         self.slow_command: Final[Hook[Callable[[Call, Command, list[bytes], int], None]]] = Hook()
         self.slow_microseconds = 2**61
+        # An admitted request needs what a long script holds. Returns a reply, if it can do
+        # without locks after all, or else None.
+        self.behind_script: Final[Hook[Callable[[Call, Command, list[bytes]], Reply]]] = Hook()
         # With no lock held: a connection's request or its reply, of so many bytes, may be large.
         self.maybe_large: Final[Hook[Callable[[Client, list[bytes], int], None]]] = Hook()
         # A new connection, before its first request. Returns None, or an error that ends it.

@@ -42,12 +42,12 @@ def assemble_core(config: Config, clock: Clock) -> Core:
     node = Node(Engine(config, clock))
     housekeeping.install(node)
     members.install(node)
-    pubsub.install(node)
+    broker = pubsub.install(node)
     observers = observe.install(node)
     users = acl.install(node, observers.describer.line)
     memory.install(node)
     scripts = scripting.install(node)
-    return Core(node, observers, users, scripts, cron.install(node, scripts, users))
+    return Core(node, observers, users, scripts, cron.install(node, scripts, users, broker))
 
 
 def add_persistence(core: Core) -> Persistence:
@@ -62,6 +62,6 @@ def assemble(config: Config) -> tuple[Node, Shutdown]:
     files = add_persistence(core)
     migration.install(node, files)
     replication.install(node, files, core.observers.pauses, core.scheduler.ledger)
-    metrics.install(node, core.users)
+    metrics.install(node, core.users, core.scheduler)
     node.engine.wiring.check()
     return node, shutdown

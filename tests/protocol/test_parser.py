@@ -1,10 +1,11 @@
 import random
-from keydbpy.protocol.encoder import encode_command
+
 import hiredis
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from keydbpy.protocol.encoder import encode_command
 from keydbpy.protocol.parser import ProtocolError, RequestParser
 
 requests = st.lists(st.lists(st.binary(max_size=30), min_size=1, max_size=5), max_size=5)
@@ -103,7 +104,10 @@ def test_whatever_is_kept_of_a_request_stays_as_it_was_and_hashes_as_it_should()
     chance, parser, kept = random.Random(1), RequestParser(), []
     for _ in range(300):
         sent = [
-            [chance.randbytes(chance.choice([0, 1, 4, 4, 4, 300])) for _ in range(chance.randint(2, 3))]
+            [
+                chance.randbytes(chance.choice([0, 1, 4, 4, 4, 300]))
+                for _ in range(chance.randint(2, 3))
+            ]
             for _ in range(chance.randint(1, 40))
         ]
         parser.feed(b"".join(map(encode_command, sent)))
