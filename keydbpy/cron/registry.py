@@ -243,4 +243,5 @@ def _hints_in(home: Home, lease: Lease) -> Iterator[list[Reminder]]:
         if len(batch) >= _DISCARDED_AT_ONCE:
             yield batch
             batch = []
+    lease.end()
     yield batch

@@ -24,7 +24,10 @@ def install(call: Call, tables: list[Table], databases: list[int]) -> int:
         _signal_keys(call, table, table.db)
     for listener in call.hooks.flushed.listeners:
         listener(call, databases)
-    return sum([table.size for table in replaced])
+    count = sum([table.size for table in replaced])
+    for lease in leases:
+        lease.end()
+    return count
 
 
 def swap(call: Call, first: int, second: int) -> None:

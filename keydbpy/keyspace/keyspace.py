@@ -65,7 +65,7 @@ class Keyspace:
 
     def lease(self, table: Table) -> Lease:
         """For whoever means to read a live table even after it is replaced."""
-        return self._leases[table]
+        return self._leases[table].another()
 
     def replace(self, table: Table) -> Lease:
         """Put a table in the place that its stripe and number name. Returns the old one's lease."""

@@ -116,21 +116,33 @@ def _soonest_in(value: Stored | None) -> int:
 
 
 class Lease:
-    """A replaced table's keys are freed when the last holder of its lease lets go.
+    """A table's keys are freed when its last lease ends. The table itself may be immortal.
 
-    The table itself cannot tell: it may be immortal.
+    Dropping a lease ends it too, but without the GIL only once the thread that made it next runs.
     """
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Table, turns: list[bool] | None = None) -> None:
         self.table: Final = table
+        # One item for each of the table's leases. Whichever ends last pops the true one.
+        self._turns = [] if turns is None else turns
+        self._turns.append(turns is None)
 
-    def __del__(self) -> None:
+    def another(self) -> Lease:
+        return Lease(self.table, self._turns)
+
+    def end(self) -> None:
+        turns, self._turns = self._turns, []
+        if not (turns and turns.pop()):
+            return
         self.table.guard = self.table.on_job = None
         if self.table.size > _FREE_INLINE:
             free_in_steps(self.table.abandon_some)
         else:
             while self.table.abandon_some():
                 pass
+
+    def __del__(self) -> None:
+        self.end()
 
 
 JobListener = Callable[[Table, bytes, Scheduled | None, Scheduled | None], None]

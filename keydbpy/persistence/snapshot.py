@@ -72,7 +72,9 @@ class Snapshot:
         self._ended = True
         self._unwritten.clear()
         while self._parts:
-            self._parts.pop()[2].abandon()
+            _, lease, capture = self._parts.pop()
+            capture.abandon()
+            lease.end()
 
     def _write_header(
         self, engine: Engine, functions: list[bytes], aux: dict[bytes, bytes]
@@ -110,6 +112,7 @@ class Snapshot:
         self._started_part = not capture.done
         if capture.done:
             self._parts.popleft()
+            lease.end()
 
 
 def _take(dispatcher: Dispatcher, table: Table, capture: Capture) -> list[Bucket]:

@@ -8,7 +8,7 @@ from typing import Final
 
 from keydbpy.config.settings.general import gil_enabled
 from keydbpy.keyspace.keyspace import Keyspace, Stripe
-from keydbpy.keyspace.table import Lease, Table
+from keydbpy.keyspace.table import Table
 
 # Each flush leaves its tables behind, empty, at about 200 bytes each. Beyond this many, new tables
 # are mortal, which makes a request some 5% slower.
@@ -43,8 +43,7 @@ def long_lived_objects() -> list[object]:
         for candidate in (parent, *gc.get_referents(parent)):
             kind = type(candidate)
             module = str(getattr(kind, "__module__", ""))
-            # The end of a lease is what frees a flushed table's keys.
-            if module.startswith(("keydbpy.", "shards.")) and kind is not Lease:
+            if module.startswith(("keydbpy.", "shards.")):
                 found[id(candidate)] = candidate
                 found |= {id(part): part for part in _fixed_parts(candidate)}
             elif callable(candidate) or kind is ModuleType:

@@ -1,10 +1,17 @@
+from keydbpy.keyspace.table import Table
 from keydbpy.server.immortality import long_lived_objects
 from tests.support.manual_engine import ManualEngine
 
 
-def test_no_table_s_keys_are_kept_from_being_freed():
+def test_a_table_is_immortal_and_its_keys_go_with_its_last_lease():
     engine = ManualEngine().engine
-    kept = {id(each) for each in long_lived_objects()}
-    assert id(engine) in kept
-    leases = map(engine.keyspace.lease, engine.keyspace.tables_of(0))
-    assert not any(id(lease) in kept for lease in leases)
+    keyspace, table = engine.keyspace, engine.keyspace.tables_of(0)[0]
+    assert {id(engine), id(table)} <= {id(each) for each in long_lived_objects()}
+    table.put(b"key", b"value")
+    reader = keyspace.lease(table)
+    own = keyspace.replace(Table(0, 0))
+    own.end()
+    own.end()
+    assert table.get(b"key") == b"value"
+    reader.end()
+    assert table.get(b"key") is None
