@@ -7,6 +7,7 @@ command, and its output follows. Times, durations and ids may differ, and `...` 
 import io
 import re
 import shlex
+import socket
 import subprocess
 import sys
 from contextlib import ExitStack, redirect_stderr, redirect_stdout
@@ -51,13 +52,13 @@ def follow(text, server, directory, replacements=()):
                 command, _, expected = example.partition("\n")
                 commands += 1
                 if command.endswith("&"):
-                    _start(shlex.split(command[:-1]), server, directory, background)
+                    _start(shlex.split(command[:-1]), server, directory, background, ports["8000"])
                 else:
                     _check(command, expected, server)
     return commands
 
 
-def _start(words, server, directory, background):
+def _start(words, server, directory, background, endpoint_port):
     if words[:2] == ["keydbpy", "runner"]:
         runner = background.enter_context(Runner(directory / words[2], "-p", server.port))
         runner.wait_for_log("taking tasks from")
@@ -65,6 +66,12 @@ def _start(words, server, directory, background):
         assert words[0] == "python3"
         process = background.enter_context(subprocess.Popen([sys.executable, *words[1:]]))
         background.callback(process.kill)
+        wait_for(lambda: _is_listening(int(endpoint_port)), "the page's endpoint")
+
+
+def _is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def _check(command, expected, server):
