@@ -26,6 +26,8 @@ from shards.locks import EVERYTHING
 
 _CATCH_UP_SECONDS = 10.0
 _JOIN_SECONDS = 1.0
+# Without the GIL, values that the link once loaded are freed only when its thread next runs.
+_TIDYING_SECONDS = 1.0
 
 
 def install(node: Node, persistence: Persistence, pauses: Pauses, ledger: Ledger) -> None:
@@ -116,7 +118,7 @@ class _LinkThread(Thread):
     def _rest(self) -> None:
         is_primary = self._replication.role.upstream is None
         try:
-            self._wakes.get(timeout=None if is_primary else sockets.MOMENT_SECONDS)
+            self._wakes.get(timeout=_TIDYING_SECONDS if is_primary else sockets.MOMENT_SECONDS)
         except Empty:
             pass
 
