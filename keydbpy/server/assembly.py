@@ -5,6 +5,7 @@ from typing import NamedTuple
 from keydbpy import commands
 from keydbpy.acl import wiring as acl
 from keydbpy.acl.users import Users
+from keydbpy.cluster.cluster import Cluster
 from keydbpy.config.config import Config
 from keydbpy.connections import listeners
 from keydbpy.cron import wiring as cron
@@ -35,6 +36,7 @@ class Core(NamedTuple):
     users: Users
     scripting: Scripting
     scheduler: Scheduler
+    cluster: Cluster
 
 
 def assemble_core(config: Config, clock: Clock) -> Core:
@@ -47,7 +49,10 @@ def assemble_core(config: Config, clock: Clock) -> Core:
     users = acl.install(node, observers.describer.line)
     memory.install(node)
     scripts = scripting.install(node)
-    return Core(node, observers, users, scripts, cron.install(node, scripts, users, broker))
+    scheduler = cron.install(node, scripts, users, broker)
+    cluster = Cluster(config)
+    node.engine.wiring.supply(cluster)
+    return Core(node, observers, users, scripts, scheduler, cluster)
 
 
 def add_persistence(core: Core) -> Persistence:

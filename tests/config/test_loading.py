@@ -141,7 +141,6 @@ def test_includes_are_read_in_place_and_in_order_of_name(load, tmp_path):
         (b"hz fast", "couldn't be parsed"),
         (b"include missing.conf", "No such file"),
         (b"include main.conf", "is there a loop"),
-        (b"cluster-enabled yes", "no cluster mode"),
         (b"active-replica yes", "writes would be lost"),
         (b"loadmodule /x.so arg", "no modules"),
         (b"storage-provider flash /x", "flash"),

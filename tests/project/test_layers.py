@@ -7,8 +7,8 @@ from tests.support.servers import ROOT
 LAYERS = [
     "shards", "protocol", "log", "config", "datatypes", "keyspace", "engine", "runtime",
     "connections", "acl", "members", "pubsub", "observe", "memory", "scripting", "cron",
-    "persistence", "migration", "replication", "metrics", "commands", "server", "check",
-    "runner", "cli",
+    "persistence", "migration", "replication", "cluster", "metrics", "commands", "server",
+    "check", "runner", "cli",
 ]  # fmt: skip
 
 

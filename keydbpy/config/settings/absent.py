@@ -16,7 +16,6 @@ def _absent(name: str, off: str, reason: str) -> None:
     declare(name, off, about, parse, str, mutable=False, many_words=True)
 
 
-_absent("cluster-enabled", "no", "there is no cluster mode")
 _absent(
     "active-replica", "no", "there is no active replication, so a replica's writes would be lost"
 )

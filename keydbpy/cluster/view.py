@@ -1,0 +1,80 @@
+"""What the workers know of the cluster."""
+
+from collections.abc import Iterator, Mapping
+from typing import Final, NamedTuple
+
+SLOTS: Final = 16384
+
+
+def ranges_in(slots: int) -> Iterator[tuple[int, int]]:
+    """The first and last of each run in a set of slots, which is an integer with a bit for each."""
+    at = 0
+    while slots:
+        gap = (slots & -slots).bit_length() - 1
+        slots >>= gap
+        length = (slots ^ (slots + 1)).bit_length() - 1
+        yield at + gap, at + gap + length - 1
+        slots >>= length
+        at += gap + length
+
+
+def slots_in(slots: int) -> Iterator[int]:
+    for first, last in ranges_in(slots):
+        yield from range(first, last + 1)
+
+
+def span(first: int, last: int) -> int:
+    """The set of the slots from one to the other."""
+    return (2 << last) - (1 << first)
+
+
+class Peer(NamedTuple):
+    """A node as clients are told of it."""
+
+    id: str
+    ip: str
+    port: int
+    tls_port: int = 0
+    hostname: str = ""
+
+    def endpoint(self, kind: str) -> str:
+        """Given the value of `cluster-preferred-endpoint-type`."""
+        return self.ip if kind == "ip" else self.hostname or "?" if kind == "hostname" else ""
+
+    def client_port(self, uses_tls: bool) -> int:
+        return self.tls_port if uses_tls else self.port
+
+
+class View(NamedTuple):
+    """Never changed, so any thread may read one."""
+
+    myself: Peer
+    # None on a primary.
+    primary: Peer | None
+    # The set of slots of each node that has any.
+    owned: Mapping[Peer, int]
+    # By slot, the other end.
+    migrating: Mapping[int, Peer]
+    importing: Mapping[int, Peer]
+    is_up: bool
+
+    @property
+    def own_slots(self) -> int:
+        return self.owned.get(self.myself, 0)
+
+    @property
+    def shard_slots(self) -> int:
+        """Those of this node, or of its primary."""
+        return self.owned.get(self.primary or self.myself, 0)
+
+    def owners(self) -> list[Peer | None]:
+        """By slot. It is built anew at each call."""
+        owners: list[Peer | None] = [None] * SLOTS
+        for peer, slots in self.owned.items():
+            for first, last in ranges_in(slots):
+                owners[first : last + 1] = [peer] * (last + 1 - first)
+        return owners
+
+
+# Until the node has read its file.
+UNKNOWN: Final = View(Peer("", "", 0), None, {}, {}, {}, False)
