@@ -32,6 +32,7 @@ tests:
     input_series:
       - {series: 'keydbpy_primary{instance="a"}', values: 1+0x6}
       - {series: 'keydbpy_jobs{instance="a",state="failing"}', values: 0 0 0 2+0x3}
+      - {series: 'keydbpy_hash_slot_hold_seconds{instance="a"}', values: 0 0 0 300+300x3}
       - {series: 'keydbpy_jobs{instance="a",state="held"}', values: 0 0 0 1+0x3}
       - {series: 'keydbpy_named_job_paused{instance="a",db="0",name="sync"}', values: 0 0 0 1+0x3}
       - {series: 'keydbpy_named_job_failures_in_a_row{instance="a",db="0",name="sync"}', values: 0 1 2 3+0x3}
@@ -93,6 +94,13 @@ tests:
             exp_annotations:
               summary: "1 job(s) on a wait for a clock that has gone back"
               description: "Once the clock is right, JOB REWIND puts them back on schedule."
+      - eval_time: 30m
+        alertname: KeydbpyJobsHeldByResharding
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a}
+            exp_annotations:
+              summary: "Jobs on a wait for a hash slot's move to end"
+              description: "If the move was abandoned, redis-cli --cluster fix ends it."
       - eval_time: 30m
         alertname: KeydbpyJobsLate
         exp_alerts:

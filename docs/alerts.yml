@@ -74,6 +74,14 @@ groups:
           summary: "{{ $value }} job(s) on {{ $labels.instance }} wait for a clock that has gone back"
           description: "Once the clock is right, JOB REWIND puts them back on schedule."
 
+      - alert: KeydbpyJobsHeldByResharding
+        expr: keydbpy_hash_slot_hold_seconds > 300 and keydbpy_primary == 1
+        labels:
+          severity: critical
+        annotations:
+          summary: "Jobs on {{ $labels.instance }} wait for a hash slot's move to end"
+          description: "If the move was abandoned, redis-cli --cluster fix ends it."
+
       - alert: KeydbpyJobsLate
         expr: histogram_quantile(0.99, rate(keydbpy_job_lateness_seconds_bucket[10m])) > 1
         for: 5m

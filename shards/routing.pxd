@@ -1,7 +1,7 @@
 cimport cython
 from shards.native cimport bit, i64, item, tag_crc16
 
-cdef int _SLOTS, _LAST_STRIPE
+cdef int _LAST_SLOT, _LAST_STRIPE
 
 cpdef int key_slot(bytes key) except -1
 cpdef int stripe_of(bytes key) except -1

@@ -8,13 +8,15 @@ from shards.native import bit, item, tag_crc16
 # same one for every other request.
 STRIPES: Final = 32
 
-_SLOTS: Final = 16384
+SLOTS: Final = 16384
+
+_LAST_SLOT: Final = SLOTS - 1
 _LAST_STRIPE: Final = STRIPES - 1
 
 
 def key_slot(key: bytes) -> int:
     """The CRC16 slot of a key, or of its `{tag}` when it has one that is not empty."""
-    return tag_crc16(key) & (_SLOTS - 1)
+    return tag_crc16(key) & _LAST_SLOT
 
 
 def stripe_of(key: bytes) -> int:

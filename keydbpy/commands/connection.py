@@ -5,6 +5,7 @@ from typing import Final
 from keydbpy import REDIS_VERSION
 from keydbpy.acl.users import Users
 from keydbpy.commands.unsupported import NO_CLUSTER
+from keydbpy.config.settings.cluster import CLUSTER_ENABLED
 from keydbpy.config.settings.observation import AVAILABILITY_ZONE
 from keydbpy.engine.call import Call
 from keydbpy.engine.catalog import wrong_arity
@@ -56,7 +57,7 @@ def reset(hooks: Hooks, call: Call, args: list[bytes]) -> Reply:
     client.protocol = 2
     client.name = b""
     preferences = client.extension(Preferences)
-    client.no_touch = client.importing = preferences.no_evict = preferences.reads_here = False
+    client.no_touch = client.importing = preferences.no_evict = client.reads_here = False
     for listener in hooks.client_reset.listeners:
         listener(client)
     # As a reply it would overtake messages that another worker has just left for this client.
@@ -107,7 +108,7 @@ def hello(users: Users, call: Call, args: list[bytes]) -> Reply:
 
 @command(
     "readonly", "", 1, "loading stale fast @connection",
-    about="After CLIENT CAPA redirect, have a replica serve the connection's reads.",
+    about="Have a replica serve this connection's reads, where it would redirect them.",
 )  # fmt: skip
 def readonly(call: Call, args: list[bytes]) -> Reply:
     return _read_here(call, True)
@@ -119,10 +120,9 @@ def readwrite(call: Call, args: list[bytes]) -> Reply:
 
 
 def _read_here(call: Call, wanted: bool) -> Reply:
-    preferences = call.client.extension(Preferences)
-    if not preferences.follows_redirects:
+    if not (call.config[CLUSTER_ENABLED] or call.client.extension(Preferences).follows_redirects):
         raise CommandError(NO_CLUSTER)
-    preferences.reads_here = wanted
+    call.client.reads_here = wanted
     return OK
 
 

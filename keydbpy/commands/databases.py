@@ -1,5 +1,6 @@
 """Commands on whole databases."""
 
+from keydbpy.config.settings.cluster import CLUSTER_ENABLED
 from keydbpy.engine import databases
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
@@ -9,12 +10,19 @@ from keydbpy.protocol.numbers import integer_between
 from keydbpy.protocol.replies import OK, SYNTAX_ERROR, CommandError, Reply
 
 
+def refuse_in_cluster(call: Call, what: str) -> None:
+    if call.config[CLUSTER_ENABLED]:
+        raise CommandError(f"ERR {what} is not allowed in cluster mode")
+
+
 def database_number(call: Call, text: bytes) -> int:
     return _existing(call, _index(text))
 
 
 @command("select", "index", 2, "loading stale fast @connection", about="Change the database.")
 def select(call: Call, args: list[bytes]) -> Reply:
+    if _index(args[1]):
+        refuse_in_cluster(call, "SELECT")
     call.client.db = database_number(call, args[1])
     return OK
 
@@ -40,6 +48,7 @@ def flushall(call: Call, args: list[bytes]) -> Reply:
     "swapdb", "index1 index2", 3, "write fast @keyspace @dangerous", about="Swap two databases."
 )
 def swapdb(call: Call, args: list[bytes]) -> Reply:
+    refuse_in_cluster(call, "SWAPDB")
     first = _index(args[1], "ERR invalid first DB index")
     second = _index(args[2], "ERR invalid second DB index")
     databases.swap(call, _existing(call, first), _existing(call, second))

@@ -1,17 +1,21 @@
 """DUMP and RESTORE."""
 
 from keydbpy.config.settings.cron import CRON_IMPORT
+from keydbpy.cron.definition import check_one_slot
 from keydbpy.datatypes.job import Job
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
 from keydbpy.engine.keyspec import OVERWRITE, READ, Keys
 from keydbpy.memory.frequencies import Frequencies
+from keydbpy.persistence.digest import are_alike
 from keydbpy.persistence.rdb.payload import dump_value, payload_for_replicas, restore_value
 from keydbpy.protocol.numbers import INT64_MAX, format_integer, integer
 from keydbpy.protocol.replies import OK, SYNTAX_ERROR, CommandError, Reply
+from keydbpy.slots.arrival import is_bringing
 
 _SYNTAX = "key ttl serialized-value [REPLACE] [ABSTTL] [IDLETIME seconds] [FREQ frequency]"
+_BUSY = "BUSYKEY Target key name already exists."
 _TRAITS = "write denyoom @keyspace @dangerous"
 
 
@@ -61,17 +65,23 @@ def dump(call: Call, args: list[bytes]) -> Reply:
     -4,
     f"{_TRAITS} asking",
     Keys(OVERWRITE),
-    about="The same as RESTORE.",
+    about="RESTORE, as if after ASKING.",
     uses=(Frequencies,),
 )
 def restore(frequencies: Frequencies, call: Call, args: list[bytes]) -> Reply:
     key, payload = args[1], args[3]
     options = _Options(args[4:])
-    if call.find(key) is not None and not options.replace:
-        raise CommandError("BUSYKEY Target key name already exists.")
+    is_moving_in = is_bringing(call.client, call.slot_of(key))
+    rival = None if options.replace else call.find(key)
+    if rival is not None and not is_moving_in:
+        raise CommandError(_BUSY)
     deadline = _deadline(call, args[2], options)
     value = restore_value(payload, call.now(), call.config[CRON_IMPORT])
-    if isinstance(value, Job) and not call.client.replaying:
+    # An equal one is the copy from an earlier try, whose outcome the sender has not heard.
+    if rival is not None and not are_alike(rival, value):
+        raise CommandError(_BUSY)
+    if isinstance(value, Job) and not (call.client.replaying or is_moving_in):
+        check_one_slot(call, key, value)
         value = value.copied_for(call.client.user.name)
         payload = dump_value(value)
     existed = call.remove(key)

@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from keydbpy.commands.databases import database_number
+from keydbpy.commands.databases import database_number, refuse_in_cluster
 from keydbpy.datatypes.job import Job
 from keydbpy.datatypes.job_format import put_record
 from keydbpy.datatypes.value import NO_DEADLINE, Stored, copy_of, type_name
@@ -97,6 +97,7 @@ def renamenx(call: Call, args: list[bytes]) -> Reply:
     about="Move a key to another database, if its name is free there.",
 )  # fmt: skip
 def move(call: Call, args: list[bytes]) -> Reply:
+    refuse_in_cluster(call, "MOVE")
     key = args[1]
     source_db = call.db
     target_db = database_number(call, args[2])
@@ -198,6 +199,8 @@ def _copy_options(call: Call, args: list[bytes]) -> tuple[int, bool]:
         if word == b"REPLACE":
             replace = True
         elif word == b"DB" and position < len(args):
+            if args[position] != b"0":
+                refuse_in_cluster(call, "Copying to another database")
             db = database_number(call, args[position])
             position += 1
         else:

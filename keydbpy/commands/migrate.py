@@ -1,12 +1,13 @@
 """MIGRATE."""
 
 from keydbpy.config.setting import MAX_PORT
+from keydbpy.config.settings.cluster import CLUSTER_ENABLED
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
 from keydbpy.engine.keyspec import READ_DELETE, FoundKeys
 from keydbpy.migration.channels import Target
 from keydbpy.migration.migrations import Migrations
-from keydbpy.migration.shipment import Order, Shipment
+from keydbpy.migration.shipment import Order
 from keydbpy.protocol.numbers import integer, try_integer
 from keydbpy.protocol.replies import SYNTAX_ERROR, CommandError, Reply, Status
 
@@ -75,8 +76,9 @@ def migrate(migrations: Migrations, call: Call, args: list[bytes]) -> Reply:
     seconds = (min(timeout_ms, _MAX_TIMEOUT_MS) if timeout_ms > 0 else _DEFAULT_TIMEOUT_MS) / 1000
     port = try_integer(args[2]) or 0
     target = Target(args[1], port, options.credentials)
-    order = Order(target, args[4], seconds, options.copy, options.replace)
-    shipment = Shipment(call, [args[position] for position in options.key_positions], order)
+    in_cluster = call.config[CLUSTER_ENABLED]
+    order = Order(target, args[4], seconds, options.copy, options.replace, in_cluster)
+    shipment = migrations.pack(call, [args[position] for position in options.key_positions], order)
     if not shipment.parcels:
         return Status(b"NOKEY")
     if not 0 < port <= MAX_PORT:

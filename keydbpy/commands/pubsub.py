@@ -1,5 +1,6 @@
 """Publishing and subscribing."""
 
+from functools import partial
 from typing import Final
 
 from keydbpy.commands.arguments import optional_last
@@ -186,7 +187,11 @@ def _publish(
     channel: bytes,
     message: bytes,
 ) -> int:
-    if journal.has_follower():
+    if broker.relay is not None:
+        # The bus reaches this node's replicas too, so the message stays out of their stream.
+        if not call.client.replaying:
+            call.after_commit(partial(broker.relay, kind, channel, message))
+    elif journal.has_follower():
         call.add_effect(call.db, [name, channel, message])
     elif call.depth == 1 and not call.unit.owes:
         return broker.publish_now(kind, channel, message)

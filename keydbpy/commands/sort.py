@@ -7,6 +7,7 @@ from typing import Final
 
 from keydbpy.acl.needs import SORT_OPERANDS
 from keydbpy.commands.containers import store_result
+from keydbpy.config.settings.cluster import CLUSTER_ENABLED
 from keydbpy.datatypes.hashes import Hash
 from keydbpy.datatypes.lists import List
 from keydbpy.datatypes.sets import Set
@@ -19,6 +20,7 @@ from keydbpy.engine.keyspec import OVERWRITE, READ, FoundKeys, Keys
 from keydbpy.protocol.numbers import integer, try_double
 from keydbpy.protocol.replies import SYNTAX_ERROR, WRONG_TYPE, CommandError, Reply
 from shards.locks import EVERYTHING
+from shards.routing import key_slot
 
 _SYNTAX: Final = "key [BY pattern] [LIMIT offset count] [GET pattern ...] [ASC|DESC] [ALPHA]"
 
@@ -34,6 +36,11 @@ class Pattern:
         self._prefix: Final = prefix
         self._suffix: Final = suffix if field else rest
         self._field: Final = field
+
+    def keeps_to(self, slot: int) -> bool:
+        """Its keys do if a whole `{tag}` comes before the element."""
+        tag, brace, _ = self._prefix.partition(b"{")[2].partition(b"}")
+        return not self.varies or (bool(tag and brace) and key_slot(self._prefix) == slot)
 
     def look_up(self, call: Call, element: bytes) -> bytes | None:
         if not self.varies:
@@ -147,7 +154,19 @@ def sort_ro(call: Call, args: list[bytes]) -> Reply:
     return _rows(call, args[1], Options(args, may_store=False))
 
 
+def _check_patterns(key: bytes, options: Options) -> None:
+    """In a cluster they may reach only keys of the sorted key's own slot."""
+    for word, patterns in (("BY", [options.by]), ("GET", options.gets)):
+        if not all(it is None or it.keeps_to(key_slot(key)) for it in patterns):
+            raise CommandError(
+                f"ERR {word} option of SORT denied in Cluster mode when keys formed by the "
+                "pattern may be in different slots."
+            )
+
+
 def _rows(call: Call, key: bytes, options: Options) -> list[bytes | None]:
+    if call.config[CLUSTER_ENABLED]:
+        _check_patterns(key, options)
     value = call.get(key)
     if value is None:
         return []

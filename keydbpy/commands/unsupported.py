@@ -12,7 +12,7 @@ _CHANGES_MODULES = "admin noscript no_async_loading"
 # By traits, each subcommand's arity. ACL rules may name any of them.
 _CLUSTER_SUBCOMMANDS = {
     "stale": {
-        "countkeysinslot": 3, "getkeysinslot": 4, "info": 2, "keyslot": 3, "links": 2, "myid": 2,
+        "info": 2, "links": 2, "myid": 2,
         "myshardid": 2, "nodes": 2, "slot-stats": -4,
     },
     "loading stale": {"help": 2, "shards": 2, "slots": 2},
@@ -21,13 +21,12 @@ _CLUSTER_SUBCOMMANDS = {
     _CHANGES_CLUSTER: {
         "addslots": -3, "addslotsrange": -4, "bumpepoch": 2, "delslots": -3, "delslotsrange": -4,
         "failover": -2, "flushslots": 2, "forget": 3, "meet": -4, "replicate": 3, "saveconfig": 2,
-        "set-config-epoch": 3, "setslot": -4, "cancelslotmigrations": 2, "flushslot": -3,
+        "set-config-epoch": 3, "cancelslotmigrations": 2, "flushslot": -3,
         "getslotmigrations": 2, "migrateslots": -4, "migration": -4, "syncslots": -3,
     },
 }  # fmt: skip
 
 
-@command("asking", "", 1, "fast @connection", about=_REFUSED)
 def no_cluster(call: Call, args: list[bytes]) -> Reply:
     raise CommandError(NO_CLUSTER)
 

@@ -3,18 +3,23 @@
 import time
 from typing import Final
 
+from keydbpy.config.settings.cluster import CLUSTER_ENABLED
 from keydbpy.cron import slots
 from keydbpy.cron.registry import hint_of
 from keydbpy.cron.tasks import Tasks
 from keydbpy.datatypes.job import Job
-from keydbpy.datatypes.job_format import RECORD, TRANSIT, put_record
+from keydbpy.datatypes.job_format import FORGET, RECORD, TRANSIT, put_record
 from keydbpy.datatypes.job_plan import UNSET, Plan
 from keydbpy.datatypes.value import NO_DEADLINE
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
+from keydbpy.engine.routes import CROSS_SLOT
+from keydbpy.keyspace.dead_letters import DeadLetters
 from keydbpy.log import Throttle, log, shown
+from keydbpy.protocol.replies import CommandError
 from keydbpy.scripting.runner import ScriptRunner
 from keydbpy.scripting.source import script_text
+from shards.routing import key_slot
 
 _WARNINGS: Final = Throttle(60, 60.0)
 
@@ -26,7 +31,16 @@ def use_script(scripts: ScriptRunner, plan: Plan, source: bytes) -> None:
     plan.code = script.source
 
 
+def check_one_slot(call: Call, name: bytes, job: Job) -> None:
+    """In a cluster a job and its keys move together."""
+    if call.config[CLUSTER_ENABLED] and not call.client.replaying:
+        slot = call.slot_of(name)
+        if any(key_slot(key) != slot for key in job.keys):
+            raise CommandError(CROSS_SLOT)
+
+
 def define(tasks: Tasks, call: Call, name: bytes, sent: Job) -> None:
+    check_one_slot(call, name, sent)
     plan = sent.plan = sent.plan.shared()
     old = call.find(name)
     # Only KeyDB's records send definitions, and there a job that is sent again starts over.
@@ -60,6 +74,14 @@ def set_in_transit(call: Call, name: bytes, job: Job, in_transit: bool) -> list[
     # Storing it again has the scheduler look at it.
     call.table(name).put(name, job)
     return [RECORD, name, TRANSIT, b"1" if in_transit else b"0"]
+
+
+def forget_letter(letters: DeadLetters, call: Call, name: bytes) -> bool:
+    if not letters.remove(call.db, name):
+        return False
+    call.stats.changes += 1
+    _record(call, [RECORD, name, FORGET, b""])
+    return True
 
 
 def _record(call: Call, effect: list[bytes]) -> None:

@@ -19,26 +19,32 @@ from keydbpy.datatypes.job_rows import REFUSED, STATUS_NAMES, Row
 from keydbpy.datatypes.job_tally import Tally
 from keydbpy.datatypes.value import NO_DEADLINE
 from keydbpy.engine.engine import Engine
+from keydbpy.keyspace.slot_holds import SlotHolds
 from keydbpy.log import shown
+from shards.routing import key_slot
 
 _PERCENTILES = {"p50": 0.5, "p90": 0.9, "p99": 0.99, "p999": 0.999}
 _IN_TRANSIT = (
     b"ERR MIGRATE may have delivered this job: delete it here if the target has it, or else "
     b"send MIGRATE again or JOB RESUME"
 )
+_MOVING = (
+    "Held because hash slot {} is being moved between nodes. If that has stopped, "
+    "redis-cli --cluster fix ends it"
+)
 _RUNS_SHOWN = 10
 HELD = b"held"
 _HELD_WARNING = f"Held by the clock, which has gone back since this job last moved on. {ADVICE}"
 
 
-def state_of(hint: Hint, job: Job, now: int) -> bytes:
-    held = hint.state != PAUSED and is_held_by_clock(job, now)
-    return HELD if held else STATE_NAMES[hint.state]
+def state_of(hint: Hint, job: Job, now: int, holds: SlotHolds) -> bytes:
+    held = is_held_by_clock(job, now) or holds.of(key_slot(hint.name)) is not None
+    return HELD if held and hint.state != PAUSED else STATE_NAMES[hint.state]
 
 
-def job_fields(hint: Hint, job: Job, now: int) -> dict[str, object]:
+def job_fields(hint: Hint, job: Job, now: int, holds: SlotHolds) -> dict[str, object]:
     fields = _stored_fields(hint.name, job)
-    fields["state"] = state_of(hint, job, now)
+    fields["state"] = state_of(hint, job, now, holds)
     if is_held_by_clock(job, now):
         fields["warning"] = _HELD_WARNING
     if job.tally.dossier is not None and job.tally.dossier.untaken:
@@ -47,7 +53,9 @@ def job_fields(hint: Hint, job: Job, now: int) -> dict[str, object]:
     obstacle = hint.home.obstacles.get(hint.name)
     if obstacle is not None:
         fields |= {"last-status": STATUS_NAMES[REFUSED], "last-error": obstacle.error}
-    if job.in_transit:
+    if holds.of(slot := key_slot(hint.name)) is not None:
+        fields["warning"] = _MOVING.format(slot)
+    elif job.in_transit:
         fields |= {"last-status": STATUS_NAMES[REFUSED], "last-error": _IN_TRANSIT}
     return fields
 
@@ -141,13 +149,17 @@ def info_fields(scheduler: Scheduler, engine: Engine) -> dict[str, object]:
     held = min(scheduler.clock_watch.held, jobs - paused)
     totals = scheduler.totals()
     histogram = ",".join(f"{bound}={count}" for bound, count in totals.histogram().items())
+    is_down = engine.routes is not None and not engine.routes.is_up
+    now, moves = engine.clock.now_ms(), engine.slot_holds.all().values()
     return {
-        "cron_status": scheduler.hold_reason() or "running",
+        "cron_status": scheduler.hold_reason() or ("clusterdown" if is_down else "running"),
         "cron_jobs": jobs,
         "cron_jobs_active": max(jobs - paused - failing - held, 0),
         "cron_jobs_paused": paused,
         "cron_jobs_failing": failing,
         "cron_jobs_held": held,
+        "cron_slots_held": len(moves),
+        "cron_slot_hold_seconds": max([0, *[now - hold.since for hold in moves]]) // 1000,
         "cron_runs": totals.runs,
         "cron_failures": totals.failures,
         "cron_retries": totals.retries,

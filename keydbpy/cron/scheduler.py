@@ -84,8 +84,8 @@ class Scheduler:
         return self._visitors[dispatcher]
 
     def takers_for(self, dispatcher: Dispatcher) -> Takers:
-        runner = self.visitor_for(dispatcher).runner
-        return Takers(runner, self.queues, self._engine.gates, self._engine.transits)
+        runner, engine = self.visitor_for(dispatcher).runner, self._engine
+        return Takers(runner, self.queues, engine.gates, engine.transits, engine.routes)
 
     def hold_reason(self) -> str:
         """Why no job runs on this node, or nothing. Safe without a lock, but then may be stale."""

@@ -1,6 +1,5 @@
 """Hands waiting runs to those who ask for them, at once or when they come."""
 
-from itertools import islice
 from typing import Final
 
 from keydbpy.acl.users import AclUser
@@ -14,10 +13,12 @@ from keydbpy.engine.call import Call
 from keydbpy.engine.command import DECLARED
 from keydbpy.engine.gates import Gates
 from keydbpy.engine.pending import Pending
+from keydbpy.engine.routes import Routes
 from keydbpy.engine.transits import Transits
 from keydbpy.protocol.replies import CommandError, Reply
 from shards.locks import ALL_STRIPES
 from shards.native import bit
+from shards.routing import key_slot
 
 # For a user who may touch only some keys, this many of a queue's oldest runs are looked through.
 MAX_SEARCHED: Final = 10_000
@@ -28,13 +29,21 @@ _TAKE_FLAGS: Final = flag.WRITE | flag.ALLOW_BUSY
 class Takers:
     """For one thread. It never waits for a lock, so a taker may get less than there is."""
 
-    def __init__(self, runner: Runner, queues: Queues, gates: Gates, transits: Transits) -> None:
+    def __init__(
+        self,
+        runner: Runner,
+        queues: Queues,
+        gates: Gates,
+        transits: Transits,
+        routes: Routes | None,
+    ) -> None:
         self.queues: Final = queues
         # The latest request whose locks were worked out, what it asks for, and how long it waits.
         self.surveyed: tuple[list[bytes], Taker, int] | None = None
         self._runner: Final = runner
         self._gates: Final = gates
         self._transits: Final = transits
+        self._routes: Final = routes
 
     def locks_for(self, call: Call, taker: Taker | None) -> int:
         """Those of the runs that it would get now. There is always one, so that gates hold."""
@@ -94,12 +103,32 @@ class Takers:
         """The oldest runs that it may have, but for those in the avoided stripes."""
         user = taker.client.user
         places = self.queues.oldest(taker.address, taker.most)
-        if user.unrestricted and not avoided:
+        if user.unrestricted and not avoided and self._are_settled(places):
             return places
-        chosen = _permitted(taker, places, avoided)
+        chosen = self._permitted(taker, places, avoided)
         if len(chosen) < len(places):
-            return _permitted(taker, self.queues.oldest(taker.address, MAX_SEARCHED), avoided)
+            return self._permitted(taker, self.queues.oldest(taker.address, MAX_SEARCHED), avoided)
         return chosen
+
+    def _permitted(self, taker: Taker, places: list[Place], avoided: int) -> list[Place]:
+        permitted: list[Place] = []
+        for place in places:
+            if len(permitted) == taker.most:
+                break
+            if not avoided >> place[3] & 1 and self._is_settled(place):
+                permitted += [place] if _may_report(taker, place[4]) else []
+        return permitted
+
+    def _are_settled(self, places: list[Place]) -> bool:
+        if self._routes is not None:
+            for place in places:
+                if not self._is_settled(place):
+                    return False
+        return True
+
+    def _is_settled(self, place: Place) -> bool:
+        """In a cluster, a run is offered only where its job would run."""
+        return self._routes is None or self._routes.settled.has(key_slot(place[4]))
 
     def _lease(self, call: Call, taker: Taker, place: Place) -> Reply:
         """None if someone else has been quicker, or the key is about to go."""
@@ -110,7 +139,7 @@ class Takers:
         if job is None or (hint := hint_of(job)) is None:
             return None
         run = job.own_dossier().runs.get(serial) if job.plan.is_task else None
-        if run is None or run.place is not place:
+        if run is None or run.place is not place or not self._is_settled(place):
             return None
         if self._transits.count and self._transits.has_any([name]):
             return None
@@ -149,11 +178,6 @@ def refusal_of(taker: Taker) -> Reply:
             if denial is not None and denial.reason == "command":
                 return user.refusal(client, command, args)
     return None
-
-
-def _permitted(taker: Taker, places: list[Place], avoided: int) -> list[Place]:
-    permitted = (p for p in places if not avoided >> p[3] & 1 and _may_report(taker, p[4]))
-    return list(islice(permitted, taker.most))
 
 
 def _may_report(taker: Taker, name: bytes) -> bool:

@@ -62,6 +62,10 @@ class Visitor:
         job = stored if isinstance(stored, Job) else None
         if job is None or job.timer is not hint or job.in_transit:
             return DONE
+        router = self._dispatcher.router
+        if router is not None and not router.routes.settled.has(call.slot_of(name)):
+            router.routes.set_aside(call, call.slot_of(name), name)
+            return DONE
         call.as_server(table.db, True)
         call.client = call.origin = launcher.client
         verdict = entrance.enter(launcher.locks_for(job.plan))

@@ -4,6 +4,7 @@ from keydbpy.engine.client cimport Client, Transaction
 from keydbpy.engine.command cimport Command
 from keydbpy.engine.gates cimport Gates
 from keydbpy.engine.handlers cimport Handlers
+from keydbpy.engine.router cimport Router
 from shards.native cimport i64
 
 cdef i64 _UNQUEUED, _NO_MULTI, _ARGUMENT_OVERHEAD
@@ -13,6 +14,7 @@ cdef class Admission:
     cdef Call _call
     cdef Gates _gates
     cdef Handlers _handlers
+    cdef Router _router
     cpdef verdict(self, Client client, Command command, list args)
 
 @cython.locals(arg=bytes)

@@ -6,8 +6,9 @@ from keydbpy.engine import flags as flag
 from keydbpy.engine.call import Call
 from keydbpy.engine.client import Client, Transaction
 from keydbpy.engine.command import Command
-from keydbpy.engine.gates import POSTPONED, Gates
+from keydbpy.engine.gates import POSTPONED, Cause, Gates, Refusal
 from keydbpy.engine.handlers import Handlers
+from keydbpy.engine.router import Router
 from keydbpy.engine.stats import REJECTED
 from keydbpy.protocol.parser import ARGUMENT_OVERHEAD
 from keydbpy.protocol.replies import ErrorReply, Reply, Status
@@ -24,10 +25,11 @@ _ARGUMENT_OVERHEAD: Final = ARGUMENT_OVERHEAD
 class Admission:
     """For one thread."""
 
-    def __init__(self, call: Call, gates: Gates, handlers: Handlers) -> None:
+    def __init__(self, call: Call, gates: Gates, handlers: Handlers, router: Router | None) -> None:
         self._call: Final = call
         self._gates: Final = gates
         self._handlers: Final = handlers
+        self._router: Final = router
 
     def verdict(self, client: Client, command: Command, args: list[bytes]) -> Reply:
         """None if the command is to run now; otherwise what the client gets instead."""
@@ -40,14 +42,28 @@ class Admission:
             if self._gates.any_closed:
                 refusal = self._gates.refusal(client, self._handlers.flags_of(call, command, args))
                 if refusal is not None:
-                    error = refusal.error
-                    return POSTPONED if error is None else reject(call, client, command, error)
+                    return self._at_gate(client, command, args, refusal)
         if not client.in_transaction or command.flags & _UNQUEUED:
             return None
         if command.flags & _NO_MULTI:
             return reject(call, client, command, _NOT_IN_MULTI)
+        if self._router is not None and not client.replaying:
+            redirect = self._router.early_verdict(client, command, args)
+            if redirect is not None:
+                return redirect
         assert client.transaction is not None
         return _queue(client.transaction, command, args)
+
+    def _at_gate(
+        self, client: Client, command: Command, args: list[bytes], refusal: Refusal
+    ) -> Reply:
+        """This node's state does not concern a request that is another node's."""
+        if self._router is not None and refusal.cause is not Cause.LOADING:
+            redirect = self._router.early_verdict(client, command, args)
+            if redirect is not None:
+                return redirect
+        error = refusal.error
+        return POSTPONED if error is None else reject(self._call, client, command, error)
 
 
 def reject(call: Call, client: Client, command: Command | None, error: ErrorReply) -> ErrorReply:

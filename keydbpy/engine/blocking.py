@@ -153,6 +153,11 @@ class Blocking:
             line = None if awaited is None else awaited.lines.get(name)
             return None if line is None else next(iter(line.items()))
 
+    def waiters_at(self, key: bytes) -> list[tuple[Waiter, Pending]]:
+        with self._mutex:
+            lines = self._awaited[key].lines.values() if key in self._awaited else ()
+            return [entry for line in lines for entry in line.items()]
+
     def awaited_keys(self) -> list[bytes]:
         with self._mutex:
             return list(self._awaited)

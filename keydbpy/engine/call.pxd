@@ -11,10 +11,11 @@ from keydbpy.keyspace.keyspace cimport Stripe
 from keydbpy.keyspace.table cimport Table
 from shards.clock cimport Clock
 from shards.native cimport bit, i64, item
-from shards.routing cimport stripe_of
+from shards.routing cimport key_slot
 
 cdef i64 KEEP_DEADLINE, NO_DEADLINE
 cdef Py_ssize_t _LONGEST_REMEMBERED
+cdef int _LAST_STRIPE
 
 cdef class KeyHooks:
     cdef dict __dict__
@@ -37,7 +38,7 @@ cdef class Call:
     cdef public bint writing, retrying, recorded, journaled
     cdef public i64 changes
     cdef bytes _routed_key
-    cdef int _routed_stripe
+    cdef int _routed_slot
 
     cpdef i64 now(self) noexcept
     @cython.locals(table=Table)
@@ -64,6 +65,7 @@ cdef class Call:
     cpdef add_effect(self, int db, list effect)
     cpdef wake_waiters(self, bytes key)
     cpdef int route(self, bytes key) except -1
+    cpdef int slot_of(self, bytes key) except -1
     cpdef Stripe stripe(self, int index)
     cpdef Table table(self, bytes key)
     cpdef Table table_in(self, int stripe)

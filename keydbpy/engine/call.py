@@ -23,10 +23,11 @@ from keydbpy.keyspace.table import Table
 from keydbpy.protocol.replies import WRONG_TYPE, CommandError, Reply
 from shards.clock import Clock
 from shards.native import bit, item
-from shards.routing import stripe_of
+from shards.routing import STRIPES, key_slot
 
 V = TypeVar("V", bound=Value)
 _LONGEST_REMEMBERED: Final = 1024
+_LAST_STRIPE: Final = STRIPES - 1
 
 
 class StillBlocked:
@@ -98,7 +99,7 @@ class Call:
         # While it is off, what the command itself does is left out of the journal.
         self.journaled = True
         self._routed_key = b""
-        self._routed_stripe = stripe_of(b"")
+        self._routed_slot = key_slot(b"")
 
     def now(self) -> int:
         """Unix ms. It stands still for the whole unit."""
@@ -272,13 +273,17 @@ class Call:
     # Stripes. Only an exclusive command may reach a key that it did not declare.
 
     def route(self, key: bytes) -> int:
-        """Its stripe. A command asks for the same key several times in a row."""
+        """Its stripe."""
+        return self.slot_of(key) & _LAST_STRIPE
+
+    def slot_of(self, key: bytes) -> int:
+        """A command asks for the same key several times in a row."""
         if key is not self._routed_key:
             if len(key) > _LONGEST_REMEMBERED:
-                return stripe_of(key)
-            self._routed_stripe = stripe_of(key)
+                return key_slot(key)
+            self._routed_slot = key_slot(key)
             self._routed_key = key
-        return self._routed_stripe
+        return self._routed_slot
 
     def stripe(self, index: int) -> Stripe:
         if not self.unit.holder.held & bit(index):

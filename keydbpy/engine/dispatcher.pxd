@@ -9,6 +9,7 @@ from keydbpy.engine.gates cimport Gates
 from keydbpy.engine.handlers cimport Handlers
 from keydbpy.engine.hooks cimport Hooks
 from keydbpy.engine.journal cimport Journal
+from keydbpy.engine.router cimport Router
 from keydbpy.engine.stats cimport Stats
 from keydbpy.engine.unit cimport Unit
 from keydbpy.protocol.replies cimport ErrorReply
@@ -25,6 +26,7 @@ cdef class Dispatcher:
     cdef readonly Handlers handlers
     cdef readonly Entrance entrance
     cdef readonly Gates gates
+    cdef readonly Router router
     cdef Admission _admission
     cdef Catalog _catalog, _unrenamed_catalog
     cdef bytes _last_name

@@ -13,6 +13,7 @@ from keydbpy.engine.entrance import Entrance
 from keydbpy.engine.gates import PARKED
 from keydbpy.engine.handlers import Handlers
 from keydbpy.engine.pending import Pending
+from keydbpy.engine.router import Router
 from keydbpy.engine.stats import Stats
 from keydbpy.engine.unit import Unit
 from keydbpy.engine.waking import serve_waiters
@@ -45,7 +46,12 @@ class Dispatcher:
         self.handlers: Final = Handlers(engine.wiring, self)
         self.entrance: Final = Entrance(self.call, engine.transits)
         self.gates: Final = engine.gates
-        self._admission: Final = Admission(self.call, engine.gates, self.handlers)
+        self.router: Final = (
+            None
+            if engine.routes is None
+            else Router(engine.routes, self.call, self.handlers, self.entrance)
+        )
+        self._admission: Final = Admission(self.call, engine.gates, self.handlers, self.router)
         self._catalog: Final = engine.catalog
         self._unrenamed_catalog: Final = engine.unrenamed_catalog
         self._last_name = b""
@@ -161,7 +167,7 @@ class Dispatcher:
             self.finish()
 
     def _enter(self, client: Client, command: Command, args: list[bytes]) -> Reply:
-        """Admit and lock. None once the unit has begun."""
+        """Admit, lock and route. None once the unit has begun."""
         call, entrance = self.call, self.entrance
         while True:
             call.client = call.origin = client
@@ -180,6 +186,8 @@ class Dispatcher:
                     return reject(call, client, command, call.status.busy_error)
             sleeps = verdict is PARKED and not self.unit.waiting.parks
             if not sleeps and (verdict is not None or gates_version == self.gates.version):
+                if self.router is not None and verdict is None:
+                    return self.router.verdict(client, command, args)
                 return verdict
             self.unit.release()
             if sleeps:

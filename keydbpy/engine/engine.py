@@ -3,6 +3,7 @@
 from typing import Final
 
 from keydbpy.config.config import Config
+from keydbpy.config.settings.cluster import CLUSTER_ENABLED
 from keydbpy.config.settings.cron import CRON_DEAD_LETTERS
 from keydbpy.config.settings.general import DATABASES, SERVER_THREADS
 from keydbpy.engine import flags as flag
@@ -13,6 +14,7 @@ from keydbpy.engine.clients import Clients
 from keydbpy.engine.gates import Cause, Gates
 from keydbpy.engine.hooks import Hooks
 from keydbpy.engine.journal import Journal
+from keydbpy.engine.routes import Routes
 from keydbpy.engine.stats import Stats
 from keydbpy.engine.status import Hold, ServerStatus
 from keydbpy.engine.transits import Transits
@@ -20,6 +22,7 @@ from keydbpy.engine.watches import Watches
 from keydbpy.engine.wiring import Wiring
 from keydbpy.keyspace.dead_letters import DeadLetters
 from keydbpy.keyspace.keyspace import Keyspace
+from keydbpy.keyspace.slot_holds import SlotHolds
 from keydbpy.protocol.replies import ErrorReply, Reply
 from shards.clock import Clock
 from shards.locks import Locks
@@ -37,6 +40,10 @@ class Engine:
         self.config: Final = config
         self.clock: Final = clock
         self.workers: Final = config[SERVER_THREADS]
+        # None outside a cluster.
+        self.routes: Final = Routes() if config[CLUSTER_ENABLED] else None
+        if self.routes is not None:
+            config.set(DATABASES, 1)
         self.keyspace: Final = Keyspace(config[DATABASES])
         # The threads in the background share one seat.
         self.locks: Final = Locks(self.workers + 1)
@@ -51,15 +58,17 @@ class Engine:
         self.blocking: Final = Blocking()
         self.watches: Final = Watches()
         self.transits: Final = Transits()
-        self.dead_letters: Final = DeadLetters()
+        self.dead_letters: Final = DeadLetters(by_slot=self.routes is not None)
         config.watch(CRON_DEAD_LETTERS, self.dead_letters.set_limit)
         self.hooks.flushed.listen(lambda call, databases: self.dead_letters.clear(databases))
         self.hooks.swapped.listen(self.dead_letters.swap)
+        self.slot_holds: Final = SlotHolds(in_cluster=self.routes is not None)
+        self.hooks.flushed.listen(lambda call, databases: self.slot_holds.clear(databases))
         # One for each dispatcher.
         self.stats: Final[list[Stats]] = []
         self.wiring: Final = Wiring()
         self.wiring.supply(self, self.catalog, self.journal, self.clients, self.hooks)
-        self.wiring.supply(self.dead_letters)
+        self.wiring.supply(self.dead_letters, self.slot_holds)
 
     def retire(self, client: Client) -> None:
         """Undo all that refers to a client that has gone. On the client's own thread."""

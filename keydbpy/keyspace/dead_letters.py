@@ -6,6 +6,7 @@ from typing import Final, NamedTuple
 from sortedcontainers import SortedDict
 
 from shards.native import Lock
+from shards.routing import key_slot
 
 # Beside the setting's bound on their number, as a job's arguments may be of any size.
 MAX_BYTES: Final = 256 * 2**20
@@ -34,7 +35,8 @@ class DeadLetters:
     and nothing else is taken while it is held.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, by_slot: bool = False) -> None:
+        """`by_slot` is for a cluster, which has one database."""
         self.count = 0
         # Pushed out by the limit, or by a later letter of the same name.
         self.dropped = 0
@@ -43,6 +45,7 @@ class DeadLetters:
         self._arrivals = 0
         self._mutex: Final = Lock()
         self._shelves: Final[dict[int, _Shelf]] = {}
+        self._by_slot: Final[dict[int, set[bytes]] | None] = {} if by_slot else None
 
     def set_limit(self, limit: int) -> None:
         with self._mutex:
@@ -57,6 +60,8 @@ class DeadLetters:
                 self._shelves[db] = _Shelf()
             self._shelves[db].letters[self._arrivals] = letter
             self._shelves[db].numbers[letter.name] = self._arrivals
+            if self._by_slot is not None:
+                self._by_slot.setdefault(key_slot(letter.name), set()).add(letter.name)
             self.count += 1
             self._bytes += len(letter.name) + len(letter.data)
             self._make_room()
@@ -82,6 +87,14 @@ class DeadLetters:
             following = numbers.pop() if len(numbers) > count else 0
             return following, [shelf.letters[number] for number in numbers]
 
+    def names_in_slot(self, slot: int) -> list[bytes]:
+        with self._mutex:
+            return sorted(self._by_slot.get(slot, ())) if self._by_slot else []
+
+    def slots(self) -> list[int]:
+        with self._mutex:
+            return list(self._by_slot or ())
+
     def counts(self) -> dict[int, int]:
         """By database."""
         with self._mutex:
@@ -99,6 +112,8 @@ class DeadLetters:
 
     def clear(self, databases: list[int]) -> None:
         with self._mutex:
+            if self._by_slot:
+                self._by_slot.clear()
             for shelf in [self._shelves.pop(db) for db in databases if db in self._shelves]:
                 self.count -= len(shelf.numbers)
                 self._bytes -= sum(
@@ -115,6 +130,11 @@ class DeadLetters:
         if shelf is None or name not in shelf.numbers:
             return False
         letter = shelf.letters.pop(shelf.numbers.pop(name))
+        if self._by_slot is not None:
+            slot = key_slot(name)
+            self._by_slot[slot].remove(name)
+            if not self._by_slot[slot]:
+                del self._by_slot[slot]
         self.count -= 1
         self._bytes -= len(name) + len(letter.data)
         if not shelf.numbers:

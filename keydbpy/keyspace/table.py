@@ -8,10 +8,14 @@ from typing import Final
 from keydbpy.datatypes.disposal import free_in_steps
 from keydbpy.datatypes.value import NO_DEADLINE, Scheduled, Stored, Value
 from keydbpy.keyspace.entries import KEEP_DEADLINE, POSITIONS, Entries, position_of
+from shards.native import Counters
+from shards.routing import SLOTS, STRIPES, key_slot
 
 _JOBS_AT_ONCE: Final = 256
 # Freeing more keys than this in each stripe would be felt by other clients.
 _FREE_INLINE: Final = 300
+_KEYS_AT_ONCE: Final = 1024
+_STRIPES: Final = STRIPES
 
 
 class Table(Entries):
@@ -29,6 +33,8 @@ class Table(Entries):
         self.on_job: JobListener | None = None
         # Set by a snapshot: called with (table, key) before that key changes.
         self.guard: Callable[[Table, bytes], None] | None = None
+        # For each of the stripe's hash slots its keys, then its jobs. Kept once they are asked for.
+        self._by_slot: Counters | None = None
 
     def get(self, key: bytes) -> Stored | None:
         """Whatever is stored, expired or not."""
@@ -44,6 +50,8 @@ class Table(Entries):
         old = self.store(key, value, deadline, member_deadline, used_at)
         if not is_string or not (old is None or type(old) is bytes):
             self._reindex(key, old, value)
+        if self._by_slot is not None and old is None:
+            self._by_slot.add(_cell_of(key_slot(key)), 1)
         return old is None
 
     def remove(self, key: bytes) -> bool:
@@ -54,6 +62,8 @@ class Table(Entries):
         old = self.discard(key)
         if type(old) is not bytes:
             self._reindex(key, old, None)
+        if self._by_slot is not None:
+            self._by_slot.add(_cell_of(key_slot(key)), -1)
         return True
 
     def set_deadline(self, key: bytes, when: int) -> None:
@@ -99,16 +109,51 @@ class Table(Entries):
     def is_job(self, key: bytes) -> bool:
         return self.job_count > 0 and self.is_marked(key)
 
+    def count_in_slot(self, slot: int) -> int:
+        return self._slot_counts().get(_cell_of(slot)) if self.size else 0
+
+    def jobs_in_slot(self, slot: int) -> int:
+        return self._slot_counts().get(_cell_of(slot) + 1) if self.job_count else 0
+
+    def search_slot(self, slot: int, start: int) -> tuple[list[bytes], int]:
+        """The slot's keys among the next few from a position on, and the position after those."""
+        stop = self.stop_after(start, _KEYS_AT_ONCE)
+        found = []
+        for key in self.keys_in(start, stop):
+            if key_slot(key) == slot:
+                found.append(key)
+        return found, stop
+
+    def _slot_counts(self) -> Counters:
+        if self._by_slot is None:
+            counts, start = Counters(_cell_of(SLOTS)), 0
+            while start < POSITIONS:
+                stop = self.stop_after(start, _KEYS_AT_ONCE)
+                for key in self.keys_in(start, stop):
+                    counts.add(_cell_of(key_slot(key)), 1)
+                start = stop
+            for key, _ in self.jobs():
+                counts.add(_cell_of(key_slot(key)) + 1, 1)
+            self._by_slot = counts
+        return self._by_slot
+
     def _reindex(self, key: bytes, old: Stored | None, new: Stored | None) -> None:
         old_job = old if isinstance(old, Scheduled) else None
         new_job = new if isinstance(new, Scheduled) else None
         if old_job is None and new_job is None:
             return
         self.set_mark(key, new_job is not None)
-        self.job_count += (new_job is not None) - (old_job is not None)
+        change = (new_job is not None) - (old_job is not None)
+        self.job_count += change
+        if self._by_slot is not None:
+            self._by_slot.add(_cell_of(key_slot(key)) + 1, change)
         on_job = self.on_job
         if on_job is not None:
             on_job(self, key, old_job, new_job)
+
+
+def _cell_of(slot: int) -> int:
+    return slot // _STRIPES * 2
 
 
 def _soonest_in(value: Stored | None) -> int:

@@ -55,6 +55,8 @@ _PLAIN = {
     "job_retries_total": ("cron_retries", "Runs that repeated a failed one."),
     "job_refusals_total": ("cron_refusals", "Runs that the server's state put off."),
     "job_missed_slots_total": ("cron_missed", "Slots that passed without a run."),
+    "hash_slots_held": ("cron_slots_held", "Hash slots whose jobs wait for a move to end."),
+    "hash_slot_hold_seconds": ("cron_slot_hold_seconds", "The age of the oldest such hold."),
     "dead_letters": ("cron_dead_letters", "One-shots that failed, and can be revived."),
     "dead_letters_dropped_total": ("cron_dead_letters_dropped", "Dead letters pushed out."),
     "tasks_waiting": ("cron_tasks_waiting", "Runs that wait for a taker."),

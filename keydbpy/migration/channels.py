@@ -1,7 +1,9 @@
 """The connections that `MIGRATE` sends keys over."""
 
 import socket
+import ssl
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from keydbpy.protocol.encoder import encode_command
@@ -14,6 +16,9 @@ _MAX_REPLY = 64 * 1024
 # Replies are read after this many commands, so that neither side's buffers can fill up.
 _WINDOW = 128
 _PIECE = 64 * 1024
+
+# Gives the context for a new connection, or None for a plain one.
+Encryption = Callable[[], ssl.SSLContext | None]
 
 
 @dataclass(frozen=True)
@@ -28,9 +33,12 @@ class Target:
 class Channel:
     """Its methods block, and raise `CommandError` with IOERR."""
 
-    def __init__(self, target: Target, seconds: float) -> None:
+    def __init__(self, target: Target, seconds: float, tls: Encryption) -> None:
         try:
-            self._socket = socket.create_connection((target.host.decode(), target.port), seconds)
+            context, host = tls(), target.host.decode()
+            self._socket = socket.create_connection((host, target.port), seconds)
+            if context is not None:
+                self._socket = context.wrap_socket(self._socket, server_hostname=host)
         except (OSError, ValueError, OverflowError):
             raise CommandError("IOERR error or timeout connecting to the client") from None
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -77,7 +85,8 @@ class Channel:
 class Channels:
     """Keeps connections open between calls. `_mutex` guards `_idle`; nothing is taken under it."""
 
-    def __init__(self, clock: Clock) -> None:
+    def __init__(self, clock: Clock, tls: Encryption) -> None:
+        self._tls = tls
         self._clock = clock
         self._mutex = threading.Lock()
         self._idle: dict[Target, tuple[Channel, float]] = {}
@@ -96,7 +105,7 @@ class Channels:
                 # Unless it is silent, the target may just have closed an idle connection.
                 if kept[0].timed_out:
                     raise
-        return _opened(Channel(target, seconds), target, db, seconds)
+        return _opened(Channel(target, seconds, self._tls), target, db, seconds)
 
     def give_back(self, target: Target, channel: Channel) -> None:
         with self._mutex:

@@ -11,7 +11,7 @@ from keydbpy.engine.engine import Engine
 from keydbpy.engine.gates import POSTPONED, Cause
 from keydbpy.engine.pending import Pending
 from keydbpy.migration.channels import Channels
-from keydbpy.migration.shipment import Shipment
+from keydbpy.migration.shipment import Order, Shipment
 from keydbpy.protocol.replies import CommandError, ErrorReply, Reply
 from shards.locks import EVERYTHING
 from shards.routing import locks_of
@@ -27,11 +27,15 @@ Schedule = Callable[[int, Callable[[Call], None]], None]
 
 
 class Migrations:
-    def __init__(self, engine: Engine, sync: Callable[[], bool], schedule: Schedule) -> None:
-        self.channels = Channels(engine.clock)
+    def __init__(
+        self, engine: Engine, channels: Channels, sync: Callable[[], bool], schedule: Schedule
+    ) -> None:
+        self.channels = channels
+        # A cluster has a way of its own.
+        self.pack: Callable[[Call, list[bytes], Order], Shipment] = Shipment
         self._engine = engine
         self._sync = sync
-        self._schedule = schedule
+        self.schedule = schedule
         self._places = threading.Semaphore(MAX_UNDER_WAY)
 
     def start(self, call: Call, shipment: Shipment) -> Reply:
@@ -65,13 +69,13 @@ class Migrations:
             try:
                 shipment.send(self.channels, self._store)
             finally:
-                self._schedule(locks_of(list(shipment.parcels)), landing)
+                self.schedule(locks_of(list(shipment.parcels)), landing)
 
         try:
             threading.Thread(target=send, name="migrate", daemon=True).start()
         except RuntimeError:
             shipment.give_up("ERR the server could not start a thread to send the keys")
-            self._schedule(locks_of(list(shipment.parcels)), landing)
+            self.schedule(locks_of(list(shipment.parcels)), landing)
 
     def _store(self, synced: bool) -> bool:
         return self._engine.journal.commit() and (not synced or self._sync())
@@ -82,16 +86,16 @@ class Migrations:
         again = partial(self._land, shipment, client, pending)
         if gates.is_closed(Cause.PAUSE) and shipment.writes_on_landing():
             # A failover counts on the stream standing still.
-            gates.hold(shipment, version, partial(self._schedule, locks_of(keys), again))
+            gates.hold(shipment, version, partial(self.schedule, locks_of(keys), again))
         elif call.blocking.needs_of(keys) & ~call.unit.holder.held:
-            self._schedule(EVERYTHING, again)
+            self.schedule(EVERYTHING, again)
         else:
             call.origin = client
             for key in keys:
                 self._engine.transits.land(call, shipment, key)
             if isinstance(shipment.reply, ErrorReply):
                 call.stats.count_error(shipment.reply, DECLARED["migrate"].index)
-            call.after_commit(partial(self._finish, shipment, pending))
+            shipment.after_landing(call, partial(self._finish, shipment, pending))
 
     def _finish(self, shipment: Shipment, pending: Pending) -> None:
         self._places.release()

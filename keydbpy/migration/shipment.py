@@ -9,7 +9,7 @@ from keydbpy.datatypes.value import NO_DEADLINE
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
 from keydbpy.keyspace.table import Table
-from keydbpy.migration.channels import Channels, Target, raise_first
+from keydbpy.migration.channels import Channel, Channels, Target, raise_first
 from keydbpy.persistence.rdb.payload import dump_value
 from keydbpy.protocol.numbers import format_integer
 from keydbpy.protocol.replies import OK, CommandError, ErrorReply, Reply
@@ -24,9 +24,10 @@ class Order(NamedTuple):
     seconds: float
     copy: bool
     replace: bool
+    in_cluster: bool
 
 
-class _Parcel(NamedTuple):
+class Parcel(NamedTuple):
     position: int
     table: Table
     # Whether this shipment is what holds the job, and not an earlier one whose outcome is unknown.
@@ -40,7 +41,7 @@ class Shipment:
     def __init__(self, call: Call, keys: list[bytes], order: Order) -> None:
         """It changes nothing yet."""
         self.has_ended = False
-        self.parcels: dict[bytes, _Parcel] = {}
+        self.parcels: dict[bytes, Parcel] = {}
         self.reply: Reply = OK
         self._order = order
         self._restores: list[list[bytes]] = []
@@ -71,12 +72,10 @@ class Shipment:
         """It blocks, and needs no lock. `store` gets the journal written, and synced if asked."""
         order = self._order
         try:
-            if not store(self.holds_jobs()):
-                raise CommandError(_NOT_STORED)
+            self._secure(store)
             channel = channels.borrow(order.target, order.db, order.seconds)
-            self._was_sent = True
             try:
-                channel.exchange(self._restores, order.seconds, self._answers)
+                self._exchange(channel)
             except BaseException:
                 channel.close()
                 raise
@@ -114,6 +113,18 @@ class Shipment:
             call.changed_by_server(key)
         call.db = db
 
+    def after_landing(self, call: Call, finish: Callable[[], None]) -> None:
+        """Have the sender answered."""
+        call.after_commit(finish)
+
+    def _secure(self, store: Callable[[bool], bool]) -> None:
+        if not store(self.holds_jobs()):
+            raise CommandError(_NOT_STORED)
+
+    def _exchange(self, channel: Channel) -> None:
+        self._was_sent = True
+        channel.exchange(self._restores, self._order.seconds, self._answers)
+
     def _pack(self, call: Call, key: bytes) -> None:
         value = call.get(key)
         if value is None:
@@ -125,6 +136,7 @@ class Shipment:
             value.in_transit = False
         deadline = call.deadline(key)
         ttl = 0 if deadline == NO_DEADLINE else max(deadline - call.now(), 1)
-        restore = [b"RESTORE", key, format_integer(ttl), dump_value(value)]
-        self.parcels[key] = _Parcel(len(self._restores), call.table(key), holds_job)
+        word = b"RESTORE-ASKING" if self._order.in_cluster else b"RESTORE"
+        restore = [word, key, format_integer(ttl), dump_value(value)]
+        self.parcels[key] = Parcel(len(self._restores), call.table(key), holds_job)
         self._restores.append([*restore, b"REPLACE"] if self._order.replace else restore)

@@ -31,7 +31,6 @@ class Preferences:
         self.no_evict = False
         self.follows_redirects = False
         # READONLY: only its writes are redirected.
-        self.reads_here = False
 
 
 def preferences_of(client: Client) -> Preferences:
@@ -193,7 +192,7 @@ def _flags(client: Client, tracker: Tracker | None, monitors: bool, blocked: boo
         "B": tracker and tracker.broadcast,
         "d": client.watch_broken,
         "U": client.address.startswith("/"),
-        "r": preferences.reads_here,
+        "r": client.reads_here,
         "e": preferences.no_evict,
         "T": client.no_touch,
         "I": client.importing,

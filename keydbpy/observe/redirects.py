@@ -43,5 +43,5 @@ def _gate(redirect: ErrorReply, client: Client, flags: int) -> Reply:
     preferences = client.existing_extension(Preferences)
     if preferences is None or not preferences.follows_redirects:
         return None
-    for_primary = flag.WRITE if preferences.reads_here else flag.WRITE | flag.READONLY
+    for_primary = flag.WRITE if client.reads_here else flag.WRITE | flag.READONLY
     return redirect if flags & for_primary else None

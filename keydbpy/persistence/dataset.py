@@ -71,5 +71,7 @@ class Dataset:
         databases.install(call, tables, numbers)
         for db, letter in contents.dead_letters:
             self._engine.dead_letters.add(db, letter)
+        for slot, hold in contents.slot_holds.items():
+            self._engine.slot_holds.put(slot, hold)
         for key, job in contents.imported:
             log.info("Imported job %s %s", shown(key), import_note(job))

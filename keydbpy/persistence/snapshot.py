@@ -11,7 +11,7 @@ from keydbpy.keyspace.table import Lease, Table
 from keydbpy.persistence.capture import Bucket, Capture
 from keydbpy.persistence.rdb import format as rdb
 from keydbpy.persistence.rdb.encoding import write_bucket
-from keydbpy.persistence.rdb.jobs import save_dead_letters
+from keydbpy.persistence.rdb.jobs import save_dead_letters, save_slot_holds
 from keydbpy.persistence.rdb.output import write_aux, write_length, write_string
 
 _CHUNK: Final = 64 * 1024
@@ -41,6 +41,7 @@ class Snapshot:
         # What was taken from a table and is not yet written, each with the keys that it holds.
         self._unwritten: Final[deque[tuple[Iterator[None], int]]] = deque()
         self._write_header(engine, functions, aux)
+        save_slot_holds(self._out, engine.slot_holds.all() if databases else {})
         letters = [(db, letter) for db, letter in engine.dead_letters.all() if db in databases]
         self._unwritten.append((save_dead_letters(self._out, letters), 0))
         for db in databases:

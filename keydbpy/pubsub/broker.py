@@ -42,6 +42,8 @@ class Broker:
     """
 
     def __init__(self) -> None:
+        # In a cluster: sends a kind, a channel and a message to the other nodes.
+        self.relay: Callable[[int, bytes, bytes], None] | None = None
         self._mutex: Final = Lock()
         self._subscribers: Final[list[dict[bytes, dict[Client, None]]]] = [{}, {}, {}]
         self._matchers: Final[dict[bytes, Callable[[bytes], object]]] = {}
@@ -74,6 +76,14 @@ class Broker:
                     self._remove(client, own, kind, name)
                 confirmations.append(Push([word, name, own.count_shown(kind)]))
         return confirmations or [Push([word, None, own.count_shown(kind)])]
+
+    def close(self, kind: int, name: bytes) -> None:
+        """From any thread: unsubscribe everyone, and tell them."""
+        with self._mutex:
+            for client in list(self._subscribers[kind].get(name, ())):
+                own = client.extension(Subscriptions)
+                self._remove(client, own, kind, name)
+                client.push(Push([_PREFIXES[kind] + b"unsubscribe", name, own.count_shown(kind)]))
 
     def forget(self, client: Client) -> None:
         if client.subscriptions:

@@ -1,5 +1,6 @@
 """Clients in `WAIT` and `WAITAOF`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from threading import Lock
@@ -30,6 +31,8 @@ class Waits:
     """A client has one wait at most. `_mutex` guards `_goals`; nothing is taken under it."""
 
     def __init__(self, engine: Engine, persistence: Persistence, feed: Feed) -> None:
+        # Called at each `review`.
+        self.on_review: list[Callable[[], None]] = []
         self._journal = engine.journal
         self._persistence = persistence
         self._feed = feed
@@ -57,6 +60,8 @@ class Waits:
 
     def review(self) -> None:
         """Call when a replica has reported, or the AOF was synced. From any thread."""
+        for listener in self.on_review:
+            listener()
         for pending, goal in self.waiting().items():
             if self._is_met(goal):
                 pending.resolve(self._tally(goal))

@@ -12,6 +12,8 @@ from keydbpy.scripting.source import has_shebang, shebang_words
 NO_WRITES: Final = 1 << 0
 ALLOW_OOM: Final = 1 << 1
 ALLOW_STALE: Final = 1 << 2
+NO_CLUSTER: Final = 1 << 3
+ALLOW_CROSS_SLOT: Final = 1 << 4
 # A script without a shebang: each of its commands meets the gates when it is called.
 UNDECLARED: Final = 1 << 5
 DECLARED_KEYS: Final = 1 << 6
@@ -19,8 +21,8 @@ FLAGS: Final = {
     b"no-writes": NO_WRITES,
     b"allow-oom": ALLOW_OOM,
     b"allow-stale": ALLOW_STALE,
-    b"no-cluster": 1 << 3,
-    b"allow-cross-slot-keys": 1 << 4,
+    b"no-cluster": NO_CLUSTER,
+    b"allow-cross-slot-keys": ALLOW_CROSS_SLOT,
     b"declared-keys": DECLARED_KEYS,
 }
 

@@ -135,6 +135,10 @@ class Run:
             return error
         if self.may_need_more and not self._get_locks(dispatcher, command, args):
             return ErrorReply(self.stop_reason)
+        if dispatcher.router is not None and not self.client.replaying:
+            error = dispatcher.router.script_refusal(command, args)
+            if error is not None:
+                return self._rejected(error, command.index)
         if command.flags & _WRITE and not self.wrote and not self._start_writing():
             return ErrorReply(self.stop_reason)
         call.journaled = self.journaled

@@ -3,6 +3,7 @@ from keydbpy.engine.call cimport Call
 from keydbpy.engine.client cimport Client
 from keydbpy.engine.dispatcher cimport Dispatcher
 from keydbpy.engine.hook cimport Switch
+from keydbpy.engine.router cimport Router
 from keydbpy.protocol.replies cimport ErrorReply
 from keydbpy.scripting.interpreter cimport Interpreter
 from keydbpy.scripting.programs cimport Function, Program, Script
@@ -10,7 +11,7 @@ from keydbpy.scripting.run cimport JobContext, Run
 from keydbpy.scripting.watchdog cimport Watchdog
 from shards.native cimport i64
 
-cdef i64 _NO_WRITES, _UNDECLARED, _DECLARED_KEYS, _SCRIPT_LOCK
+cdef i64 _NO_WRITES, _UNDECLARED, _DECLARED_KEYS, _NO_CLUSTER, _MAY_ROAM, _SCRIPT_LOCK
 cdef bytes _TIMED_OUT
 
 @cython.final
@@ -33,7 +34,9 @@ cdef class ScriptRunner:
     cpdef Script by_sha(self, bytes sha)
     cpdef Function function(self, bytes name)
     cpdef i64 locks_for(self, Program program, Client client) except -1
-    @cython.locals(interpreter=Interpreter, run=Run, depth=int, proven=bint, promised=bint)
+    @cython.locals(
+        interpreter=Interpreter, run=Run, router=Router, depth=int, proven=bint, promised=bint
+    )
     cpdef run(
         self, Client client, Program program, keys, args,
         JobContext job=*, i64 timeout_ms=*, bint read_only=*, request=*,

@@ -24,10 +24,13 @@ LIBRARY_CODE: Final = Program(b"FUNCTION LOAD", programs.NO_WRITES)
 _TIMED_OUT: Final = b"ERR Script timed out after {} ms"
 _NESTED: Final = ErrorReply("ERR A script cannot be run from inside a script")
 _MAY_WRITE: Final = ErrorReply("ERR Can not execute a script with write flag using *_ro command.")
+_NOT_IN_CLUSTER: Final = ErrorReply("ERR Can not run script on cluster, 'no-cluster' flag is set.")
 # Named here so that compiled code can hold them as C numbers.
 _NO_WRITES: Final = programs.NO_WRITES
 _UNDECLARED: Final = programs.UNDECLARED
 _DECLARED_KEYS: Final = programs.DECLARED_KEYS
+_NO_CLUSTER: Final = programs.NO_CLUSTER
+_MAY_ROAM: Final = programs.UNDECLARED | programs.ALLOW_CROSS_SLOT
 _SCRIPT_LOCK: Final = locks.SCRIPT_LOCK
 
 
@@ -122,6 +125,14 @@ class ScriptRunner:
         error = self._refusal(client, program.flags, read_only)
         if error is not None:
             return error
+        router = self._dispatcher.router
+        if router is not None and not client.replaying:
+            if program.flags & _NO_CLUSTER:
+                return _NOT_IN_CLUSTER
+            if job is not None:
+                router.begin_script(job.name, False)
+            else:
+                router.begin_script(keys[0] if keys else None, program.flags & _MAY_ROAM != 0)
         proven = self._is_proven(program)
         promised = not proven and self._promises(program, client)
         try:

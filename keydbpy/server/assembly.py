@@ -19,12 +19,14 @@ from keydbpy.observe import wiring as observe
 from keydbpy.persistence import wiring as persistence
 from keydbpy.persistence.persistence import Persistence
 from keydbpy.pubsub import wiring as pubsub
+from keydbpy.pubsub.broker import Broker
 from keydbpy.replication import wiring as replication
 from keydbpy.runtime import housekeeping
 from keydbpy.runtime.node import Node
 from keydbpy.runtime.shutdown import Shutdown
 from keydbpy.scripting import wiring as scripting
 from keydbpy.scripting.service import Scripting
+from keydbpy.slots import wiring as slots
 from shards.clock import Clock
 
 
@@ -37,6 +39,7 @@ class Core(NamedTuple):
     scripting: Scripting
     scheduler: Scheduler
     cluster: Cluster
+    broker: Broker
 
 
 def assemble_core(config: Config, clock: Clock) -> Core:
@@ -52,7 +55,7 @@ def assemble_core(config: Config, clock: Clock) -> Core:
     scheduler = cron.install(node, scripts, users, broker)
     cluster = Cluster(config)
     node.engine.wiring.supply(cluster)
-    return Core(node, observers, users, scripts, scheduler, cluster)
+    return Core(node, observers, users, scripts, scheduler, cluster, broker)
 
 
 def add_persistence(core: Core) -> Persistence:
@@ -65,8 +68,11 @@ def assemble(config: Config) -> tuple[Node, Shutdown]:
     node.engine.wiring.supply(shutdown)
     listeners.install(node, core.observers.monitors)
     files = add_persistence(core)
-    migration.install(node, files)
-    replication.install(node, files, core.observers.pauses, core.scheduler.ledger)
+    migrations = migration.install(node, files)
+    copies = replication.install(node, files, core.observers.pauses, core.scheduler.ledger)
+    slots.install(
+        node, core.cluster, core.scheduler.registry, core.broker, files, migrations, copies
+    )
     metrics.install(node, core.users, core.scheduler)
     node.engine.wiring.check()
     return node, shutdown

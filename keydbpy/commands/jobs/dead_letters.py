@@ -2,8 +2,8 @@
 
 from keydbpy.commands.jobs.arguments import MAX_PAGE, count_in, only_options
 from keydbpy.cron import slots
-from keydbpy.cron.definition import store
-from keydbpy.datatypes.job_format import FORGET, RECORD, deserialize
+from keydbpy.cron.definition import forget_letter, store
+from keydbpy.datatypes.job_format import deserialize
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
 from keydbpy.engine.keyspec import DELETE, INSERT, Keys
@@ -49,7 +49,7 @@ def job_revive(letters: DeadLetters, call: Call, args: list[bytes]) -> Reply:
         raise CommandError("BUSYKEY The dead letter's name is in use as a key")
     job = deserialize(letter.data)
     slots.revive(job, name, call.now(), paused)
-    _forget(letters, call, name)
+    forget_letter(letters, call, name)
     store(call, name, job, b"job-revive")
     return OK
 
@@ -64,13 +64,4 @@ def job_revive(letters: DeadLetters, call: Call, args: list[bytes]) -> Reply:
     uses=(DeadLetters,),
 )
 def job_forget(letters: DeadLetters, call: Call, args: list[bytes]) -> Reply:
-    return int(_forget(letters, call, args[2]))
-
-
-def _forget(letters: DeadLetters, call: Call, name: bytes) -> bool:
-    if not letters.remove(call.db, name):
-        return False
-    call.count_change()
-    call.recorded = True
-    call.add_effect(call.db, [RECORD, name, FORGET, b""])
-    return True
+    return int(forget_letter(letters, call, args[2]))

@@ -26,6 +26,7 @@ from keydbpy.engine.engine import Engine
 from keydbpy.engine.keyspec import READ, Keys
 from keydbpy.keyspace.dead_letters import DeadLetters
 from keydbpy.keyspace.entries import POSITIONS
+from keydbpy.keyspace.slot_holds import SlotHolds
 from keydbpy.keyspace.table import Table
 from keydbpy.protocol.glob import matcher
 from keydbpy.protocol.numbers import format_integer, non_negative
@@ -49,15 +50,15 @@ _Rank = tuple[int, bytes, int]
     "readonly @scripting",
     Keys(READ, 2),
     about="Show the definition, state and counters of a job or a dead letter.",
-    uses=(DeadLetters,),
+    uses=(DeadLetters, SlotHolds),
 )
-def job_info(letters: DeadLetters, call: Call, args: list[bytes]) -> Reply:
+def job_info(letters: DeadLetters, holds: SlotHolds, call: Call, args: list[bytes]) -> Reply:
     if only_options(args, 3, {b"DEAD": 0}):
         letter = letters.find(call.db, args[2])
         return letter and report.dead_letter_fields(letter.name, deserialize(letter.data))
     job = call.typed(args[2], Job)
     hint = None if job is None else hint_of(job)
-    return None if job is None or hint is None else report.job_fields(hint, job, call.now())
+    return None if job is None or hint is None else report.job_fields(hint, job, call.now(), holds)
 
 
 @command(
@@ -94,8 +95,9 @@ def job_history(scheduler: Scheduler, letters: DeadLetters, call: Call, args: li
     -3,
     "readonly exclusive @scripting",
     about="Page through the names of the database's jobs.",
+    uses=(SlotHolds,),
 )
-def job_list(call: Call, args: list[bytes]) -> Reply:
+def job_list(holds: SlotHolds, call: Call, args: list[bytes]) -> Reply:
     cursor = non_negative(args[2], "ERR invalid cursor")
     options = _options(args, b"MATCH", b"COUNT", b"STATE", b"TAG")
     left = min(count_in(options, 10), MAX_PAGE)
@@ -107,7 +109,7 @@ def job_list(call: Call, args: list[bytes]) -> Reply:
         table = call.table_in(cursor // POSITIONS)
         found, cursor = table.page_of_jobs(cursor, left)
         left -= len(found)
-        names += _listed(call, table, found, matches, state, set(options.get(b"TAG", ())))
+        names += _listed(call, holds, table, found, matches, state, set(options.get(b"TAG", ())))
     return [format_integer(cursor if cursor < end else 0), names]
 
 
@@ -196,6 +198,7 @@ def _state(word: bytes) -> bytes:
 
 def _listed(
     call: Call,
+    holds: SlotHolds,
     table: Table,
     candidates: list[bytes],
     matches: Callable[[bytes], object] | None,
@@ -207,7 +210,7 @@ def _listed(
         job = table.get(name)
         if not isinstance(job, Job) or (hint := hint_of(job)) is None:
             continue
-        in_state = state is None or state == state_of(hint, job, call.now())
+        in_state = state is None or state == state_of(hint, job, call.now(), holds)
         if in_state and tags.issubset(job.plan.tags) and (matches is None or matches(name)):
             names.append(name)
     if table.deadline_count:

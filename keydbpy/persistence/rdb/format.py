@@ -66,6 +66,7 @@ AUX_EXTENSIONS: Final = b"keydbpy-format"
 AUX_VERSION: Final = b"keydbpy-ver"
 AUX_JOB: Final = b"keydbpy-job"
 AUX_DEAD_LETTER: Final = b"keydbpy-dead"
+AUX_SLOT_HOLD: Final = b"keydbpy-hold"
 AUX_FUNCTION: Final = b"keydbpy-function"
 # These follow the value that they belong to.
 AUX_STREAM: Final = b"keydbpy-stream"

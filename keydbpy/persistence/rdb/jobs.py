@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from keydbpy.datatypes import job_format
 from keydbpy.datatypes.job import Job, imported_job
 from keydbpy.keyspace.dead_letters import DeadLetter
+from keydbpy.keyspace.slot_holds import SlotHold, pack_hold, unpack_hold
 from keydbpy.log import shown
 from keydbpy.persistence.rdb import format as rdb
 from keydbpy.persistence.rdb.data_type import Origin
@@ -12,6 +13,7 @@ from keydbpy.persistence.rdb.format import RdbError
 from keydbpy.persistence.rdb.members import read_member_deadline
 from keydbpy.persistence.rdb.output import write_aux, write_length, write_string
 from keydbpy.persistence.rdb.source import Source
+from shards.routing import SLOTS
 
 
 def save_job(out: bytearray, job: Job, kind: int) -> Iterator[None]:
@@ -44,6 +46,24 @@ def load_dead_letter(field: Source) -> tuple[int, DeadLetter]:
         return db, DeadLetter(name, data, job_format.deserialize(data).plan.tags)
     except ValueError as error:
         raise RdbError(f"in the dead letter {shown(name)}: {error}") from None
+
+
+def save_slot_holds(out: bytearray, holds: dict[int, SlotHold]) -> None:
+    for slot, hold in holds.items():
+        field = bytearray()
+        write_length(field, slot)
+        write_string(field, pack_hold(hold))
+        write_aux(out, rdb.AUX_SLOT_HOLD, bytes(field))
+
+
+def load_slot_hold(field: Source) -> tuple[int, SlotHold]:
+    slot, data = field.length(), field.string()
+    if slot >= SLOTS:
+        raise RdbError(f"it holds the hash slot {slot}, which does not exist")
+    try:
+        return slot, unpack_hold(data)
+    except ValueError as error:
+        raise RdbError(str(error)) from None
 
 
 def _keydb_job(source: Source, origin: Origin) -> Job:

@@ -6,12 +6,13 @@ from typing import Final
 from keydbpy.datatypes.job import Job
 from keydbpy.datatypes.value import NO_DEADLINE, Stored
 from keydbpy.keyspace.dead_letters import DeadLetter
+from keydbpy.keyspace.slot_holds import SlotHold
 from keydbpy.keyspace.table import Table
 from keydbpy.log import shown
 from keydbpy.persistence.rdb import format as rdb
 from keydbpy.persistence.rdb.decoding import Decoder
 from keydbpy.persistence.rdb.format import RdbError
-from keydbpy.persistence.rdb.jobs import load_dead_letter
+from keydbpy.persistence.rdb.jobs import load_dead_letter, load_slot_hold
 from keydbpy.persistence.rdb.source import Source
 from shards.native import item
 from shards.routing import STRIPES, stripe_of
@@ -36,6 +37,7 @@ class Contents:
         self.functions: Final[list[bytes]] = []
         # Each with its database.
         self.dead_letters: Final[list[tuple[int, DeadLetter]]] = []
+        self.slot_holds: Final[dict[int, SlotHold]] = {}
         # The jobs that were in KeyDB's format.
         self.imported: Final[list[tuple[bytes, Job]]] = []
 
@@ -152,6 +154,8 @@ class _Reader:
             db, letter = load_dead_letter(Source(value))
             self._contents.tables_of(db)
             self._contents.dead_letters.append((db, letter))
+        elif name == rdb.AUX_SLOT_HOLD:
+            self._contents.slot_holds.update([load_slot_hold(Source(value))])
         elif name == rdb.AUX_FUNCTION:
             self._contents.functions.append(value)
         elif name == rdb.AUX_EXTENSIONS and value != b"%d" % rdb.EXTENSIONS:
