@@ -45,6 +45,14 @@ class Peer(NamedTuple):
         return self.tls_port if uses_tls else self.port
 
 
+class Standing(NamedTuple):
+    # A replica has its primary's, and keeps it when it is promoted.
+    shard: str
+    # Empty for a primary.
+    primary: str
+    has_failed: bool
+
+
 class View(NamedTuple):
     """Never changed, so any thread may read one."""
 
@@ -57,6 +65,8 @@ class View(NamedTuple):
     migrating: Mapping[int, Peer]
     importing: Mapping[int, Peer]
     is_up: bool
+    # By id, every node, this one too.
+    roster: Mapping[str, Standing] = {}
 
     @property
     def own_slots(self) -> int:
