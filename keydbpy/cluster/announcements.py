@@ -7,12 +7,11 @@ from keydbpy.config.settings import cluster
 from keydbpy.config.settings.network import PORT
 from keydbpy.config.settings.tls import TLS_PORT
 
-BUS_PORT_OFFSET = 10_000
 
 
 def bus_port(config: Config) -> int:
     port = config[TLS_PORT if config[cluster.TLS_CLUSTER] else PORT]
-    return config[cluster.CLUSTER_PORT] or port + BUS_PORT_OFFSET
+    return config[cluster.CLUSTER_PORT] or port + cluster.BUS_PORT_OFFSET
 
 
 class Announcements:

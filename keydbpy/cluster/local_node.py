@@ -169,7 +169,7 @@ class LocalNode:
             self._obeyed = bus.topology.version
         primary = self._primary_in(view)
         if primary != self._followed():
-            self._replication.role.change(call, primary)
+            self._change_role(call, primary, view)
         if view != listeners.view:
             listeners.show(call, view)
         for on_slots_lost in listeners.on_slots_lost if doomed else ():
@@ -180,6 +180,14 @@ class LocalNode:
             call.after_commit(self._note_paused)
         else:
             self._pauses.end(_HANDING_OVER)
+
+    def _change_role(self, call: Call, primary: Address | None, view: View) -> None:
+        role, before = self._replication.role, self._listeners.view.primary
+        heard = role.heard_from_primary()
+        role.change(call, primary)
+        # At a new address it is the same primary, and the data is as fresh as it was.
+        if role.upstream and before and view.primary and before.id == view.primary.id:
+            role.upstream.down_since = heard
 
     def _note_paused(self) -> None:
         with self.driving() as bus:

@@ -4,13 +4,12 @@ import re
 from random import Random
 from typing import Final
 
-from keydbpy.cluster.announcements import BUS_PORT_OFFSET
 from keydbpy.cluster.member import Member
 from keydbpy.cluster.packets import ADDRESS, NODE_ID, Place
 from keydbpy.cluster.topology import MAX_MEMBERS, Topology, new_member
 from keydbpy.cluster.view import SLOTS, span
 from keydbpy.config.setting import MAX_PORT
-from keydbpy.config.settings.cluster import HOSTNAME, NODE_NAME
+from keydbpy.config.settings.cluster import BUS_PORT_OFFSET, HOSTNAME, NODE_NAME
 
 _ENDPOINT: Final = re.compile(r"(.*):([^:@]*)(?:@(.*))?")
 _OPEN_SLOT: Final = re.compile(r"\[(.*)-([<>])-(.*)\]")

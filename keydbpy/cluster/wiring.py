@@ -11,7 +11,7 @@ from random import Random
 import trio
 
 from keydbpy.acl.users import Users
-from keydbpy.cluster.announcements import BUS_PORT_OFFSET, bus_port
+from keydbpy.cluster.announcements import bus_port
 from keydbpy.cluster.bus_thread import BusThread
 from keydbpy.cluster.cluster import Cluster
 from keydbpy.cluster.local_node import LocalNode
@@ -19,7 +19,7 @@ from keydbpy.cluster.pulse import Pulse
 from keydbpy.config.config import Config
 from keydbpy.config.files import ConfigError
 from keydbpy.config.setting import MAX_PORT
-from keydbpy.config.settings.cluster import CLUSTER_CONFIG_FILE, TLS_CLUSTER
+from keydbpy.config.settings.cluster import BUS_PORT_OFFSET, CLUSTER_CONFIG_FILE, TLS_CLUSTER
 from keydbpy.config.settings.network import BIND, PORT, TCP_BACKLOG
 from keydbpy.config.settings.replication import REPLICAOF
 from keydbpy.config.settings.security import PROTECTED_MODE

@@ -4,7 +4,8 @@ from typing import Final
 
 from keydbpy import REDIS_VERSION
 from keydbpy.acl.users import Users
-from keydbpy.commands.unsupported import NO_CLUSTER
+from keydbpy.cluster.cluster import NO_CLUSTER
+from keydbpy.config.settings.cluster import CLUSTER_ENABLED
 from keydbpy.config.settings.observation import AVAILABILITY_ZONE
 from keydbpy.engine.call import Call
 from keydbpy.engine.catalog import wrong_arity
@@ -98,7 +99,7 @@ def hello(users: Users, call: Call, args: list[bytes]) -> Reply:
         "version": REDIS_VERSION,
         "proto": version,
         "id": client.id,
-        "mode": "standalone",
+        "mode": "cluster" if call.config[CLUSTER_ENABLED] else "standalone",
         "role": "replica" if is_replica else "master",
         "modules": [],
         **({"availability_zone": zone} if zone else {}),

@@ -4,6 +4,7 @@ from functools import partial
 
 from keydbpy.commands.arguments import whole_timeout
 from keydbpy.config.setting import MAX_PORT
+from keydbpy.config.settings.cluster import CLUSTER_ENABLED
 from keydbpy.config.settings.replication import REPLICAOF, Address, is_host
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
@@ -35,6 +36,7 @@ _ROLE_CHANGE = "admin noscript stale no_async_loading exclusive"
     uses=(Replication,),
 )
 def replicaof(replication: Replication, call: Call, args: list[bytes]) -> Reply:
+    _refuse_in_cluster(call, "REPLICAOF not allowed in cluster mode.")
     if replication.failover.plan is not None:
         raise CommandError("ERR REPLICAOF not allowed while failing over.")
     if call.client.kind in ("replica", "master"):
@@ -119,6 +121,9 @@ def waitaof(
     uses=(Replication,),
 )
 def failover(replication: Replication, call: Call, args: list[bytes]) -> Reply:
+    _refuse_in_cluster(
+        call, "FAILOVER not allowed in cluster mode. Use CLUSTER FAILOVER command instead."
+    )
     if len(args) == 2 and args[1].upper() == b"ABORT":
         if replication.failover.plan is None:
             raise CommandError("ERR No failover in progress.")
@@ -128,6 +133,11 @@ def failover(replication: Replication, call: Call, args: list[bytes]) -> Reply:
     _check_plan(replication, plan)
     call.after_commit(partial(replication.failover.start, call, plan))
     return OK
+
+
+def _refuse_in_cluster(call: Call, message: str) -> None:
+    if call.config[CLUSTER_ENABLED]:
+        raise CommandError(f"ERR {message}")
 
 
 def _failover_plan(call: Call, words: list[bytes]) -> Plan:

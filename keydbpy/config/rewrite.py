@@ -9,6 +9,8 @@ from keydbpy.config.config import Config
 from keydbpy.config.files import Directive, read_lines, replace_file
 from keydbpy.config.loading import apply, parse_line, parse_lines, with_includes
 from keydbpy.config.setting import Setting
+from keydbpy.config.settings.cluster import CLUSTER_ENABLED
+from keydbpy.config.settings.replication import REPLICAOF
 from keydbpy.protocol.replies import to_bytes
 from keydbpy.protocol.words import quote
 
@@ -31,6 +33,9 @@ def rewrite(config: Config, user_lines: UserLines) -> None:
         for setting in config.settings.values()
         if config.rendered(setting) != stored.rendered(setting)
     }
+    if config[CLUSTER_ENABLED]:
+        # A node's primary is in its `nodes.conf`.
+        changes.pop(REPLICAOF, None)
     kept, added = _edited(config, lines, changes)
     own_origins = {directive.origin for directive in own}
     included = [line for line in stored.user_lines if line.origin not in own_origins]

@@ -83,11 +83,11 @@ async def shake_hands(sock: ssl.SSLSocket) -> None:
     raise TimeoutError("the handshake took too long")
 
 
-def server_context(config: Config) -> ssl.SSLContext:
+def server_context(config: Config, auth_clients: str = "") -> ssl.SSLContext:
     """Reads the files anew. Raises `ValueError` with the setting at fault."""
     context = _context(config, ssl.PROTOCOL_TLS_SERVER)
     _load_identity(context, config, tls.TLS_CERT_FILE, tls.TLS_KEY_FILE, tls.TLS_KEY_FILE_PASS)
-    context.verify_mode = _VERIFY[config[tls.TLS_AUTH_CLIENTS]]
+    context.verify_mode = _VERIFY[auth_clients or config[tls.TLS_AUTH_CLIENTS]]
     if context.verify_mode != ssl.CERT_NONE:
         _load_authorities(context, config)
     if not config[tls.TLS_PREFER_SERVER_CIPHERS]:
@@ -99,7 +99,7 @@ def server_context(config: Config) -> ssl.SSLContext:
 
 
 def client_context(config: Config) -> ssl.SSLContext:
-    """For reaching a primary. As in Redis, its certificate is checked but its name is not."""
+    """For reaching another server. As in Redis, its certificate is checked but its name is not."""
     context = _context(config, ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname = False
     _load_authorities(context, config)

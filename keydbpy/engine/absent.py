@@ -12,7 +12,8 @@ _NAMES_BY_REASON: Final = {
     "there are no vector sets": """
         vadd vcard vdim vemb vgetattr vinfo vismember vlinks vrandmember vrange vrem vsetattr
         vsim""",
-    "there is no cluster mode": "clusterscan trimslots",
+    "use SCAN on each primary": "clusterscan",
+    "slots move key by key, never atomically": "trimslots",
     "it serves Redis's own tests": "pfdebug pfselftest",
     "use INCRBY and EXPIRE in a transaction": "increx",
     "keys are not profiled; see OBJECT FREQ": "hotkeys",

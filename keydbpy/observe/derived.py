@@ -6,9 +6,9 @@ from typing import Any
 from keydbpy.observe.process import human_size
 from keydbpy.runtime.info import Fields, Info
 
-# Dashboards expect these. The server never forks, defragments or evicts a client, and has neither
-# I/O threads nor a cluster. A write never waits for the AOF's last fsync, and an expired key is
-# loaded, to be swept later.
+# Dashboards expect these. The server never forks, defragments or evicts a client, and has no
+# I/O threads. A write never waits for the AOF's last fsync, and an expired key is loaded, to be
+# swept later. A cluster's node replaces the figure for its links.
 _ALWAYS_ZERO = {
     "server": "io_threads_active",
     "memory": "mem_cluster_links mem_not_counted_for_evict active_defrag_running",

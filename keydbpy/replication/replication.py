@@ -53,6 +53,8 @@ class Replication:
         self.failover = Failover(engine, self.feed, self.role, pauses)
         # Set as the server stops, so that the stream ends where the last snapshot does.
         self.quiet = False
+        # Set while a cluster's replica waits to reach this server's offset, which must not move.
+        self.is_handing_over = False
         self._served: Upstream | None = None
         persistence.on_durable.append(self.waits.review)
 
@@ -66,7 +68,7 @@ class Replication:
         self.waits.review()
         if self.failover.plan is not None:
             return True
-        if not self.quiet:
+        if not self.quiet and not self.is_handing_over:
             self.downstream.ping_if_due()
         return self._backlog_is_unused()
 

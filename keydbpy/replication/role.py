@@ -78,6 +78,20 @@ class Role:
             self._lead()
         self._set_gates()
 
+    def start_as_replica(self, primary: Address) -> None:
+        """Before the data is loaded."""
+        self._engine.config.set(REPLICAOF, primary)
+        self._follow(primary, failover=False)
+        self._set_gates()
+
+    def heard_from_primary(self) -> float | None:
+        """When its stream last flowed, by the monotonic clock. None if it never has."""
+        upstream = self.upstream
+        if upstream is None:
+            return None
+        session = upstream.session
+        return session.last_heard if session and session.streaming else upstream.down_since
+
     def wants_good_replicas(self) -> bool:
         config = self._engine.config
         return config[MIN_REPLICAS_TO_WRITE] > 0 and config[MIN_REPLICAS_MAX_LAG] > 0

@@ -30,7 +30,7 @@ _JOIN_SECONDS = 1.0
 _TIDYING_SECONDS = 1.0
 
 
-def install(node: Node, persistence: Persistence, pauses: Pauses, ledger: Ledger) -> None:
+def install(node: Node, persistence: Persistence, pauses: Pauses, ledger: Ledger) -> Replication:
     engine, config = node.engine, node.config
     sender = _SnapshotSender(engine)
     wakes: SimpleQueue[None] = SimpleQueue()
@@ -63,6 +63,7 @@ def install(node: Node, persistence: Persistence, pauses: Pauses, ledger: Ledger
     node.info.resetters.append(replication.feed.traffic.reset)
     node.info.resetters.append(replication.downstream.reset_counts)
     node.info.resetters.append(replication.script_failures.reset)
+    return replication
 
 
 class _SystemNetwork:

@@ -66,7 +66,12 @@ def assemble(config: Config) -> tuple[Node, Shutdown]:
     listeners.install(node, core.observers.monitors)
     files = add_persistence(core)
     migration.install(node, files)
-    replication.install(node, files, core.observers.pauses, core.scheduler.ledger)
+    copies = replication.install(node, files, core.observers.pauses, core.scheduler.ledger)
+    if core.cluster.enabled:
+        # Imported here, so that a server on its own does not load the bus.
+        from keydbpy.cluster import wiring as cluster
+
+        cluster.install(node, core.cluster, copies, core.observers.pauses, core.users)
     metrics.install(node, core.users, core.scheduler)
     node.engine.wiring.check()
     return node, shutdown

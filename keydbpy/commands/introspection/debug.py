@@ -1,17 +1,19 @@
 """DEBUG: the few aids that tests of clients and of the server lean on."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import NamedTuple
 
+from keydbpy.cluster.cluster import Cluster
 from keydbpy.commands.arguments import misused
+from keydbpy.commands.introspection import debug_cluster
 from keydbpy.config.settings.general import ACTIVE_EXPIRE
 from keydbpy.config.settings.observation import ENABLE_DEBUG_COMMAND
 from keydbpy.connections.addresses import is_local
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
 from keydbpy.protocol.encoder import encode_reply
-from keydbpy.protocol.numbers import double, integer
+from keydbpy.protocol.numbers import double, integer, non_negative
 from keydbpy.protocol.replies import (
     OK,
     BigNumber,
@@ -28,6 +30,8 @@ from keydbpy.protocol.replies import (
 )
 
 MAX_SLEEP_SECONDS = 3600
+MAX_POPULATED_KEYS = 1_000_000
+MAX_POPULATED_BYTES = 2**29
 
 _AFTER_ATTRIBUTE = b"Some real reply following the attribute"
 _ATTRIBUTE = b"|" + encode_reply({"key-popularity": ["key:123", 90]}, 3)[1:]
@@ -51,22 +55,24 @@ _SAMPLES: dict[bytes, Reply] = {
 
 @command(
     "debug",
-    "subcommand [argument]",
+    "subcommand [argument ...]",
     -2,
     "admin noscript loading stale exclusive",
     about="Aids for tests, if enable-debug-command allows them.",
+    uses=(Cluster,),
 )
-def debug(call: Call, args: list[bytes]) -> Reply:
+def debug(cluster: Cluster, call: Call, args: list[bytes]) -> Reply:
     _check_allowed(call)
     word = args[1].upper()
     if word == b"HELP" and len(args) == 2:
         lines = ["DEBUG <subcommand> <argument>. Subcommands are:"]
         for name, aid in _AIDS.items():
-            lines += [f"{name.decode()} {aid.argument}", f"    {aid.about}"]
+            lines += [f"{name.decode()} {aid.argument}".rstrip(), f"    {aid.about}"]
         return [Status(line.encode()) for line in lines]
-    if word not in _AIDS or len(args) != 3:
+    if word not in _AIDS or len(args) - 2 not in _AIDS[word].counts:
         raise misused(args)
-    return _AIDS[word].run(call, args[2])
+    parts = [cluster] if _AIDS[word].is_for_cluster else []
+    return _AIDS[word].run(*parts, call, *args[2:])
 
 
 def _check_allowed(call: Call) -> None:
@@ -113,10 +119,30 @@ def _protocol(call: Call, argument: bytes) -> Reply:
     return _SAMPLES[kind]
 
 
+def _populate(call: Call, count: bytes, prefix: bytes = b"key", size: bytes = b"0") -> Reply:
+    keys, length = non_negative(count), non_negative(size)
+    if keys > MAX_POPULATED_KEYS or keys * (len(prefix) + length) > MAX_POPULATED_BYTES:
+        raise CommandError(f"ERR at most {MAX_POPULATED_KEYS} keys and 512 MB at a time")
+    if call.status.is_held:
+        raise CommandError("ERR this server takes no writes just now")
+    call.writing = True
+    for number in range(keys):
+        key, value = b"%b:%d" % (prefix, number), b"value:%d" % number
+        if call.find(key) is None:
+            value = value[:length].ljust(length, b"\0") if length else value
+            call.put(key, value)
+            call.changed_by_server(key)
+            call.add_effect(call.db, [b"SET", key, value])
+    return OK
+
+
 class _Aid(NamedTuple):
-    run: Callable[[Call, bytes], Reply]
+    run: Callable[..., Reply]
     argument: str
     about: str
+    # How many arguments it takes.
+    counts: Container[int] = (1,)
+    is_for_cluster: bool = False
 
 
 _AIDS = {
@@ -124,4 +150,26 @@ _AIDS = {
     b"SET-ACTIVE-EXPIRE": _Aid(_set_active_expire, "<0 | 1>", "Set active-expire-enabled."),
     b"ERROR": _Aid(_error, "text", "Return that text as an error."),
     b"PROTOCOL": _Aid(_protocol, "type", "Return a sample of one of RESP3's types."),
+    b"POPULATE": _Aid(
+        _populate, "count [prefix [size]]", "Add the strings key:0, key:1 and so on.", (1, 2, 3)
+    ),
+    b"DROP-CLUSTER-PACKET-FILTER": _Aid(
+        debug_cluster.drop_packets,
+        "type",
+        "Take no notice of the bus's packets of that type: -1 for none, -2 for all.",
+        is_for_cluster=True,
+    ),
+    b"CLOSE-CLUSTER-LINK-ON-PACKET-DROP": _Aid(
+        debug_cluster.close_link_on_drop,
+        "<0 | 1>",
+        "Also close the link that such a packet came on.",
+        is_for_cluster=True,
+    ),
+    b"CLUSTERLINK": _Aid(
+        debug_cluster.kill_links,
+        "KILL <TO | FROM | ALL> <node-id | ALL>",
+        "Close links of the bus.",
+        (3,),
+        is_for_cluster=True,
+    ),
 }

@@ -16,6 +16,7 @@ from keydbpy.config.setting import (
     parse_text,
 )
 
+BUS_PORT_OFFSET = 10_000
 # Other nodes write these into their `nodes.conf`, where a space or a comma would end the field.
 HOSTNAME = re.compile(r"[A-Za-z0-9.-]{0,255}")
 NODE_NAME = re.compile(r"[A-Za-z0-9._/`-]{0,255}")
