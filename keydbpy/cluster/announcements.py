@@ -8,7 +8,6 @@ from keydbpy.config.settings.network import PORT
 from keydbpy.config.settings.tls import TLS_PORT
 
 
-
 def bus_port(config: Config) -> int:
     port = config[TLS_PORT if config[cluster.TLS_CLUSTER] else PORT]
     return config[cluster.CLUSTER_PORT] or port + cluster.BUS_PORT_OFFSET

@@ -42,7 +42,13 @@ class Bus:
     """For one thread at a time, which reads `timing`, reports events, and then calls `settle`."""
 
     def __init__(
-        self, config: Config, clock: Clock, disk: Disk, network: Network, stream: Stream, chance: Random
+        self,
+        config: Config,
+        clock: Clock,
+        disk: Disk,
+        network: Network,
+        stream: Stream,
+        chance: Random,
     ) -> None:
         """Raises `ConfigError`."""
         self.config, self.stream, self.chance = config, stream, chance

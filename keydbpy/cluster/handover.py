@@ -83,13 +83,15 @@ class Handover:
 
     def note_header(self, sender: Member, header: Header) -> None:
         attempt = self._attempt
-        if attempt and attempt.primary is sender and attempt.offset is None:
-            if header.marks & packets.PAUSED:
-                attempt.offset = header.offset
+        is_final = header.marks & packets.PAUSED
+        if attempt and attempt.primary is sender and attempt.offset is None and is_final:
+            attempt.offset = header.offset
 
     def may_bid(self) -> bool:
         attempt = self._attempt
-        return bool(attempt and attempt.offset is not None and self._stream.offset() >= attempt.offset)
+        return bool(
+            attempt and attempt.offset is not None and self._stream.offset() >= attempt.offset
+        )
 
     # The primary's end.
 
@@ -113,9 +115,9 @@ class Handover:
             self.remind()
 
     def remind(self) -> None:
-        if self._attempt is not None and self._messenger.is_paused:
-            if (link := self._links.outbound.get(self._attempt.replica)) is not None:
-                self._gossiper.send(link, Kind.PING)
+        link = self._attempt and self._links.outbound.get(self._attempt.replica)
+        if link and self._messenger.is_paused:
+            self._gossiper.send(link, Kind.PING)
 
     def _deadline(self) -> int:
         return self._timing.now + self._config[CLUSTER_MANUAL_FAILOVER_TIMEOUT]

@@ -47,7 +47,9 @@ class LocalNode:
     ) -> None:
         """`schedule` must not wait. It has work run soon, with every lock held."""
         engine = replication.engine
-        self._bus: Final = Bus(engine.config, engine.clock, disk, network, _Stream(replication), chance)
+        self._bus: Final = Bus(
+            engine.config, engine.clock, disk, network, _Stream(replication), chance
+        )
         self._operator: Final = Operator(self._bus)
         self._reports: Final = Reports(self._bus)
         self._listeners: Final = listeners

@@ -32,7 +32,9 @@ class Messenger:
     def send(self, link: Link | None, kind: Kind, body: Body = None) -> None:
         self._links.send(link, kind, self._packet(kind, body, 0))
 
-    def tell(self, members: Iterable[Member], kind: Kind, body: Body = None, marks: int = 0) -> None:
+    def tell(
+        self, members: Iterable[Member], kind: Kind, body: Body = None, marks: int = 0
+    ) -> None:
         """They share one packet. Those that have no link miss it."""
         packet = self._packet(kind, body, marks)
         for member in members:

@@ -50,7 +50,10 @@ class NodeLines:
             str(self._timing.unix(member.answered_at)),
             str(member.leader.epoch),
             "connected" if is_myself or self._links.reaches(member) else "disconnected",
-            *(str(low) if low == high else f"{low}-{high}" for low, high in ranges_in(member.slots)),
+            *(
+                str(low) if low == high else f"{low}-{high}"
+                for low, high in ranges_in(member.slots)
+            ),
         ]
         return " ".join(fields + self._open_slots() if is_myself else fields)
 

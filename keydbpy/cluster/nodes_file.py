@@ -31,7 +31,9 @@ class NodesFile:
         except OSError as error:
             raise ConfigError(f"cannot read {self.path!r}: {reason(error)}") from None
         except ValueError as error:
-            raise ConfigError(f"cannot use the cluster-config-file {self.path!r}: {error}") from None
+            raise ConfigError(
+                f"cannot use the cluster-config-file {self.path!r}: {error}"
+            ) from None
         myself = new_member(chance, Place(), now)
         log.info("This is a new node of a cluster, with the id %s", myself.id)
         return Topology(myself)

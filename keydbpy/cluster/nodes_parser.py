@@ -22,7 +22,9 @@ _MAX_EPOCH: Final = 2**64 - 2**32
 
 def parse(text: str, tls_first: bool, now: int, chance: Random) -> Topology:
     """Raises `ValueError`, which names the line and its fault."""
-    lines = {number: line.split() for number, line in enumerate(text.split("\n"), 1) if line.strip()}
+    lines = {
+        number: line.split() for number, line in enumerate(text.split("\n"), 1) if line.strip()
+    }
     parser = _Parser(tls_first, now, chance)
     # Twice over, because a line may refer to a node further down.
     for step in (parser.declare, parser.relate):

@@ -66,7 +66,9 @@ class Operator:
         topology, myself = self._topology, self._myself
         was_replica = myself.is_replica
         if has_keys and not was_replica:
-            raise CommandError("ERR CLUSTER RESET can't be called with master nodes containing keys")
+            raise CommandError(
+                "ERR CLUSTER RESET can't be called with master nodes containing keys"
+            )
         self._bus.handover.end()
         topology.promote(myself)
         topology.close_slots()

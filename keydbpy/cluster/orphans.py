@@ -26,7 +26,9 @@ class Orphans:
 
     def tick(self, is_up: bool) -> None:
         topology, now = self._topology, self._timing.now
-        if not (is_up and topology.myself.primary and self._config[CLUSTER_ALLOW_REPLICA_MIGRATION]):
+        if not (
+            is_up and topology.myself.primary and self._config[CLUSTER_ALLOW_REPLICA_MIGRATION]
+        ):
             self._since = {}
             return
         working: dict[Member, list[Member]] = {}

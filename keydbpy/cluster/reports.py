@@ -47,7 +47,9 @@ class Reports:
 
     def nodes(self, uses_tls: bool) -> str:
         line = self._bus.lines.for_client
-        return "".join([f"{line(member, uses_tls)}\n" for member in self._topology.members.values()])
+        return "".join(
+            [f"{line(member, uses_tls)}\n" for member in self._topology.members.values()]
+        )
 
     def replicas(self, node_id: bytes, uses_tls: bool) -> Reply:
         primary = named(self._topology, node_id)

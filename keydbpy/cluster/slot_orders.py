@@ -90,7 +90,9 @@ class SlotOrders:
             topology.assign(unowned, myself)
         for owner in topology.owners_among(strays & ~unowned):
             theirs = strays & owner.slots
-            log.warning("Importing %d slot(s) of %s: they have keys here", theirs.bit_count(), owner)
+            log.warning(
+                "Importing %d slot(s) of %s: they have keys here", theirs.bit_count(), owner
+            )
             topology.importing.update(dict.fromkeys(slots_in(theirs), owner))
             topology.changed()
 

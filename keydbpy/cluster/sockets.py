@@ -139,7 +139,9 @@ class SocketWire:
         except ssl.SSLWantWriteError:
             self._await(WRITABLE)
         else:
-            self._transport = TlsTransport(sock) if isinstance(sock, ssl.SSLSocket) else Transport(sock)
+            self._transport = (
+                TlsTransport(sock) if isinstance(sock, ssl.SSLSocket) else Transport(sock)
+            )
             self._write(self._transport)
             if not self._is_inbound:
                 self._owner.connected(self)

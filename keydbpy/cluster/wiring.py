@@ -95,7 +95,9 @@ def _lock(path: str) -> None:
     except BlockingIOError:
         raise ConfigError(f"another node is using the cluster-config-file {path!r}") from None
     except OSError as error:
-        raise ConfigError(f"cannot lock the cluster-config-file {path!r}: {error.strerror}") from None
+        raise ConfigError(
+            f"cannot lock the cluster-config-file {path!r}: {error.strerror}"
+        ) from None
 
 
 def _follow_tls_settings(config: Config, thread: BusThread) -> None:
