@@ -7,6 +7,7 @@ import pytest
 from redis import ResponseError
 
 from keydbpy.config.settings.scripting import SCRIPT_CACHE_LIMIT
+from keydbpy.cron.exclusions import local_date_and_time
 from keydbpy.engine import flags as flag
 from keydbpy.engine.gates import Cause
 from keydbpy.protocol.replies import CommandError, ErrorReply
@@ -51,7 +52,7 @@ def test_a_source_has_one_script_object_whatever_is_flushed(node):
 
 
 def test_only_a_job_sees_redis_job_and_cannot_change_it(node):
-    job = JobContext(b"tick", 1_800_000_000_123, 2)
+    job = JobContext(b"tick", 0, 1_800_000_000_123, 2, b"UTC", local_date_and_time)
     fields = "local j = redis.job return {j.name, j.due, j.attempt}"
     assert node.run(fields, job=job) == [b"tick", 1_800_000_000_123, 2]
     assert "readonly table" in node.run("redis.job.due = 0", job=job)
