@@ -2,17 +2,21 @@
 
 from random import Random
 
+import pytest
+
 from tests.chaos.rounds import Jobs, kill_rounds
 from tests.chaos.tasks import Tasks, runners
 from tests.support.sentinels import WatchedPair
 
 
+@pytest.mark.slow
 def test_kills_double_no_run_and_stop_no_job(tmp_path):
     rounds = []
     kill_rounds(tmp_path, 2, 20, Random(1), rounds.append)
     assert len(rounds) == 2
 
 
+@pytest.mark.slow
 def test_a_stock_sentinel_promotes_the_replica_and_the_jobs_go_on(tmp_path, peer):
     peer("redis-sentinel")
     with (

@@ -6,6 +6,7 @@ from tests.fuzz.run import FUZZERS, chance_for, opened
 CASES = {"aof": 150, "config": 150, "wire": 150}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FUZZERS)
 def test_a_short_run_finds_nothing_and_meets_both_good_and_bad_input(name, tmp_path):
     with opened(name, tmp_path) as fuzzer:

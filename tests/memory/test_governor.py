@@ -211,6 +211,7 @@ def test_the_estimate_is_within_a_quarter_of_real_growth(start_server, count, bo
     assert 0.75 < estimate / real < 1.25, (estimate, real)
 
 
+@pytest.mark.slow
 @pytest.mark.compiled
 @pytest.mark.parametrize(("size", "most"), [(1000, 1.3), (100_000, 1.5), (300_000, 2.5)])
 def test_the_limit_bounds_the_process_whoever_writes_and_a_flush_shrinks_it(

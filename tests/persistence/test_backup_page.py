@@ -6,6 +6,8 @@ import subprocess
 from contextlib import redirect_stdout
 from io import StringIO
 
+import pytest
+
 from keydbpy.check.inspection import check
 from keydbpy.cli.main import main
 from tests.support.sentinels import is_following
@@ -57,6 +59,7 @@ def add_overdue_one_shot(r, name):
     )
 
 
+@pytest.mark.slow
 def test_the_steps_back_up_restore_and_upgrade(start_server, peer, tmp_path):
     step = Reader(start_server, peer("redis-cli"), tmp_path)
     step()

@@ -37,6 +37,7 @@ class Writer(threading.Thread):
             pass
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(600)
 def test_twenty_kills_lose_no_write_repeat_no_slot_and_revive_no_job(start_server):
     chance = random.Random(9)

@@ -10,12 +10,14 @@ SEEDS = 24
 BATCH = 6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("first", range(0, SEEDS, BATCH))
 def test_all_work_ends_and_the_results_have_a_serial_order(first):
     seen = sum((Crowd(seed).run().seen for seed in range(first, first + BATCH)), Counter())
     assert seen.keys() >= {"kills", "refused", "popped", "runs"}
 
 
+@pytest.mark.slow
 def test_it_finds_a_wake_up_that_a_turn_inside_a_script_uses_up(monkeypatch):
     open_line = Parking._open
 

@@ -15,6 +15,7 @@ BATCH = 20
 TASK_SEEDS = 15
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("first", range(0, SEEDS, BATCH))
 def test_every_slot_is_run_once_or_missed_and_replicas_converge(first):
     for seed in range(first, first + BATCH):

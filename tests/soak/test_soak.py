@@ -1,7 +1,10 @@
+import pytest
+
 from tests.soak.soak import Soak, level
 from tests.support.servers import wait_for
 
 
+@pytest.mark.slow
 def test_a_short_soak_does_each_kind_of_work_and_leaves_no_client_behind(tmp_path):
     soak = Soak(tmp_path, 1, [])
     try:
