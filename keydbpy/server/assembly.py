@@ -73,6 +73,11 @@ def assemble(config: Config) -> tuple[Node, Shutdown]:
     slots.install(
         node, core.cluster, core.scheduler.registry, core.broker, files, migrations, copies
     )
+    if core.cluster.enabled:
+        # Imported here, so that a server on its own does not load the bus.
+        from keydbpy.cluster import wiring as cluster
+
+        cluster.install(node, core.cluster, copies, core.observers.pauses, core.users)
     metrics.install(node, core.users, core.scheduler)
     node.engine.wiring.check()
     return node, shutdown
