@@ -3,7 +3,9 @@
 import argparse
 import sys
 import traceback
+from collections import Counter
 
+from tests.simulation import resharding
 from tests.simulation.crowd import Crowd
 from tests.simulation.scenario import SeedFailed, run_seed
 
@@ -14,11 +16,18 @@ parser.add_argument(
     "--crowd", action="store_true", help="one server's workers and locks, not crashes and replicas"
 )
 parser.add_argument("--tasks", action="store_true", help="tasks and runners, in place of scripts")
+parser.add_argument("--resharding", action="store_true", help="a cluster, and a slot that moves")
 options = parser.parse_args()
+cluster, counts = resharding.formed_world() if options.resharding else None, Counter()
 
 for done, seed in enumerate(range(options.first, options.first + options.seeds), 1):
     try:
-        Crowd(seed).run() if options.crowd else run_seed(seed, options.tasks)
+        if options.resharding:
+            counts += resharding.run_forked(seed, cluster)
+        elif options.crowd:
+            Crowd(seed).run()
+        else:
+            run_seed(seed, options.tasks)
     except AssertionError:
         traceback.print_exc()
         sys.exit(f"seed {seed} failed")
@@ -27,3 +36,5 @@ for done, seed in enumerate(range(options.first, options.first + options.seeds),
         sys.exit(str(failure))
     if done % 100 == 0 or done == options.seeds:
         print(f"{done} of {options.seeds} seeds passed", flush=True)
+for what, count in sorted(counts.items()):
+    print(f"{count:7} {what}")

@@ -4,6 +4,7 @@ from collections import deque
 from random import Random
 
 from keydbpy import commands
+from keydbpy.acl.users import Users
 from keydbpy.config.config import Config
 from keydbpy.config.settings.replication import REPLICAOF
 from keydbpy.cron.scheduler import Scheduler
@@ -14,6 +15,7 @@ from keydbpy.engine.expiry import has_work
 from keydbpy.memory.governor import Governor
 from keydbpy.observe.pause import Pauses
 from keydbpy.persistence.persistence import Persistence
+from keydbpy.pubsub.broker import Broker
 from keydbpy.replication import report
 from keydbpy.replication.replication import Replication
 from keydbpy.scripting.service import Scripting
@@ -61,9 +63,10 @@ class Process:
         self.held_limit = 0
         self.dispatcher = Dispatcher(engine)
         self.link_dispatcher = Dispatcher(engine)
-        pauses = Pauses(engine)
+        self.pauses = pauses = Pauses(engine)
+        self.users, self.broker = Users(engine, lambda client: b""), Broker()
         scripting = Scripting(engine)
-        self.scheduler = Scheduler(engine, scripting)
+        self.scheduler = Scheduler(engine, scripting, self.users, self.broker)
         self.persistence = Persistence(engine, self.disk, scripting.libraries)
         self.replication = Replication(
             engine,
@@ -77,6 +80,7 @@ class Process:
         )
         frequencies = Governor(engine, lambda: None).frequencies
         engine.wiring.supply(pauses, frequencies, self.persistence, self.replication)
+        engine.wiring.supply(self.users, self.broker)
 
     def new_client(self, db=0):
         client = self.engine.clients.new()
@@ -173,7 +177,7 @@ class Machine:
         return self.ask("REPLICAOF", "127.0.0.1", primary.port)
 
     def take_turn(self):
-        self.attempt(Process.take_turn)
+        self.attempt(lambda process: process.take_turn())
 
     def serve_link(self):
         self.attempt(lambda process: process.replication.serve_link(process.link_dispatcher))
