@@ -120,6 +120,7 @@ class Acceptor:
             """Without the GIL, only the thread that made an object counts its uses cheaply."""
             client = clients.new(expected_id=client_id)
             client.address, client.local_address, client.fd = address, local_address, sock.fileno()
+            client.uses_tls = isinstance(sock, ssl.SSLSocket)
             connection = Connection(worker, transport_of(sock), client, self._limits)
             clients.register(client)
             connection.open()

@@ -20,7 +20,7 @@ cdef class Client:
     cdef public bint watch_broken
     cpdef end_transaction(self)
     cpdef begin_transaction(self)
-    cdef public bint authenticated, replaying, in_transaction, no_touch
+    cdef public bint authenticated, replaying, in_transaction, no_touch, asking, reads_here
     cdef public int db, protocol, last_command, subscriptions, replies_skipped
     cdef public i64 write_offset
     cdef public double last_active

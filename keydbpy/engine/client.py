@@ -85,6 +85,7 @@ class Client:
         self.address = ""
         self.local_address = ""
         self.fd = -1
+        self.uses_tls = False
         self.created = 0.0
         self.last_active = 0.0
         self.last_command = -1
@@ -99,6 +100,9 @@ class Client:
         # How many replies to leave out, or MUTED for all.
         self.replies_skipped = 0
         self.no_touch = False
+        # It has sent ASKING for its next command, and READONLY.
+        self.asking = False
+        self.reads_here = False
         # The journal's offset after this client's latest write.
         self.write_offset = 0
         self._extensions: Final[dict[type, object]] = {}
