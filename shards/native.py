@@ -79,7 +79,8 @@ class Counters:
     """64-bit integers that start at 0. Memory is committed only where they are used."""
 
     def __init__(self, count: int) -> None:
-        self._cells: Final = memoryview(mmap.mmap(-1, 8 * max(count, 1))).cast("q")
+        memory = mmap.mmap(-1, 8 * max(count, 1), flags=mmap.MAP_PRIVATE)
+        self._cells: Final = memoryview(memory).cast("q")
 
     def get(self, index: int) -> int:
         return self._cells[index]

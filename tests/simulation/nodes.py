@@ -150,7 +150,8 @@ class NodeProcess(Process):
             self.cluster, self.replication, self.pauses, self.disk, self.station, world.chance,
             partial(self._schedule, EVERYTHING),
         )  # fmt: skip
-        engine.wiring.supply(self.cluster, Slots(self.keeper), migrations)
+        engine.wiring.supply(self.cluster, Slots(self.keeper))
+        engine.wiring.supply_each(Migrations, lambda dispatcher: migrations)
 
     def take_turn(self):
         self.is_woken = True
@@ -305,14 +306,14 @@ class Nodes(World):
         self.run_until(self.agree, "the nodes to agree")
 
     def request(self, *words, user=None):
-        """As a cluster client sends it. The reply may be an error."""
+        """As a cluster client sends it. It does not wait, and the reply may be an error."""
         node, is_asking = self.chance.choice(self.machines), False
         for _ in range(4):
             session = Session(node)
             session.client.user = session.process.users.find(user) or session.client.user
             if is_asking:
-                session.ask("ASKING")
-            reply = session.ask(*words)
+                session.send("ASKING")
+            reply = session.send(*words)
             if not (isinstance(reply, ErrorReply) and reply.text.startswith((b"MOVED", b"ASK"))):
                 break
             node = self.machine_at(int(reply.text.rpartition(b":")[2]))

@@ -20,7 +20,7 @@ from tests.simulation.workload import Spec, check_jobs, contents
 SLOT = key_slot(b"{m}")
 TASK = b"{m}task"
 # A move that nothing disturbs has no more than so many.
-STEPS = 72
+STEPS = 50
 FAULTS = ["restart", "power cut", "failover", "partition", "partition of the bus"]
 ENDS = ["source", "target"]
 COMBINATIONS = STEPS * len(FAULTS) * len(ENDS)
@@ -171,7 +171,8 @@ class History:
                 return
             spec = Spec(b"{m}late", 0, self.world.machines[0].clock.now_ms(), 400)
             self.late_specs.append(spec)
-            self._tell(f"a job is sent: {self.world.request(*spec.creation()[0], user=b'app')}")
+            reply = self.world.request(*spec.creation()[0], user=b"app")
+            self._tell(f"a job is sent: {getattr(reply, 'text', reply)}")
 
     def _repair(self):
         for _ in range(8):
