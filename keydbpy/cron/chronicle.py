@@ -85,8 +85,8 @@ class Chronicle:
 
 def _joined(job: Job, row: Row) -> Row:
     """Neighbouring slots that are missed for one cause are one range."""
-    for older in map(unpack_row, job.own_dossier().others[:1]):
-        is_alike = (older.status, older.cause, older.runs) == (MISSED, row.cause, row.runs)
+    for older in map(unpack_row, job.own_dossier().misses[:1]):
+        is_alike = (older.cause, older.runs) == (row.cause, row.runs)
         if is_alike and slots.timetable(job).after(older.through) == row.due:
             count = min(older.slots + row.slots, MAX_COUNT)
             return older._replace(slots=count, through=row.through)

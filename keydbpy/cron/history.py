@@ -10,7 +10,7 @@ def rows_of(tally: Tally) -> list[Row]:
     dossier = tally.dossier
     if dossier is None:
         return rows
-    kept = [unpack_row(row) for row in dossier.successes + dossier.failures + dossier.others]
+    kept = [unpack_row(row) for row in dossier.rows()]
     # A run may be in both, and the dossier says more about it.
     twins = {row.runs for row in kept if _is_run(row)}
     rows = [row for row in rows if not (_is_run(row) and row.runs in twins)]

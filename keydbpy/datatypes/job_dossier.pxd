@@ -16,7 +16,7 @@ cdef class OpenRun:
 
 @cython.final
 cdef class Dossier:
-    cdef public tuple successes, failures, others
+    cdef public tuple successes, failures, misses, others
     cdef public dict runs
     cdef public object backfill
     cdef public bytes queue

@@ -109,6 +109,7 @@ class Dossier:
         # Packed rows, newest first. They are apart so that no kind pushes another out.
         self.successes: tuple[bytes, ...] = ()
         self.failures: tuple[bytes, ...] = ()
+        self.misses: tuple[bytes, ...] = ()
         self.others: tuple[bytes, ...] = ()
         # As of the latest run that did not succeed, or 0.
         self.last_success = 0
@@ -160,9 +161,14 @@ class Dossier:
             self.successes = (row, *self.successes[: limit - 1])
         elif row[0] == FAILED:
             self.failures = (row, *self.failures[: limit - 1])
+        elif row[0] == MISSED:
+            has_grown = len(self.misses) > 0 and _is_same_range(self.misses[0], row)
+            self.misses = (row, *(self.misses[1:] if has_grown else self.misses[: limit - 1]))
         else:
-            has_grown = len(self.others) > 0 and _is_same_range(self.others[0], row)
-            self.others = (row, *(self.others[1:] if has_grown else self.others[: limit - 1]))
+            self.others = (row, *self.others[: limit - 1])
+
+    def rows(self) -> tuple[bytes, ...]:
+        return self.successes + self.failures + self.misses + self.others
 
     def tally_edit(self) -> bytes:
         return _TALLY.pack(b"T", self.last_success, self.streak, self.streak_at)
@@ -178,7 +184,7 @@ class Dossier:
 
     def edits(self) -> tuple[bytes, ...]:
         """Those that make an equal dossier of an empty one."""
-        edits = [ROW + row for row in reversed(self.successes + self.failures + self.others)]
+        edits = [ROW + row for row in reversed(self.rows())]
         edits += [run.edit() for run in self.runs.values()]
         if self.backfill is not None:
             edits.append(self.backfill_edit())
@@ -214,7 +220,7 @@ class Dossier:
         """A copy without the work to come, and with no more rows of each kind than that."""
         copy = Dossier()
         copy.successes, copy.failures = self.successes[:rows], self.failures[:rows]
-        copy.others = self.others[:rows]
+        copy.misses, copy.others = self.misses[:rows], self.others[:rows]
         copy.last_success = self.last_success
         copy.streak, copy.streak_at = self.streak, self.streak_at
         return copy
@@ -228,9 +234,8 @@ class Dossier:
         return copy
 
     def memory_usage(self) -> int:
-        rows = self.successes + self.failures + self.others
         own = sys.getsizeof(self) + len(self.runs) * _OPEN_RUN_BYTES
-        return own + sum([sys.getsizeof(row) + 8 for row in rows])
+        return own + sum([sys.getsizeof(row) + 8 for row in self.rows()])
 
     def _add(self, run: OpenRun) -> OpenRun:
         if self.runs is _NO_RUNS:
@@ -256,7 +261,7 @@ class Dossier:
 
 
 def _is_same_range(older: bytes, newer: bytes) -> bool:
-    return older[0] == newer[0] == MISSED and unpack_row(older).due == unpack_row(newer).due
+    return unpack_row(older).due == unpack_row(newer).due
 
 
 def _backfill_of(edit: bytes) -> Backfill:

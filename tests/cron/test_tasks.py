@@ -190,6 +190,16 @@ def test_a_missed_range_never_covers_a_slot_that_was_opened(s):
     assert s.history("j", "due", "through") == [(T0 + 1000, T0 + 1000), (T0 + 3000, T0 + 3000)]
 
 
+def test_lost_leases_do_not_push_out_a_missed_range(s):
+    task(s, "HISTORY", 2, schedule=("EVERY", MINUTE))
+    s.live(MINUTE)
+    s.live(MINUTE)
+    for _ in range(3):
+        take_one(s, "LEASE", 10)
+        s.live(10)
+    assert s.history("j", "status", "cause") == [("missed", "untaken")] + [("lost", None)] * 2
+
+
 def test_wait_runs_the_slots_one_after_another(s):
     task(s, "OVERLAP", "WAIT")
     s.live(3 * SECOND, step=SECOND)
