@@ -3,14 +3,17 @@
 import re
 from dataclasses import dataclass, field
 
-from keydbpy.cron.expression import Expression
-from keydbpy.cron.zones import zone_named
+from keydbpy.cron.calendar import calendar_of
 from keydbpy.protocol.replies import CommandError
 
 _SETTING = re.compile(r"""([A-Za-z_][^\s=]*|"[^"=]+"|'[^'=]+')[ \t]*=[ \t]*(.*)""")
 # A dash before the line, and -n or -q before the command, only steer cron's own log and mail.
 _ENTRY = re.compile(r"-?(@\S+|(?:\S+[ \t]+){4}\S+)[ \t]+(?:-[nq][ \t]+)*(\S.*)")
 _USER_AND_COMMAND = re.compile(r"([A-Za-z_][\w.-]*)[ \t]+(?:-[nq][ \t]+)*(\S.*)")
+# Where a command should start: the seconds of another dialect have pushed a field along.
+_SIXTH_FIELD = re.compile(
+    r"([-*?,/#0-9L]|(sun|mon|tue|wed|thu|fri|sat)(?![a-z]))+[ \t]", re.IGNORECASE
+)
 _NOT_CARRIED = {
     "MAILTO": "no mail is sent; output is kept in the job's history, and failures raise alerts",
     "MLS_LEVEL": "commands run in the runner's SELinux context",
@@ -37,7 +40,7 @@ class Entry:
 @dataclass
 class Crontab:
     entries: list[Entry] = field(default_factory=list)
-    # Both by line: what will not run at all, and what will work in another way.
+    # Both by line: what will not run at all, and what may not work as its writer expects.
     left_out: dict[int, str] = field(default_factory=dict)
     changed: dict[int, str] = field(default_factory=dict)
 
@@ -58,6 +61,8 @@ def parse(data: bytes) -> Crontab:
                 variables = variables | {name: value}
                 if value and name in _NOT_CARRIED:
                     crontab.changed[number] = f"{name}: {_NOT_CARRIED[name]}"
+                elif re.search(rf"\$\{{?{re.escape(name)}\b", value):
+                    crontab.changed[number] = f"{name}: as in cron, ${name} is not expanded here"
             elif line.strip():
                 crontab.entries.append(Entry(number, *_entry(line, variables), variables, comment))
         except ValueError as error:
@@ -98,13 +103,18 @@ def _entry(line: str, variables: dict[str, str]) -> tuple[str, str]:
     schedule = " ".join(found[1].split())
     if schedule.lower() == "@reboot":
         raise ValueError("@reboot is no schedule; let the machine's service manager run it")
+    if schedule.lower() == "@every":
+        raise ValueError("@every is not cron's; give its job the option every")
+    if _SIXTH_FIELD.match(found[2]):
+        raise ValueError("it has more than five time fields")
+    if re.search(r"\s\\\s*$", line):
+        raise ValueError("a backslash does not continue a line in a crontab")
     if "~" in schedule:
         raise ValueError("a random time (~) has no equal; use a fixed one, and jitter")
     if not re.fullmatch(r"[0-9]{0,4}", variables.get("RANDOM_DELAY", "")):
         raise ValueError("its RANDOM_DELAY is not a number of minutes")
     try:
-        Expression(schedule.encode())
-        zone_named(variables.get("CRON_TZ", "").encode() or b"UTC")
+        calendar_of(schedule.encode(), variables.get("CRON_TZ", "").encode() or b"UTC")
     except CommandError as error:
         raise ValueError(str(error).removeprefix("ERR ")) from None
     return schedule, found[2]

@@ -90,6 +90,8 @@ def _details(job: Fields, now: int, zone: tzinfo | None) -> list[tuple[str, str 
     for option, value in from_info(job).stated().items():
         if option in ("start", "until"):
             rows.append((option, spell_moment(value, zone)))
+        elif option in ("tags", "except"):
+            rows.append((option, visible(b", ".join(value), _OPTION_WIDTH)))
         elif option not in _SHOWN_OTHERWISE:
             rows.append((option, visible(str(written(option, value)), _OPTION_WIDTH)))
     return rows

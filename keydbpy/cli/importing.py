@@ -1,6 +1,7 @@
 """`keydbpy jobs import-crontab`: a job and a queue for each line of a crontab."""
 
 import os
+import pwd
 import re
 import shutil
 from argparse import Namespace
@@ -45,6 +46,8 @@ def import_crontab(options: Namespace) -> None:
         if not command:
             table.left_out[entry.line] = f"it needs {'a user and ' * has_users}a command"
             continue
+        if payload and command.rstrip("'\"").endswith("+"):
+            table.changed[entry.line] = r"as in cron, % ends the command; write \% for `date`"
         name = _free_name(options.prefix + _program(command), jobs)
         jobs[name] = _job(entry, name, payload, options)
         queues[name] = _queue(entry, command, user)
@@ -66,15 +69,29 @@ def _has_users(path: Path, table: crontab.Crontab) -> bool:
     """Nothing in a crontab's own text says so, so a doubtful case is left to the user."""
     if path.absolute() == Path("/etc/crontab") or path.absolute().parent.name == "cron.d":
         return True
-    firsts = [(entry.user_and_rest() or ("", ""))[0] for entry in table.entries]
-    is_command = [not word or word in _SHELL_WORDS or shutil.which(word) for word in firsts]
-    if "root" in firsts or (firsts and not any(is_command)):
-        position = firsts.index("root") if "root" in firsts else 0
+    halves = [entry.user_and_rest() or ("", "") for entry in table.entries]
+    firsts = [first for first, _ in halves]
+    users = [position for position, pair in enumerate(halves) if _names_a_user(*pair)]
+    if users or (firsts and not any(map(_is_command, firsts))):
+        position = users[0] if users else 0
         raise CliError(
             f"{path}: line {table.entries[position].line}: '{firsts[position]}' looks like a user; "
             "give --system if the file has a column of users, or else --no-system"
         )
     return False
+
+
+def _is_command(word: str) -> bool:
+    return not word or word in _SHELL_WORDS or shutil.which(word) is not None
+
+
+def _names_a_user(first: str, rest: str) -> bool:
+    """`mail` and `backup` are users as well as programs."""
+    try:
+        user = pwd.getpwnam(first)
+    except KeyError:
+        return False
+    return user.pw_uid == 0 or (not _is_command(first) and _is_command(rest.split()[0]))
 
 
 def _program(command: str) -> str:
@@ -151,8 +168,8 @@ def _report(
         return
     for name, job in jobs.items():
         print(visible(f"+ {name}: {job['cron']} ({job['tz']}): {queues[name]['command'][2]}"))
-    for line, what in table.changed.items():
-        print(f"! line {line}: {what}")
+    for line, what in sorted(table.changed.items()):
+        print(visible(f"! line {line}: {what}"))
     print("! Unlike cron, a job skips a slot while its last run goes on, and makes up for one")
     print("  slot after an outage. See overlap and misfire.")
     written = f"{options.to / 'jobs.toml'} and {options.to / 'runner.toml'}"

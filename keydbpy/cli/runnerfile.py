@@ -29,11 +29,13 @@ _LEASE_MS = 30_000
 _SHORTEST_LEASE_MS, _LONGEST_LEASE_MS = 100, 86_400_000
 _HTTP_TIMEOUT_MS = 30_000
 _SENTINEL_PORT = 26379
+_SCRIPT_START = 256
 _OPTIONS_OF = {
     "command": {"env", "directory", "user"},
     "http": {"secret", "headers"},
     "python": {"env", "directory", "user", "interpreter"},
 }
+_OF_JOBS = {"cron", "every", "tz", "payload", "retries", "backoff", "overlap"}
 _OWN_HEADERS = re.compile(r"(webhook|keydbpy)-.*|idempotency-key|content-length|transfer-encoding")
 _SYNONYMS = {
     **dict.fromkeys(("cmd", "exec", "program", "run", "shell"), "command"),
@@ -141,6 +143,9 @@ class _Reading:
         mistakes = Mistakes()
         if not 0 < len(name.encode()) <= _LONGEST_QUEUE_NAME:
             mistakes.add(f"a queue's name has 1 to {_LONGEST_QUEUE_NAME} bytes")
+        for option in sorted(table.keys() & _OF_JOBS):
+            mistakes.add(f"{option} is an option of a job, and goes in a job file")
+        table = {option: value for option, value in table.items() if option not in _OF_JOBS}
         values = tables.read_options(table, readers, _SYNONYMS, mistakes)
         meant = {tables.meant_option(option, readers, _SYNONYMS) for option in table}
         tables.check_one_of("a queue", tuple(_OPTIONS_OF), set(table), meant, mistakes)
@@ -164,19 +169,16 @@ class _Reading:
             return Endpoint(values["http"], values.get("secret"), headers)
         launcher = self._launcher(values)
         if "command" in values:
-            _check_program("command", values["command"][0], launcher)
-            return Program(values["command"], launcher)
-        if "interpreter" in values:
-            _check_program("interpreter", values["interpreter"], launcher)
-        return Function(values["python"], values.get("interpreter"), launcher)
+            program, *arguments = values["command"]
+            return Program([_program("command", program, launcher), *arguments], launcher)
+        named = values.get("interpreter")
+        interpreter = None if named is None else _program("interpreter", named, launcher)
+        return Function(values["python"], interpreter, launcher)
 
     def _launcher(self, values: dict[str, Any]) -> Launcher:
         user = values.get("user")
         login = {"HOME": user.pw_dir, "USER": user.pw_name, "LOGNAME": user.pw_name} if user else {}
-        written = values.get("directory", "")
-        if user and written.partition("/")[0] == "~":
-            written = user.pw_dir + written[1:]
-        directory = self._path(written)
+        directory = self._path(_at_home(values.get("directory", ""), user))
         if not os.path.isdir(directory):
             raise ValueError(f"directory: there is no directory {directory}")
         if user and user.pw_uid == os.geteuid():
@@ -231,14 +233,38 @@ def _command(value: object) -> list[str]:
     return list(map(tables.text, value))
 
 
-def _check_program(option: str, program: str, launcher: Launcher) -> None:
+def _at_home(path: str, user: pwd.struct_passwd | None) -> str:
+    if user and path.partition("/")[0] == "~":
+        return user.pw_dir + path[1:]
+    return os.path.expanduser(path)
+
+
+def _program(option: str, written: str, launcher: Launcher) -> str:
+    program = _at_home(written, launcher.user)
     folders = [launcher.directory / part for part in os.get_exec_path(launcher.environment())]
     if "/" in program:
-        if not shutil.which(launcher.directory / program):
+        if not (found := shutil.which(str(launcher.directory / program))):
             raise ValueError(f"{option}: {launcher.directory / program} is not an executable file")
-    elif not shutil.which(program, path=os.pathsep.join(map(str, folders))):
+    elif not (found := shutil.which(program, path=os.pathsep.join(map(str, folders)))):
         hint = "; each word is an item of its own" if " " in program else ""
         raise ValueError(f"{option}: there is no program '{program}' on the PATH{hint}")
+    if fault := _fault_of_script(found):
+        raise ValueError(f"{option}: {found} {fault}")
+    return program
+
+
+def _fault_of_script(path: str) -> str:
+    """The system would only say that it finds no such file, or does not know its format."""
+    try:
+        with open(path, "rb") as file:
+            start = file.read(_SCRIPT_START)
+    except OSError:
+        return ""
+    if not start.startswith(b"#!"):
+        return "" if b"\0" in start else "does not start with a line such as #!/bin/sh"
+    if start.partition(b"\n")[0].endswith(b"\r"):
+        return "has Windows line ends (CRLF); save it with LF"
+    return ""
 
 
 def _function_name(value: object) -> str:

@@ -68,7 +68,8 @@ def last_result(job: Fields, now: int) -> Text:
         return status(b"untaken").append(f": no runner takes from {visible(job['queue'], 40)}")
     words = status(job["last-status"])
     if job["last-run"] is not None and job["last-status"] != b"refused":
-        words.append(f" {spell_distance(min(job['last-run'], now), now)}")
+        ended = job["last-run"] + (job["last-duration-us"] or 0) // 1000
+        words.append(f" {spell_distance(min(ended, now), now)}")
     if job["last-status"] == b"ok":
         words.append(f", {spell_microseconds(job['last-duration-us'])}")
     elif job["last-error"]:

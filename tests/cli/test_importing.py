@@ -91,17 +91,31 @@ def test_lines_that_cannot_be_carried_over_are_named(imported):
         b"0~30 * * * * random",
         b"* * * * short",
         b"* * * * * caf\xe9",
+        b"0 0 30 2 * never",
+        b"0 0 12 * * ? quartz",
+        b"0 0 9 * * MON-FRI spring",
+        b"@every 5m go",
+        b"* * * * * rm -r cache \\",
         b"CRON_TZ=Mars/Olympus",
         b"* * * * * elsewhere",
     ]
     status, _, err = imported(b"\n".join(lines))
     assert (status, list(written("jobs.toml", "jobs"))) == (5, ["cron:true"])
-    causes = {1: "@reboot", 4: "minute", 5: "random", 6: "five time", 7: "UTF-8", 9: "Mars"}
+    causes = {1: "@reboot", 4: "minute", 5: "random", 6: "five time", 7: "UTF-8", 8: "never"}
+    causes |= {9: "more than five", 10: "more than five", 11: "@every", 12: "backslash", 14: "Mars"}
     for line, (number, cause) in zip(err.splitlines(), causes.items(), strict=True):
         assert line.startswith(f"keydbpy: crontab: line {number} is left out: ") and cause in line
 
 
+def test_what_cron_too_would_misread_is_pointed_out(imported):
+    status, out, _ = imported("PATH=$PATH:/opt\n@daily tar cf $(date +%F).tar .\n@daily 7z a b")
+    assert status == 0
+    assert "! line 1: PATH: as in cron, $PATH is not expanded" in out
+    assert "! line 2: as in cron, % ends the command" in out
+
+
 def test_a_column_of_users_is_never_guessed(imported, run):
+    assert "line 2: 'nobody' looks like a user" in imported("@daily ls -l\n@daily nobody ls").err
     text = "17 * * * *\troot\tcd / && run-parts --report /etc/cron.hourly\n"
     assert "line 1: 'root' looks like a user; give --system" in imported(text).err
     assert imported(text, "--system").status == 0

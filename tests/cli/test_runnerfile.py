@@ -44,6 +44,7 @@ def test_a_file_from_windows_means_the_same(check, encoding):
         (QUEUE + 'directory = "gone"', "there is no directory"),
         (QUEUE + 'user = "no one"', "user: this machine has no user 'no one'"),
         (QUEUE + "concurrency = 0", "concurrency: it must be from 1 to 1000"),
+        (QUEUE + "retries = 3", "retries is an option of a job"),
         (QUEUE + "lease = 30", "lease: '30' is not a duration"),
         (QUEUE + 'secret = "whsec_AAAA"', "secret goes only with http"),
         (HOOK.replace("http://", "file://hush"), "http: it must be a URL"),
@@ -67,6 +68,18 @@ def test_a_mistake_is_refused_with_its_place_and_cause(check, text, message):
     assert err.startswith("keydbpy: runner.toml: ")
     assert message in err
     assert "hush" not in err
+
+
+@pytest.mark.parametrize(
+    ("script", "message"),
+    [(b"#!/bin/sh\n", ""), (b"#!/bin/sh\r\n", "CRLF"), (b"ls\n", "#!"), (b"\xef\xbb\xbf#!", "#!")],
+)
+def test_a_script_that_the_system_could_not_start_is_refused(check, monkeypatch, script, message):
+    monkeypatch.setenv("HOME", str(Path.cwd()))
+    Path("backup").write_bytes(script)
+    Path("backup").chmod(0o755)
+    status, _, err = check('[queues.q]\ncommand = ["~/backup"]')
+    assert (status, message in err) == (2 if message else 0, True)
 
 
 def test_all_mistakes_are_reported_together(check):

@@ -29,7 +29,7 @@ def test_a_task_is_added_run_shown_and_killed(cli, r):
     assert cells(cli("jobs", "queues").out)[1][:5] == ["q", "1", "1", "0", "0"]
     shown = cli("jobs", "show", "j", "--tz", "asia/tokyo").out
     assert re.search(rf"{run_id} +2026-01-01 09:00:00 JST +0 +waiting", shown)
-    assert re.search(r"overlap +wait\nnote +why\ntags +\['x', 'y'\]\nqueue +q\npayload +a b", shown)
+    assert re.search(r"overlap +wait\nnote +why\ntags +x, y\nqueue +q\npayload +a b", shown)
     assert cli("jobs", "kill", "j").out.startswith("killed the run of j")
     assert len(cli("jobs", "history", "j", "--status", "failed", "--json").json()) == 1
     assert cli("jobs", "history", "j", "--status", "ok").out == "No runs.\n"
