@@ -1,6 +1,7 @@
 """`keydbpy runner`."""
 
 import asyncio
+import gc
 import logging
 from argparse import Namespace
 from contextlib import AsyncExitStack, closing
@@ -59,4 +60,6 @@ async def _serve(file: runnerfile.RunnerFile, settings: dict[str, Any], options:
             print(f"{visible(str(options.file))}: {len(file.queues)} queue(s), no mistakes")
             return
         await stack.enter_async_context(link.opened())
+        # Without the GIL every collection is a full one, and would walk all that was imported.
+        gc.freeze()
         await Runner(link, file.queues).serve()

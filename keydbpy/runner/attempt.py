@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections.abc import Callable
 
 from redis import RedisError
 
@@ -24,11 +25,17 @@ class Attempt:
         self._started = time.monotonic()
         # From then on the server may have given the task to another runner.
         self._held_until = self._started + queue.lease_ms / 1000
+        self._renewal_seconds = min(queue.lease_ms / 3000, _LONGEST_RENEWAL_SECONDS)
+        self._keeper: asyncio.Task[None] | None = None
+        self._why_stale = "its lease or its job's timeout has run out"
 
-    async def run(self) -> None:
+    async def run(self, on_work_ended: Callable[[], None]) -> None:
         """Cancelling it stops the work and hands the task back."""
         try:
-            outcome = await self._work_while_held()
+            try:
+                outcome = await self._work_while_held()
+            finally:
+                on_work_ended()
             await self._report(outcome)
         except StaleError as error:
             self._log(logging.WARNING, f"dropped: {error}")
@@ -44,20 +51,34 @@ class Attempt:
                 self._log(logging.WARNING, f"failed in {seconds:.3f}s: {cause}")
 
     async def _work_while_held(self) -> Outcome:
-        work = asyncio.create_task(self._work())
-        renewal = min(self._queue.lease_ms / 3000, _LONGEST_RENEWAL_SECONDS)
-        pause = renewal
+        """Most work ends before its first renewal, and then has cost only a timer."""
+        loop = asyncio.get_running_loop()
         try:
-            while True:
-                await asyncio.wait([work], timeout=min(pause, self._seconds_left()))
-                if work.done():
-                    return work.result()
-                if self._seconds_left() <= 0:
-                    raise StaleError("its lease or its job's timeout has run out")
-                pause = renewal if await self._renew() else _AGAIN_SECONDS
-        finally:
-            if work.cancel():
-                await asyncio.wait([work])
+            async with asyncio.timeout(None) as hold:
+                timer = loop.call_later(self._renewal_seconds, self._start_keeper, hold)
+                try:
+                    return await self._work()
+                finally:
+                    timer.cancel()
+                    if self._keeper:
+                        self._keeper.cancel()
+        except TimeoutError:
+            raise StaleError(self._why_stale) from None
+
+    def _start_keeper(self, hold: asyncio.Timeout) -> None:
+        self._keeper = asyncio.create_task(self._keep(hold))
+
+    async def _keep(self, hold: asyncio.Timeout) -> None:
+        """Renews the lease for as long as it can, and then stops the work."""
+        try:
+            while self._seconds_left() > 0:
+                pause = self._renewal_seconds if await self._renew() else _AGAIN_SECONDS
+                await asyncio.sleep(min(pause, self._seconds_left()))
+        except StaleError as error:
+            self._why_stale = str(error)
+        except Exception as error:
+            self._why_stale = f"its lease could not be renewed: {error!r}"
+        hold.reschedule(0)
 
     async def _work(self) -> Outcome:
         limit = self._queue.timeout_ms / 1000

@@ -1,13 +1,14 @@
 """One connection that many may use at once."""
 
 import asyncio
-from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+import hiredis
 import redis
 
 _CLOSED = "the runner has closed the connection"
+_SILENT = "the server has not answered in time"
 
 
 class Line:
@@ -17,17 +18,19 @@ class Line:
     which bounds how many wait. It connects when it is used, and again after a failure.
     """
 
-    def __init__(self, connection: Any) -> None:
+    def __init__(self, connection: Any, reply_seconds: float) -> None:
+        """The connection has no timeout of its own, which would cost a timer for each reply."""
         self._connection = connection
-        self._waiting: list[tuple[Sequence[object], asyncio.Future[Any]]] = []
+        self._reply_seconds = reply_seconds
+        self._waiting: list[tuple[bytes, asyncio.Future[Any]]] = []
         self._sender: asyncio.Task[None] | None = None
 
-    async def request(self, *words: object) -> Any:
+    def request(self, *words: bytes | str | int) -> asyncio.Future[Any]:
         reply = asyncio.get_running_loop().create_future()
-        self._waiting.append((words, reply))
+        self._waiting.append((hiredis.pack_command(words), reply))
         if self._sender is None or self._sender.done():
             self._sender = asyncio.create_task(self._send_all())
-        return await reply
+        return reply
 
     async def close(self) -> None:
         """Requests that have no reply yet fail."""
@@ -41,14 +44,15 @@ class Line:
             batch, self._waiting = self._waiting, []
             replies = [reply for _, reply in batch]
             try:
-                packed = self._connection.pack_commands([words for words, _ in batch])
-                await self._connection.send_packed_command(packed, check_health=False)
-                for reply in replies:
-                    await self._receive(reply)
+                async with asyncio.timeout(self._reply_seconds):
+                    packed = b"".join([request for request, _ in batch])
+                    await self._connection.send_packed_command(packed, check_health=False)
+                    for reply in replies:
+                        await self._receive(reply)
             except (redis.RedisError, OSError) as error:
                 await self._disconnect()
-                is_known = isinstance(error, redis.RedisError)
-                self._fail(replies, error if is_known else redis.ConnectionError(str(error)))
+                lost = redis.ConnectionError(str(error) or _SILENT)
+                self._fail(replies, error if isinstance(error, redis.RedisError) else lost)
             finally:
                 self._fail(replies, redis.ConnectionError(_CLOSED))
 

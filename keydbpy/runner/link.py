@@ -50,7 +50,7 @@ class Link:
         self._settings: dict[str, Any] = {
             **settings,
             "retry": Retry(NoBackoff(), 0),
-            "socket_timeout": _REPLY_SECONDS,
+            "socket_timeout": None,
             "socket_connect_timeout": _REPLY_SECONDS,
         }
         self._connect: Any = _CONNECTION_CLASSES[
@@ -58,7 +58,7 @@ class Link:
         ]
         self._connect(**self._settings)
         self._sentinels = sentinels
-        # One for each queue's JOB TAKE, and under None one for all else.
+        # One for each queue's JOB TAKE that waits, and under None one for all else.
         self._lines: dict[str | None, Line] = {}
         # The primary's, once the sentinels have named one.
         self._address: tuple[str, int] | None = None
@@ -77,10 +77,13 @@ class Link:
                 await asyncio.wait([following])
             await self._close_lines()
 
-    async def take(self, queue: Queue, count: int) -> list[Task]:
-        """Waits a while for the first."""
-        words = ("COUNT", count, "LEASE", queue.lease_ms, "BLOCK", _BLOCK_MS)
-        replies = await self._job("TAKE", queue.name, *words, queue=queue.name)
+    async def take(self, queue: Queue, count: int, wait: bool) -> list[Task]:
+        """May wait a while for the first. If not, it shares a round trip with the reports."""
+        words = ("TAKE", queue.name, "COUNT", count, "LEASE", queue.lease_ms)
+        if wait:
+            replies = await self._job(*words, "BLOCK", _BLOCK_MS, queue=queue.name)
+        else:
+            replies = await self._job(*words)
         return [_task(queue, dict(zip(flat[::2], flat[1::2], strict=True))) for flat in replies]
 
     async def extend(self, task: Task, lease_ms: int) -> int:
@@ -90,20 +93,20 @@ class Link:
     async def report(self, task: Task, outcome: Outcome) -> None:
         """May be sent again. Raises `StaleError`."""
         if outcome.ok:
-            result = ["RESULT", outcome.text] if outcome.text else []
+            result: list[bytes | str] = ["RESULT", outcome.text] if outcome.text else []
             await self._job("DONE", task.job, task.token, *result)
         else:
             final = ["FINAL"] if outcome.final else []
             await self._job("FAIL", task.job, task.token, outcome.text, *final)
 
-    async def _job(self, *words: object, queue: str | None = None) -> Any:
+    async def _job(self, *words: bytes | str | int, queue: str | None = None) -> Any:
         if self._sentinels and self._address is None:
             raise redis.ConnectionError(
                 f"no sentinel names a primary '{self._sentinels.primary}'; are they up, "
                 "and is sentinel-password right?"
             )
         if queue not in self._lines:
-            self._lines[queue] = Line(self._connect(**self._settings))
+            self._lines[queue] = Line(self._connect(**self._settings), _REPLY_SECONDS)
         try:
             return await self._lines[queue].request("JOB", *words)
         except redis.ResponseError as error:
