@@ -14,7 +14,7 @@ log: Final = logging.getLogger("shards")
 
 # A pass through trio's scheduler costs as much as several requests, so a loop that has work
 # waits this long for more by itself, and goes back to trio this often.
-LINGER_SECONDS: Final = 0.001
+LINGER_SECONDS: Final = 0.01
 TURNS_PER_BURST: Final = 256
 
 
@@ -86,7 +86,7 @@ class Loop:
         for _ in range(TURNS_PER_BURST):
             if not self.turn(timeout) or self.stopping:
                 return False
-            timeout = LINGER_SECONDS
+            timeout = min(LINGER_SECONDS, self.seconds_to_next_timer())
         return True
 
     def turn(self, timeout: float) -> bool:
