@@ -8,7 +8,6 @@ from keydbpy.cron.ledger import Ledger
 from keydbpy.cron.news import News
 from keydbpy.cron.registry import Hint
 from keydbpy.datatypes.job import Job
-from keydbpy.datatypes.job_dossier import ROW
 from keydbpy.datatypes.job_format import put_record
 from keydbpy.datatypes.job_plan import MAX_COUNT
 from keydbpy.datatypes.job_rows import MISSED, PAUSED, Row, pack_row, unpack_row
@@ -24,10 +23,7 @@ class Chronicle:
         self._ledger: Final = ledger
 
     def keep(self, call: Call, job: Job, row: Row) -> None:
-        packed = pack_row(row)
-        job.own_dossier().keep(packed, job.plan.rows_kept())
-        if self._ledger.is_journaled():
-            self._ledger.add_edit(call, job, ROW + packed)
+        self._ledger.keep(call, job, pack_row(row))
 
     def keep_failure(self, call: Call, name: bytes, job: Job, row: Row) -> None:
         """Once the job's tally has counted it."""

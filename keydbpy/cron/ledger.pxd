@@ -8,6 +8,8 @@ from keydbpy.engine.call cimport Call
 from keydbpy.engine.journal cimport Journal
 from shards.native cimport i64
 
+cdef i64 OVER
+
 @cython.final
 cdef class Ledger:
     cdef Journal _journal
@@ -15,6 +17,7 @@ cdef class Ledger:
     cdef Endings _endings
     cpdef bint is_journaled(self) noexcept
     cpdef add_edit(self, Call call, Job job, bytes edit)
+    cpdef keep(self, Call call, Job job, bytes row)
     cpdef settle(self, Call call, Hint hint, Job job, bytes outcome=*, i64 microseconds=*)
     cpdef list open_step(self, Call call, bytes name)
     cpdef close_step(

@@ -7,6 +7,7 @@ from keydbpy.cron.registry import Hint, Registry, hint_of
 from keydbpy.cron.slots import OVER, is_over
 from keydbpy.cron.slots import settle as settle_wake
 from keydbpy.datatypes.job import Job
+from keydbpy.datatypes.job_dossier import ROW
 from keydbpy.datatypes.job_format import EDIT, RECORD, STEP, pack_step
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
@@ -29,6 +30,12 @@ class Ledger:
         hint = hint_of(job)
         if hint is not None and hint.home.table is not None:
             call.add_effect(hint.home.table.db, [RECORD, hint.name, EDIT, edit])
+
+    def keep(self, call: Call, job: Job, row: bytes) -> None:
+        """Put a packed row in the job's history."""
+        job.own_dossier().keep(row, job.plan.rows_kept())
+        if self._journal.active:
+            self.add_edit(call, job, ROW + row)
 
     def settle(
         self, call: Call, hint: Hint, job: Job, outcome: bytes = b"", microseconds: int = 0

@@ -1,16 +1,24 @@
 cimport cython
+from keydbpy.cron.lineup cimport Lineup
 from keydbpy.cron.settings cimport CronSettings
 from keydbpy.datatypes.job cimport Job
 from keydbpy.datatypes.job_dossier cimport Dossier, OpenRun
+from keydbpy.engine.client cimport Client
 from keydbpy.keyspace.table cimport Table
 from shards.clock cimport Clock
-from shards.native cimport i64
+from shards.native cimport Lock, i64
 
 cdef int WAITING, RUNNING, RETRYING, ALLOW, ON_SCHEDULE, IN_BACKFILL
 
 @cython.final
+cdef class Taker:
+    cdef readonly Client client
+    cdef readonly tuple address
+    cdef readonly i64 most, lease, timeout
+
+@cython.final
 cdef class _Queue:
-    cdef readonly object waiting
+    cdef readonly Lineup waiting
     cdef public i64 jobs, running
 
 @cython.final
@@ -19,7 +27,8 @@ cdef class Queues:
     cdef readonly i64 waiting, running
     cdef Clock _clock
     cdef CronSettings _settings
-    cdef object _blocking, _mutex
+    cdef object _blocking
+    cdef Lock _mutex
     cdef dict _queues, _takers
     cdef set _asked
     cdef i64 _arrivals
@@ -31,6 +40,13 @@ cdef class Queues:
     cpdef follow(self, Table table, bytes name, Job job, Dossier dossier, OpenRun run)
     @cython.locals(queue=_Queue)
     cpdef list oldest(self, tuple address, Py_ssize_t count)
+    cpdef block(self, Taker taker)
+    @cython.locals(takers=dict)
+    cpdef dismiss(self, Taker taker)
+    @cython.locals(queue=_Queue, first=tuple)
+    cpdef nudge(self, tuple address, stripe=*)
+    cpdef list takers_to_serve(self, tuple address)
+    @cython.locals(queues=dict)
     cdef _Queue _find(self, tuple address)
     @cython.locals(since=i64)
     cdef _offer(self, _Queue queue, Table table, bytes name, Dossier dossier, OpenRun run)

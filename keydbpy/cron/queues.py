@@ -9,8 +9,7 @@ from functools import partial
 from heapq import nsmallest
 from typing import Final, NamedTuple
 
-from sortedcontainers import SortedList
-
+from keydbpy.cron.lineup import Lineup
 from keydbpy.cron.settings import CronSettings
 from keydbpy.datatypes.job import Job
 from keydbpy.datatypes.job_dossier import RETRYING, RUNNING, WAITING, Dossier, OpenRun, Place
@@ -27,13 +26,16 @@ from shards.native import Lock
 Address = tuple[int, bytes]
 
 
-class Taker(NamedTuple):
+class Taker:
     """One `JOB TAKE`."""
 
-    client: Client
-    address: Address
-    most: int
-    lease: int
+    def __init__(self, client: Client, queue: bytes, most: int, lease: int, timeout: int) -> None:
+        self.client: Final = client
+        self.address: Final[Address] = (client.db, queue)
+        self.most: Final = most
+        self.lease: Final = lease
+        # How long to block: 0 for ever, or -1 not at all.
+        self.timeout: Final = timeout
 
 
 class Summary(NamedTuple):
@@ -49,7 +51,7 @@ class Summary(NamedTuple):
 
 class _Queue:
     def __init__(self) -> None:
-        self.waiting: Final[SortedList[Place]] = SortedList()
+        self.waiting: Final = Lineup()
         self.jobs = 0
         self.running = 0
 
@@ -59,6 +61,7 @@ class Queues:
 
     `_mutex` guards the rest. Only a `Pending` is made while it is held. It holds an entry for
     each waiting run, a queue for each name that a job has, and a taker for each blocked client.
+    What every task goes through takes it without `with`, which costs compiled code much more.
     """
 
     def __init__(self, clock: Clock, settings: CronSettings, blocking: Blocking) -> None:
@@ -98,7 +101,8 @@ class Queues:
             self.nudge((table.db, dossier.queue))
 
     def leave(self, db: int, dossier: Dossier) -> None:
-        with self._mutex:
+        self._mutex.acquire()
+        try:
             queue = self._queues[db][dossier.queue]
             for run in dossier.runs.values():
                 self._withdraw(queue, dossier, run)
@@ -106,11 +110,14 @@ class Queues:
             queue.jobs -= 1
             if not queue.jobs:
                 del self._queues[db][dossier.queue]
+        finally:
+            self._mutex.release()
         dossier.queue, dossier.attention, dossier.is_withheld = b"", NEVER, False
 
     def follow(self, table: Table, name: bytes, job: Job, dossier: Dossier, run: OpenRun) -> None:
         """After a run was opened, changed or closed."""
-        with self._mutex:
+        self._mutex.acquire()
+        try:
             queue = self._queues[table.db][dossier.queue]
             self._withdraw(queue, dossier, run)
             self._count(queue, dossier, run, run.state == RUNNING)
@@ -120,6 +127,8 @@ class Queues:
                 offers = [run] if run.state == WAITING and _may_start(job, dossier, run) else []
             for offer in offers:
                 self._offer(queue, table, name, dossier, offer)
+        finally:
+            self._mutex.release()
         if offers:
             self.nudge((table.db, dossier.queue))
 
@@ -148,7 +157,7 @@ class Queues:
         """Its tables are being replaced. Takers stay."""
         with self._mutex:
             for queue in self._queues.pop(db, {}).values():
-                self.waiting -= len(queue.waiting)
+                self.waiting -= queue.waiting.length
                 self.running -= queue.running
 
     def swap(self, first: int, second: int) -> None:
@@ -158,17 +167,20 @@ class Queues:
         self.nudge_all()
 
     def oldest(self, address: Address, count: int) -> list[Place]:
-        with self._mutex:
+        self._mutex.acquire()
+        try:
             queue = self._find(address)
-            return [] if queue is None else queue.waiting[:count]
+            return [] if queue is None else queue.waiting.first(count)
+        finally:
+            self._mutex.release()
 
     # Takers.
 
-    def block(self, taker: Taker, timeout_ms: int) -> Pending:
+    def block(self, taker: Taker) -> Pending:
         # Held throughout, so that whoever ends the wait at once finds the taker.
         with self._mutex:
             dismiss = partial(self.dismiss, taker)
-            pending = self._blocking.suspend(taker.client, timeout_ms, list, dismiss)
+            pending = self._blocking.suspend(taker.client, taker.timeout, list, dismiss)
             self._takers.setdefault(taker.address, {})[taker] = pending
         # A run may have come since it looked.
         self.nudge(taker.address)
@@ -186,10 +198,10 @@ class Queues:
             if address not in self._takers or address in self._asked:
                 return
             queue = self._find(address)
-            if queue is None or not queue.waiting:
+            if queue is None or not queue.waiting.length:
                 return
             self._asked.add(address)
-            first = queue.waiting[0]
+            first = queue.waiting.first(1)[0]
         self.ask_to_serve(address, first[3] if stripe is None else stripe)
 
     def nudge_all(self) -> None:
@@ -221,9 +233,10 @@ class Queues:
     def _summary(self, address: Address) -> Summary:
         with self._mutex:
             queue = self._find(address) or _Queue()
-            since = queue.waiting[0][2] if queue.waiting else None
+            waiting = queue.waiting.length
+            since = queue.waiting.first(1)[0][2] if waiting else None
             takers = len(self._takers.get(address, ()))
-            return Summary(*address, queue.jobs, len(queue.waiting), queue.running, since, takers)
+            return Summary(*address, queue.jobs, waiting, queue.running, since, takers)
 
     def _find(self, address: Address) -> _Queue | None:
         queues = self._queues.get(address[0])

@@ -1,12 +1,14 @@
 cimport cython
 from keydbpy.cron.queues cimport Queues
 from keydbpy.datatypes.job cimport Job
-from keydbpy.datatypes.job_dossier cimport OpenRun
+from keydbpy.datatypes.job_dossier cimport Dossier, OpenRun
 from keydbpy.datatypes.packed_words cimport Words, first_word, pack, release
 from keydbpy.keyspace.table cimport Table
 from libc.stdint cimport uint32_t
 from shards.alarm cimport Alarm, Reminder
 from shards.native cimport i64
+
+cdef int ALLOW, FAILED, REFUSED
 
 @cython.final
 cdef class Home:
@@ -37,4 +39,7 @@ cdef class Registry:
     @cython.locals(state=int)
     cpdef arm(self, Hint hint, Job job, i64 when)
     cpdef follow(self, Hint hint, Job job, OpenRun run)
+    @cython.locals(home=Home, dossier=Dossier)
     cpdef retire(self, Job job)
+
+cdef _count_as(Hint hint, Job job, int state)

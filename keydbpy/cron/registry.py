@@ -211,8 +211,9 @@ class Registry:
             dossier = job.tally.dossier
             if dossier is not None and dossier.queue:
                 self._queues.leave(home.table.db, dossier)
-            home.obstacles.pop(hint.name, None)
-            if home.slowest.pop(hint.name, None) is not None:
+            if home.obstacles:
+                home.obstacles.pop(hint.name, None)
+            if home.slowest and home.slowest.pop(hint.name, None) is not None:
                 home.slow_enough = 0
 
 

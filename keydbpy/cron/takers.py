@@ -15,7 +15,7 @@ from keydbpy.engine.command import DECLARED
 from keydbpy.engine.gates import Gates
 from keydbpy.engine.pending import Pending
 from keydbpy.engine.transits import Transits
-from keydbpy.protocol.replies import CommandError, Reply
+from keydbpy.protocol.replies import CommandError, MapReply, Reply
 from shards.locks import ALL_STRIPES
 from shards.native import bit
 
@@ -30,8 +30,8 @@ class Takers:
 
     def __init__(self, runner: Runner, queues: Queues, gates: Gates, transits: Transits) -> None:
         self.queues: Final = queues
-        # The latest request whose locks were worked out, what it asks for, and how long it waits.
-        self.surveyed: tuple[list[bytes], Taker, int] | None = None
+        # The latest request whose locks were worked out, and what it asks for.
+        self.surveyed: tuple[list[bytes], Taker] | None = None
         self._runner: Final = runner
         self._gates: Final = gates
         self._transits: Final = transits
@@ -40,7 +40,7 @@ class Takers:
         """Those of the runs that it would get now. There is always one, so that gates hold."""
         slow = call.unit.holder.locks.slow
         needs = 0
-        for place in self._choice(taker, slow) if taker else ():
+        for place in self._choice(taker, slow) if taker is not None else []:
             needs |= bit(place[3])
         free = ALL_STRIPES & ~slow
         return needs or free & -free or 1
@@ -53,8 +53,10 @@ class Takers:
         for _ in range(_MAX_PASSES):
             places = self._choice(taker, holder.locks.slow & ~holder.held)
             for place in places:
-                if holder.try_take(bit(place[3])) and (fields := self._lease(call, taker, place)):
-                    taken.append(fields)
+                if holder.try_take(bit(place[3])):
+                    fields = self._lease(call, taker, place)
+                    if fields is not None:
+                        taken.append(fields)
             if taken or not places:
                 break
         return taken
@@ -103,7 +105,7 @@ class Takers:
 
     def _lease(self, call: Call, taker: Taker, place: Place) -> Reply:
         """None if someone else has been quicker, or the key is about to go."""
-        stripe, name, serial = place[3:]
+        stripe, name, serial = place[3], place[4], place[5]
         table = call.table_in(stripe)
         stored = table.get(name)
         job = stored if isinstance(stored, Job) else None
@@ -128,21 +130,17 @@ class Takers:
             return None
         table.before_change(name)
         self._runner.tasks.lease(call, hint, job, run, taker.lease)
-        return {
-            "job": name,
-            "id": run.id(),
-            "token": run.token(),
-            "due": run.due,
-            "attempt": run.attempt,
-            "payload": job.args[0],
-        }
+        return MapReply([
+            b"job", name, b"id", run.id(), b"token", run.token(), b"due", run.due,
+            b"attempt", run.attempt, b"payload", job.args[0],
+        ])  # fmt: skip
 
 
 def refusal_of(taker: Taker) -> Reply:
     """A user who could not report a run's outcome is given none."""
     client = taker.client
     user = client.user
-    if isinstance(user, AclUser) and not user.unrestricted:
+    if not user.unrestricted and isinstance(user, AclUser):
         for word in ("take", "done"):
             command, args = DECLARED[f"job|{word}"], [b"job", word.encode(), b"", b""]
             denial = user.denial(command, args)

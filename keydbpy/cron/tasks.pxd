@@ -9,7 +9,8 @@ from keydbpy.datatypes.job_tally cimport Tally, pack_run
 from keydbpy.engine.call cimport Call
 from shards.native cimport i64
 
-cdef int WAITING, RUNNING, RETRYING, ON_REQUEST
+cdef int WAITING, RUNNING, RETRYING, ON_REQUEST, SUCCEEDED, FAILED, BY_HAND, MAX_ATTEMPT
+cdef Py_ssize_t MAX_TEXT
 cdef i64 MAX_TIME
 
 @cython.final
@@ -24,13 +25,15 @@ cdef class Tasks:
     cpdef open_slot(self, Call call, Hint hint, Job job, i64 due)
     cpdef lease(self, Call call, Hint hint, Job job, OpenRun run, i64 milliseconds)
     cpdef extend(self, Call call, Hint hint, Job job, OpenRun run, i64 milliseconds)
+    @cython.locals(microseconds=i64, outcome=bytes)
     cpdef succeed(self, Call call, Hint hint, Job job, OpenRun run, bytes result)
-    cdef tuple _count(
-        self, Call call, Hint hint, Job job, OpenRun run, int status, bytes text, i64 secret
-    )
+    @cython.locals(attempt=int, microseconds=i64, packed=bytes)
+    cdef bytes _count(self, Call call, Hint hint, Job job, OpenRun run, int status, bytes error)
     cdef _touch(self, Call call, Hint hint, Job job, OpenRun run)
     cdef _follow(self, Call call, Hint hint, Job job, OpenRun run)
 
 cdef i64 _time_limit(Job job, OpenRun run) except -1
-@cython.locals(now=i64, started=i64, ended=i64)
-cdef _row(Call call, Job job, OpenRun run, int status, bytes text, i64 secret=*)
+cdef bytes _row(Call call, Job job, OpenRun run, int status, bytes text, i64 secret=*)
+cdef i64 _start(Call call, OpenRun run) except -1
+cdef i64 _duration(Call call, OpenRun run) except -1
+cdef int _attempt(OpenRun run) except -1

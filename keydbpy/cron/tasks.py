@@ -14,7 +14,16 @@ from keydbpy.datatypes import job_rows as rows
 from keydbpy.datatypes.job import Job
 from keydbpy.datatypes.job_dossier import MAX_OPEN_RUNS, RETRYING, RUNNING, WAITING, OpenRun
 from keydbpy.datatypes.job_plan import ALLOW, MAX_TIME, REPLACE, WAIT
-from keydbpy.datatypes.job_rows import IN_BACKFILL, MAX_TEXT, ON_REQUEST, ON_SCHEDULE, Row
+from keydbpy.datatypes.job_rows import (
+    FAILED,
+    FIXED,
+    IN_BACKFILL,
+    MAX_TEXT,
+    ON_REQUEST,
+    ON_SCHEDULE,
+    SUCCEEDED,
+    unpack_row,
+)
 from keydbpy.datatypes.job_tally import BY_HAND, MAX_ATTEMPT, pack_run
 from keydbpy.engine.call import Call
 from keydbpy.protocol.replies import CommandError
@@ -87,11 +96,12 @@ class Tasks:
         self._touch(call, hint, job, run)
 
     def succeed(self, call: Call, hint: Hint, job: Job, run: OpenRun, result: bytes) -> None:
-        row, outcome = self._count(call, hint, job, run, rows.SUCCEEDED, result, run.secret)
-        self.chronicle.keep(call, job, row)
+        self._ledger.keep(call, job, _row(call, job, run, SUCCEEDED, result[:MAX_TEXT], run.secret))
+        microseconds = _duration(call, run)
+        outcome = self._count(call, hint, job, run, SUCCEEDED, b"")
         job.own_dossier().close(run)
         self._follow(call, hint, job, run)
-        self._ledger.settle(call, hint, job, outcome, row.microseconds)
+        self._ledger.settle(call, hint, job, outcome, microseconds)
 
     def fail(
         self,
@@ -104,7 +114,8 @@ class Tasks:
         secret: int = 0,
     ) -> None:
         """The job may be gone afterwards, or have another hint."""
-        row, outcome = self._count(call, hint, job, run, rows.FAILED, error, secret)
+        row = unpack_row(_row(call, job, run, FAILED, error[:MAX_TEXT], secret))
+        outcome = self._count(call, hint, job, run, FAILED, row.text)
         self.totals.failures += 1
         self.chronicle.keep_failure(call, hint.name, job, row)
         run.failures += 1
@@ -143,7 +154,7 @@ class Tasks:
     def replace_runs(self, call: Call, hint: Hint, job: Job, runs: list[OpenRun]) -> None:
         """The caller settles the job."""
         for run in runs:
-            self.chronicle.keep(call, job, _row(call, job, run, rows.REPLACED, _REPLACED))
+            self._ledger.keep(call, job, _row(call, job, run, rows.REPLACED, _REPLACED))
             job.own_dossier().close(run)
             self._follow(call, hint, job, run)
 
@@ -166,8 +177,8 @@ class Tasks:
             self.fail(call, hint, job, run, b"%b, %d times" % (_LOST, run.losses), is_final=True)
             return
         row = _row(call, job, run, rows.LOST, _LOST)
-        self.chronicle.keep(call, job, row)
-        self.chronicle.news.failed(call, hint.name, row, run.losses == 1)
+        self._ledger.keep(call, job, row)
+        self.chronicle.news.failed(call, hint.name, unpack_row(row), run.losses == 1)
         self._offer_again(call, hint, job, run)
 
     def _offer_again(self, call: Call, hint: Hint, job: Job, run: OpenRun) -> None:
@@ -175,18 +186,15 @@ class Tasks:
         self._touch(call, hint, job, run)
 
     def _count(
-        self, call: Call, hint: Hint, job: Job, run: OpenRun, status: int, text: bytes, secret: int
-    ) -> tuple[Row, bytes]:
-        """Count an attempt in the tally. Returns its row, and its outcome for the journal."""
-        text = text[:MAX_TEXT]
-        error = text if status == rows.FAILED else b""
-        row = _row(call, job, run, status, text, secret)
-        attempt = min(row.attempt, MAX_ATTEMPT)
-        packed = pack_run(row.due, status, row.started, attempt, row.microseconds)
-        job.tally.note_run(packed, row.microseconds, error)
+        self, call: Call, hint: Hint, job: Job, run: OpenRun, status: int, error: bytes
+    ) -> bytes:
+        """Count an attempt in the tally. Returns its outcome, for the journal."""
+        attempt, microseconds = min(_attempt(run), MAX_ATTEMPT), _duration(call, run)
+        packed = pack_run(run.due, status, _start(call, run), attempt, microseconds)
+        job.tally.note_run(packed, microseconds, error)
         self.totals.runs += 1
         call.notify(hint.name, _ANY_CLASS, b"CRON Executed")
-        return row, packed + error
+        return packed + error
 
     def _touch(self, call: Call, hint: Hint, job: Job, run: OpenRun) -> None:
         """For a change that leaves the schedule and the tally as they are."""
@@ -205,15 +213,23 @@ def _time_limit(job: Job, run: OpenRun) -> int:
     return min(run.since + timeout, MAX_TIME) if timeout > 0 else MAX_TIME
 
 
-def _row(call: Call, job: Job, run: OpenRun, status: int, text: bytes, secret: int = 0) -> Row:
-    """Of an attempt that ends now, and is not yet counted."""
-    now = call.now()
-    started = run.since if run.state == RUNNING else now
-    # The lease may have ended long ago, while the server was down.
-    ended = min(now, run.until) if run.state == RUNNING else now
-    runs = job.tally.runs + (status in (rows.SUCCEEDED, rows.FAILED))
-    attempt = BY_HAND if run.trigger == ON_REQUEST else max(run.attempt, 1)
-    microseconds = max(ended - started, 0) * 1000
-    return Row(
-        status, runs, run.due, started, microseconds, attempt, run.trigger, secret, text=text
-    )
+def _row(call: Call, job: Job, run: OpenRun, status: int, text: bytes, secret: int = 0) -> bytes:
+    """Packed, of an attempt that ends now and is not yet counted. Making a `Row` costs more."""
+    runs = job.tally.runs + (status in (SUCCEEDED, FAILED))
+    return FIXED.pack(
+        status, runs, run.due, _start(call, run), _duration(call, run), _attempt(run), run.trigger,
+        secret, 0, 0, 0,
+    ) + text  # fmt: skip
+
+
+def _start(call: Call, run: OpenRun) -> int:
+    return run.since if run.state == RUNNING else call.now()
+
+
+def _duration(call: Call, run: OpenRun) -> int:
+    """In microseconds. The lease may have ended long ago, while the server was down."""
+    return max(min(call.now(), run.until) - run.since, 0) * 1000 if run.state == RUNNING else 0
+
+
+def _attempt(run: OpenRun) -> int:
+    return BY_HAND if run.trigger == ON_REQUEST else max(run.attempt, 1)

@@ -2,6 +2,8 @@ cimport cython
 from libc.stdint cimport uint64_t
 from shards.native cimport i64
 
+cdef int SUCCEEDED, FAILED, CLOSED
+
 @cython.final
 cdef class OpenRun:
     cdef readonly i64 serial
@@ -13,6 +15,9 @@ cdef class OpenRun:
     cpdef bytes id(self)
     cpdef bytes token(self)
     cpdef bytes edit(self)
+
+@cython.locals(length=Py_ssize_t, position=Py_ssize_t, digit=int, secret=uint64_t, serial=uint64_t)
+cpdef tuple read_token(bytes token)
 
 @cython.final
 cdef class Dossier:

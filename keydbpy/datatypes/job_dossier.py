@@ -86,6 +86,27 @@ class OpenRun:
         )  # fmt: skip
 
 
+def read_token(token: bytes) -> tuple[int, int]:
+    """Its secret and its run's serial. Zeros for what `OpenRun.token` cannot have given."""
+    length = len(token)
+    if not 16 < length <= 32 or token[16] == ord("0"):
+        return 0, 0
+    secret = serial = 0
+    for position in range(length):
+        digit = token[position]
+        if ord("0") <= digit <= ord("9"):
+            digit -= ord("0")
+        elif ord("a") <= digit <= ord("f"):
+            digit -= ord("a") - 10
+        else:
+            return 0, 0
+        if position < 16:
+            secret = secret << 4 | digit
+        else:
+            serial = serial << 4 | digit
+    return secret, serial
+
+
 class Backfill:
     """The slots from `first` to `last`, of which `left` are still to run, starting at `next`."""
 
@@ -149,7 +170,8 @@ class Dossier:
         return backfill.not_before
 
     def open(self, due: int, trigger: int, stamp: int, now: int) -> OpenRun:
-        return self._add(OpenRun(next(reversed(self.runs), 0) + 1, due, trigger, stamp, now))
+        serial = next(reversed(self.runs)) + 1 if self.runs else 1
+        return self._add(OpenRun(serial, due, trigger, stamp, now))
 
     def close(self, run: OpenRun) -> None:
         run.state = CLOSED
@@ -158,7 +180,7 @@ class Dossier:
     def keep(self, row: bytes, limit: int) -> None:
         """A missed range that has grown takes its own place."""
         if row[0] == SUCCEEDED:
-            self.successes = (row, *self.successes[: limit - 1])
+            self.successes = (row,) + self.successes[: limit - 1]
         elif row[0] == FAILED:
             self.failures = (row, *self.failures[: limit - 1])
         elif row[0] == MISSED:

@@ -38,7 +38,8 @@ PAUSED: Final = 4
 BACKOFF: Final = 5
 CAUSE_NAMES: Final = (b"late", b"overlap", b"untaken", b"full", b"paused", b"backoff")
 
-_FIXED: Final = Struct("<BqqqqHBqBqq")
+# All of a row but its text, which follows.
+FIXED: Final = Struct("<BqqqqHBqBqq")
 
 
 class Row(NamedTuple):
@@ -62,18 +63,18 @@ class Row(NamedTuple):
 
 
 def pack_row(row: Row) -> bytes:
-    return _FIXED.pack(*row[:-1]) + row.text
+    return FIXED.pack(*row[:-1]) + row.text
 
 
 def unpack_row(data: bytes) -> Row:
-    return Row._make((*_FIXED.unpack_from(data), data[_FIXED.size :]))
+    return Row._make((*FIXED.unpack_from(data), data[FIXED.size :]))
 
 
 def is_valid_row(data: bytes) -> bool:
-    if not _FIXED.size <= len(data) <= _FIXED.size + MAX_TEXT:
+    if not FIXED.size <= len(data) <= FIXED.size + MAX_TEXT:
         return False
     row = unpack_row(data)
     is_known = (
         row.status < ENDED and row.trigger < len(TRIGGER_NAMES) and row.cause < len(CAUSE_NAMES)
     )
-    return is_known and min(_FIXED.unpack_from(data)) >= 0
+    return is_known and min(FIXED.unpack_from(data)) >= 0

@@ -27,7 +27,7 @@ class Line:
 
     def request(self, *words: bytes | str | int) -> asyncio.Future[Any]:
         reply = asyncio.get_running_loop().create_future()
-        self._waiting.append((hiredis.pack_command(words), reply))
+        self._waiting.append((hiredis.pack_command(words), reply))  # type: ignore[arg-type]
         if self._sender is None or self._sender.done():
             self._sender = asyncio.create_task(self._send_all())
         return reply

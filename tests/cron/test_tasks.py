@@ -170,6 +170,15 @@ def test_a_token_that_was_never_given_is_stale(s, token):
         assert is_stale(s, {"job": name, "token": token})
 
 
+def test_a_token_has_one_spelling(s):
+    task(s)
+    s.live(SECOND)
+    token = take_one(s)["token"]
+    for other in (token[:16] + "0" + token[16:], token[:16] + "1" + "0" * 16 + "1", token + " "):
+        assert is_stale(s, {"job": "j", "token": other})
+    assert s("JOB", "DONE", "j", token) == "OK"
+
+
 def test_skip_misses_the_slots_that_find_a_run_open_and_says_why(s):
     task(s, "LIMIT", 2)
     s.live(3 * SECOND, step=SECOND)
@@ -351,7 +360,7 @@ def test_blocked_takers_are_served_in_turn_and_only_from_their_database(s):
     task(s, name="b", schedule=("IN", 2))
     s.live(2)
     got = [
-        [run["job"] for reply in c.link.replies for run in reply] for c in (first, second, third)
+        [run.items[1] for reply in c.link.replies for run in reply] for c in (first, second, third)
     ]
     assert (got, elsewhere.link.replies) == ([[b"a"], [b"b"], []], [])
     assert [queue["takers"] for queue in s("JOB", "QUEUES", "ALLDB")] == [1, 1]

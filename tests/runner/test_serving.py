@@ -2,6 +2,7 @@
 
 import json
 import signal
+from itertools import accumulate
 
 import pytest
 
@@ -95,6 +96,22 @@ def test_leases_are_renewed_and_stale_or_slow_work_is_stopped(
     assert not is_alive(started(3)[2])
     assert "stopped and handed back" in runner.log()
     assert outcomes(client, "third")[0][0] == "lost"
+
+
+def test_a_backlog_is_done_once_each_and_never_more_at_a_time_than_allowed(
+    server, client, runner_of, tmp_path
+):
+    script = "echo + >> log; cat >> done; echo - >> log"
+    (tmp_path / "runner.toml").write_text(
+        f"[queues.q]\ncommand = {json.dumps(['sh', '-c', script])}\nconcurrency = 3"
+    )
+    for number in range(15):
+        client.execute_command("JOB", "SET", number, "IN", 0, "TASK", "q", f"{number}\n")
+    runner_of(server)
+    wait_for(lambda: client.dbsize() == 0, "the backlog to be done")
+    assert sorted(map(int, (tmp_path / "done").read_text().split())) == list(range(15))
+    steps = [1 if step == "+" else -1 for step in (tmp_path / "log").read_text().split()]
+    assert max(accumulate(steps)) <= 3
 
 
 def test_a_killed_runner_takes_its_work_along_and_another_repeats_it(

@@ -1,6 +1,5 @@
 """JOB TAKE, EXTEND, DONE, FAIL and QUEUES."""
 
-import re
 from typing import Final
 
 from keydbpy.commands.jobs.arguments import MAX_PAGE, Options, count_in, only_options
@@ -12,7 +11,7 @@ from keydbpy.cron.scheduler import Scheduler
 from keydbpy.cron.takers import Takers, refusal_of
 from keydbpy.cron.tasks import Tasks
 from keydbpy.datatypes.job import Job
-from keydbpy.datatypes.job_dossier import RUNNING, OpenRun
+from keydbpy.datatypes.job_dossier import RUNNING, OpenRun, read_token
 from keydbpy.datatypes.job_plan import MAX_TIME
 from keydbpy.datatypes.job_rows import FAILED, SUCCEEDED
 from keydbpy.engine.call import Call
@@ -25,16 +24,15 @@ DEFAULT_LEASE_MS: Final = 30_000
 MAX_TAKEN: Final = 1000
 MAX_QUEUES: Final = MAX_PAGE // 2
 _TAKE_OPTIONS: Final = {b"COUNT": 1, b"LEASE": 1, b"BLOCK": 1}
-_TOKEN: Final = re.compile(rb"([0-9a-f]{16})([1-9a-f][0-9a-f]{0,15})")
 _REPORT: Final = "write fast @scripting"
 
 
 def _locks_of_take(takers: Takers, call: Call, args: list[bytes]) -> int:
     try:
-        taker, timeout = _read_take(call, args)
+        taker = _read_take(call, args)
     except CommandError:
         return takers.locks_for(call, None)
-    takers.surveyed = (args, taker, timeout)
+    takers.surveyed = (args, taker)
     return takers.locks_for(call, taker)
 
 
@@ -51,11 +49,11 @@ def job_take(takers: Takers, call: Call, args: list[bytes]) -> Reply:
     surveyed, takers.surveyed = takers.surveyed, None
     # A transaction is surveyed as a whole, and may select another database on the way.
     is_read = surveyed is not None and surveyed[0] is args and call.depth == 1
-    taker, timeout = surveyed[1:] if surveyed and is_read else _read_take(call, args)
+    taker: Taker = surveyed[1] if surveyed and is_read else _read_take(call, args)
     reply = refusal_of(taker) or takers.take(call, taker)
-    if reply or timeout < 0 or not call.may_block():
+    if reply or taker.timeout < 0 or not call.may_block():
         return reply
-    return takers.queues.block(taker, timeout)
+    return takers.queues.block(taker)
 
 
 @command(
@@ -143,13 +141,11 @@ def job_queues(scheduler: Scheduler, call: Call, args: list[bytes]) -> Reply:
     ]
 
 
-def _read_take(call: Call, args: list[bytes]) -> tuple[Taker, int]:
-    """Also returns how long to block: 0 for ever, or -1 not at all."""
+def _read_take(call: Call, args: list[bytes]) -> Taker:
     options = only_options(args, 3, _TAKE_OPTIONS)
     most = min(count_in(options, 1), MAX_TAKEN)
     lease = _milliseconds(options, b"LEASE", 1, DEFAULT_LEASE_MS)
-    taker = Taker(call.client, (call.client.db, args[2]), most, lease)
-    return taker, _milliseconds(options, b"BLOCK", 0, -1)
+    return Taker(call.client, args[2], most, lease, _milliseconds(options, b"BLOCK", 0, -1))
 
 
 def _milliseconds(options: Options, word: bytes, low: int, default: int) -> int:
@@ -161,12 +157,6 @@ def _milliseconds(options: Options, word: bytes, low: int, default: int) -> int:
     return number
 
 
-def _secret_and_serial(token: bytes) -> tuple[int, int]:
-    """Zeros for what is no token."""
-    parts = _TOKEN.fullmatch(token)
-    return (0, 0) if parts is None else (int(parts[1], 16), int(parts[2], 16))
-
-
 def _held_run(call: Call, args: list[bytes]) -> tuple[Hint, Job, OpenRun] | None:
     """The run that the token holds at this moment, whether or not the scheduler has kept up."""
     stored = call.find(args[2])
@@ -175,7 +165,7 @@ def _held_run(call: Call, args: list[bytes]) -> tuple[Hint, Job, OpenRun] | None
     job: Job = stored
     if not job.plan.is_task or (hint := hint_of(job)) is None:
         return None
-    secret, serial = _secret_and_serial(args[3])
+    secret, serial = read_token(args[3])
     run: OpenRun | None = job.own_dossier().runs.get(serial)
     if run is None or run.state != RUNNING or run.secret != secret or run.until <= call.now():
         return None
@@ -191,7 +181,7 @@ def _is_repeat(scheduler: Scheduler, call: Call, args: list[bytes], status: int)
     ending = scheduler.finished.find(call.db, args[2], call.now())
     tallies = [job.tally] if isinstance(job, Job) else []
     tallies += [] if ending is None else [ending.tally]
-    return any(has_reported(tally, _secret_and_serial(args[3])[0], status) for tally in tallies)
+    return any(has_reported(tally, read_token(args[3])[0], status) for tally in tallies)
 
 
 def _stale(tasks: Tasks, call: Call, args: list[bytes]) -> CommandError:
