@@ -55,6 +55,9 @@ class Line:
                 self._fail(replies, error if isinstance(error, redis.RedisError) else lost)
             finally:
                 self._fail(replies, redis.ConnectionError(_CLOSED))
+            if self._waiting:
+                # Those who were just answered may have more to ask.
+                await asyncio.sleep(0)
 
     async def _receive(self, reply: asyncio.Future[Any]) -> None:
         try:
