@@ -1,4 +1,5 @@
 cimport cython
+from keydbpy.cron.finished cimport Finished
 from keydbpy.datatypes.job cimport Job
 from keydbpy.datatypes.job_tally cimport Tally
 from keydbpy.engine.call cimport Call
@@ -10,7 +11,8 @@ cdef bytes COMPLETED, DEAD
 @cython.final
 cdef class Endings:
     cdef Clock _clock
-    cdef object _status, _letters, _finished, _news
+    cdef Finished _finished
+    cdef object _status, _letters, _news
     @cython.locals(tally=Tally)
     cpdef over(self, Call call, bytes name, Job job)
     cpdef removed(self, int db, bytes name, Job job, bytes how)

@@ -40,11 +40,16 @@ class Finished:
         """It takes the tally over: nothing may change it from now on."""
         if len(name) > _MAX_NAME:
             return
-        with self._mutex:
-            self._entries.pop((db, name), None)
-            self._entries[(db, name)] = (now, how, tally)
-            if len(self._entries) > MAX_FINISHED:
-                self._entries.popitem(last=False)
+        place, entries = (db, name), self._entries
+        self._mutex.acquire()
+        try:
+            if place in entries:
+                del entries[place]
+            entries[place] = (now, how, tally)
+            if len(entries) > MAX_FINISHED:
+                entries.popitem(False)
+        finally:
+            self._mutex.release()
 
     def find(self, db: int, name: bytes, now: int) -> Ending | None:
         with self._mutex:

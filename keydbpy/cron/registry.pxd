@@ -24,6 +24,7 @@ cdef class Hint(Reminder):
     cdef readonly uint32_t stripes
     cdef public int state
 
+@cython.locals(hint=Hint)
 cpdef Hint hint_of(Job job)
 
 @cython.final
@@ -39,7 +40,7 @@ cdef class Registry:
     @cython.locals(state=int)
     cpdef arm(self, Hint hint, Job job, i64 when)
     cpdef follow(self, Hint hint, Job job, OpenRun run)
-    @cython.locals(home=Home, dossier=Dossier)
+    @cython.locals(hint=Hint, home=Home, dossier=Dossier)
     cpdef retire(self, Job job)
 
 cdef _count_as(Hint hint, Job job, int state)

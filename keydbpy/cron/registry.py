@@ -84,8 +84,9 @@ class Hint(Reminder):
 
 def hint_of(job: Job) -> Hint | None:
     """Says where a job is now. None if it is no longer the value of any key."""
-    hint = job.timer
-    return hint if isinstance(hint, Hint) and hint.home.table is not None else None
+    timer = job.timer
+    hint = timer if isinstance(timer, Hint) else None
+    return None if hint is None or hint.home.table is None else hint
 
 
 class Registry:
@@ -198,9 +199,10 @@ class Registry:
 
     def retire(self, job: Job) -> None:
         """Ahead of its key's removal, this keeps `on_removal` from being told."""
-        hint = job.timer
-        if not isinstance(hint, Hint):
+        timer = job.timer
+        if not isinstance(timer, Hint):
             return
+        hint = timer
         job.timer = None
         if self.measured:
             self.measured.pop(hint, None)

@@ -10,6 +10,7 @@ cdef extern from "<stdbool.h>":
     # One byte, where `bint` takes four.
     ctypedef bint flag "bool"
 
+cdef Tally BLANK
 cdef i64 _MAX_TIME
 cdef int _KEYS, _ARGS, _USER, _CREATED
 
