@@ -4,7 +4,9 @@ from functools import partial
 
 import pytest
 
-from keydbpy.datatypes.job_dossier import WAITING, Dossier
+from keydbpy.cron.history import latest_run
+from keydbpy.cron.registry import hint_of
+from keydbpy.protocol.replies import OK
 from keydbpy.replication.history import History
 from tests.simulation.scenario import SeedFailed, run_seed
 from tests.simulation.workload import contents
@@ -45,24 +47,27 @@ def first_failure(tasks=False):
     return str(failure.value)
 
 
-def record_writes_ahead_of_the_advance(journal, call, command, args, reply):
-    """After a job's last write, put its writes in a record of their own."""
-    effects, databases = call.unit.effects, call.unit.effect_databases
-    if command.name == "incr" and len(effects) > 1 and effects[0][0] == b"KEYDBPY.JOB":
-        journal.append(databases[1:], effects[1:], False)
-        del effects[1:], databases[1:]
-
-
-def test_it_catches_a_run_that_is_recorded_apart_from_its_advance(monkeypatch):
+def plant(monkeypatch, bug):
+    """It is called after each command. Compiled classes cannot be patched."""
     start = Process.__init__
 
     def start_with_the_bug(self, world, machine):
         start(self, world, machine)
-        self.engine.hooks.after_command.listen(
-            partial(record_writes_ahead_of_the_advance, self.engine.journal)
-        )
+        self.engine.hooks.after_command.listen(partial(bug, self))
 
     monkeypatch.setattr(Process, "__init__", start_with_the_bug)
+
+
+def record_writes_ahead_of_the_advance(process, call, command, args, reply):
+    """After a job's last write, put its writes in a record of their own."""
+    effects, databases = call.unit.effects, call.unit.effect_databases
+    if command.name == "incr" and len(effects) > 1 and effects[0][0] == b"KEYDBPY.JOB":
+        process.engine.journal.append(databases[1:], effects[1:], False)
+        del effects[1:], databases[1:]
+
+
+def test_it_catches_a_run_that_is_recorded_apart_from_its_advance(monkeypatch):
+    plant(monkeypatch, record_writes_ahead_of_the_advance)
     assert re.search("twice|disagrees|outlived", first_failure())
 
 
@@ -74,12 +79,13 @@ def test_it_catches_a_replica_resuming_from_beyond_a_branch(monkeypatch):
     assert re.search("Cannot take the data|two data sets|converged", first_failure())
 
 
-def test_it_catches_a_run_that_is_offered_again_after_it_is_done(monkeypatch):
-    def close_only_first_attempts(dossier, run):
-        run.state, run.secret = WAITING, 0
-        if run.attempt == 1:
-            close(dossier, run)
+def reopen_a_run_that_was_retried(process, call, command, args, reply):
+    job = call.find(args[2]) if command.name == "job|done" and reply is OK else None
+    if job is not None and (row := latest_run(job.tally)).attempt > 1:
+        tasks = process.scheduler.visitor_for(process.dispatcher).runner.tasks
+        tasks.open_extra(call, hint_of(job), job, row.due, row.trigger, 0)
 
-    close = Dossier.close
-    monkeypatch.setattr(Dossier, "close", close_only_first_attempts)
+
+def test_it_catches_a_run_that_is_offered_again_after_it_is_done(monkeypatch):
+    plant(monkeypatch, reopen_a_run_that_was_retried)
     assert re.search("after it was done|has the outcomes", first_failure(tasks=True))
