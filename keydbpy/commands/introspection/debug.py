@@ -12,6 +12,7 @@ from keydbpy.config.settings.observation import ENABLE_DEBUG_COMMAND
 from keydbpy.connections.addresses import is_local
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
+from keydbpy.persistence.digest import digest_of_all, digest_of_key
 from keydbpy.protocol.encoder import encode_reply
 from keydbpy.protocol.numbers import double, integer, non_negative
 from keydbpy.protocol.replies import (
@@ -150,6 +151,15 @@ _AIDS = {
     b"SET-ACTIVE-EXPIRE": _Aid(_set_active_expire, "<0 | 1>", "Set active-expire-enabled."),
     b"ERROR": _Aid(_error, "text", "Return that text as an error."),
     b"PROTOCOL": _Aid(_protocol, "type", "Return a sample of one of RESP3's types."),
+    b"DIGEST": _Aid(
+        lambda call: Status(digest_of_all(call)), "", "Return a fingerprint of all data.", (0,)
+    ),
+    b"DIGEST-VALUE": _Aid(
+        lambda call, *keys: [Status(digest_of_key(call, key)) for key in keys],
+        "[key ...]",
+        "Return a fingerprint of each key's value.",
+        range(2**31),
+    ),
     b"POPULATE": _Aid(
         _populate, "count [prefix [size]]", "Add the strings key:0, key:1 and so on.", (1, 2, 3)
     ),
