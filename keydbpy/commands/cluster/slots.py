@@ -29,7 +29,7 @@ def asking(cluster: Cluster, call: Call, args: list[bytes]) -> Reply:
     return OK
 
 
-@command("cluster|keyslot", "key", 3, "stale", about="Give a key's hash slot.", uses=(Cluster,))
+@command("cluster|keyslot", "name", 3, "stale", about="Give a key's hash slot.", uses=(Cluster,))
 def cluster_keyslot(cluster: Cluster, call: Call, args: list[bytes]) -> Reply:
     cluster.require()
     return key_slot(args[2])
