@@ -199,8 +199,6 @@ def _copy_options(call: Call, args: list[bytes]) -> tuple[int, bool]:
         if word == b"REPLACE":
             replace = True
         elif word == b"DB" and position < len(args):
-            if args[position] != b"0":
-                refuse_in_cluster(call, "Copying to another database")
             db = database_number(call, args[position])
             position += 1
         else:

@@ -3,11 +3,14 @@
 from collections import deque
 from functools import partial
 
+import hiredis
+
 from keydbpy.cluster.cluster import Cluster
 from keydbpy.cluster.local_node import LocalNode
 from keydbpy.engine.gates import NotYet
 from keydbpy.engine.pending import Pending
 from keydbpy.migration.migrations import Migrations
+from keydbpy.protocol.encoder import encode_reply
 from keydbpy.protocol.replies import CommandError, ErrorReply
 from keydbpy.slots.keeper import Keeper
 from keydbpy.slots.slots import Slots
@@ -18,8 +21,10 @@ from tests.simulation.switchboard import IP, Station, Switchboard
 from tests.simulation.world import Machine, Process, World
 
 BUS_OFFSET = 10_000
-NODE_TIMEOUT_MS = 600
-PATIENCE_MS = 4000
+# Most of a history's cost is the bus's, which goes by the turn.
+TURN_MS = 400
+NODE_TIMEOUT_MS = 2000
+PATIENCE_MS = 8000
 SETTINGS = {
     "cluster-enabled": "yes",
     "cluster-node-timeout": NODE_TIMEOUT_MS,
@@ -35,6 +40,12 @@ class NoAnswer(Exception):
     pass
 
 
+def plain(reply):
+    reader = hiredis.Reader(encoding="utf-8", errors="surrogateescape", replyError=str)
+    reader.feed(encode_reply(reply, 3))
+    return reader.gets()
+
+
 class Session:
     """A client's connection. While it waits for a reply, the world goes on."""
 
@@ -43,6 +54,10 @@ class Session:
             raise NoAnswer
         self.machine, self.process = machine, machine.process
         self.client = self.process.new_client()
+
+    def __call__(self, *words):
+        """One string is split at its spaces. The reply is as in RESP3, and an error is text."""
+        return plain(self.ask(*(words if words[1:] else words[0].split())))
 
     def send(self, *words):
         """The reply may be a `Pending` or a `NotYet`."""
@@ -59,6 +74,7 @@ class Session:
         while isinstance(reply, (Pending, NotYet)):
             if self.machine.process is self.process and self.process.senders:
                 self.machine.attempt(lambda process: process.senders.popleft()())
+                deadline = world.elapsed_ms + PATIENCE_MS
             elif world.elapsed_ms < deadline:
                 world.go_on()
             else:
@@ -223,6 +239,9 @@ class Node(Machine):
     def ask(self, *words):
         return Session(self).ask(*words)
 
+    def __call__(self, *words):
+        return Session(self)(*words)
+
     def owns(self, slot):
         return self.process is not None and self.view.own_slots >> slot & 1 == 1
 
@@ -267,12 +286,19 @@ class Nodes(World):
     def primaries(self):
         return [node for node in self.running() if node.view.primary is None]
 
-    def turn(self, ms=100):
+    def turn(self, ms=TURN_MS):
         self.elapsed_ms += ms
         self.board.tick()
         self.board.deliver()
         super().turn(ms)
         self.after_turn()
+
+    def run_for(self, ms):
+        for _ in range(ms // TURN_MS):
+            self.turn()
+
+    def run_until(self, condition, what="the condition", ms=TURN_MS):
+        super().run_until(condition, what, ms)
 
     def go_on(self):
         """For whoever waits: most of what it waits for takes no time."""

@@ -12,7 +12,7 @@ from contextlib import suppress
 from keydbpy.datatypes.job import Job
 from keydbpy.protocol.replies import OK, ErrorReply
 from shards.routing import key_slot
-from tests.simulation.nodes import NoAnswer, Nodes, Session
+from tests.simulation.nodes import TURN_MS, NoAnswer, Nodes, Session
 from tests.simulation.resharder import Refused, Resharder
 from tests.simulation.scenario import SeedFailed, no_logged_errors
 from tests.simulation.workload import Spec, check_jobs, contents
@@ -24,7 +24,7 @@ STEPS = 50
 FAULTS = ["restart", "power cut", "failover", "partition", "partition of the bus"]
 ENDS = ["source", "target"]
 COMBINATIONS = STEPS * len(FAULTS) * len(ENDS)
-LONG_MS = 2500
+LONG_MS = 5200
 
 
 def formed_world():
@@ -103,9 +103,9 @@ class History:
     def _create_jobs(self, source):
         chance, now = self.chance, source.clock.now_ms()
         self.specs = [
-            Spec(b"{m}often", 0, now, 300, misfire=chance.choice(["ONCE", "SKIP", "ALL"])),
-            Spec(b"{m}once", 0, now, chance.randint(100, 3000), once=True),
-            Spec(b"{m}doomed", 0, now, chance.choice([50, 50, 1500]), once=True, failures=1),
+            Spec(b"{m}often", 0, now, 500, misfire=chance.choice(["ONCE", "SKIP", "ALL"])),
+            Spec(b"{m}once", 0, now, chance.randint(100, 6000), once=True),
+            Spec(b"{m}doomed", 0, now, chance.choice([50, 50, 3000]), once=True, failures=1),
         ]
         session = Session(source)
         session.client.user = source.process.users.find(b"app")
@@ -113,7 +113,7 @@ class History:
             assert not isinstance(session.ask(*words), ErrorReply)
         assert session.ask("JOB", "SET", TASK, "IN", 0, "TASK", "q", "payload") is OK
         self.world.turn()
-        self.token = session.ask("JOB", "TAKE", "q", "LEASE", 10**7)[0]["token"]
+        self.token = session("JOB", "TAKE", "q", "LEASE", 10**7)[0]["token"]
         assert source.process.keeper.safeguard.wait(1) == ""
 
     # Faults.
@@ -129,7 +129,7 @@ class History:
         if self.chance.random() < 0.04:
             self._act_as_a_client()
         if self.chance.random() < (0.5 if strike else 0.02):
-            self.world.run_for(self.chance.choice([100, 100, LONG_MS]) if strike else 100)
+            self.world.run_for(LONG_MS if strike and self.chance.random() < 0.3 else TURN_MS)
         self._is_acting = False
 
     def _strike(self, step, end, fault):
@@ -139,7 +139,7 @@ class History:
         self.counts[f"{fault} at the {end}"] += 1
         self.counts[f"a fault before: {step}"] += 1
         is_long = fault == "failover" or (fault.startswith("part") and self.chance.random() < 0.7)
-        self._struck[node] = self.world.elapsed_ms + (LONG_MS if is_long else 200)
+        self._struck[node] = self.world.elapsed_ms + (LONG_MS if is_long else TURN_MS)
         if fault.startswith("partition"):
             node.isolated, node.is_reachable = True, fault != "partition"
         elif fault == "restart":
@@ -184,7 +184,7 @@ class History:
                 elif self.world.turn() or self._is_whole():
                     return
                 else:
-                    self.world.run_for(500)
+                    self.world.turn()
             except (Refused, NoAnswer) as error:
                 self._tell(f"the fix stops: {error!r}")
                 assert "BUSYKEY" not in str(error), "a key has two copies that differ"
@@ -214,7 +214,7 @@ class History:
         world.deliver_stragglers()
         [owner] = [node for node in world.primaries() if node.owns(SLOT)]
         runs = self._check(owner)[often].tally.runs
-        world.run_for(400)
+        world.run_for(2 * TURN_MS)
         assert self._check(owner)[often].tally.runs > runs, "a job has stopped"
         assert owner.ask("JOB", "DONE", TASK, self.token) is OK, "an open run was lost"
         world.after_turn = lambda: None
