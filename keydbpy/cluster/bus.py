@@ -181,6 +181,7 @@ class Bus:
             if self.hangs_up_on_ignored:
                 self.links.drop(link)
             return False
+        was_stranger = link.member is not None and link.member.is_stranger
         if not link.is_inbound and not self.roster.recognize(link, header):
             return False
         sender = self._sender(link, header)
@@ -194,6 +195,8 @@ class Bus:
             if link.is_inbound:
                 self._announcements.note_reached_at(link.wire.local_ip, header.kind == Kind.MEET)
             self.gossiper.send(link, Kind.PONG)
+        if was_stranger:
+            self._pinger.ping(link)
         return sender is not None
 
     def _sender(self, link: Link, header: Header) -> Member | None:
@@ -203,7 +206,8 @@ class Bus:
             return None
         if link.member is None:
             self.links.identify(link, sender)
-        if link.is_inbound:
+        elif link.is_inbound:
+            # Its first packet may have been part of a handshake. A second shows that it has ended.
             sender.must_meet = False
         sender.heard_at, sender.offset = self.timing.now, header.offset
         sender.takes_extensions |= header.marks & packets.TAKES_EXTENSIONS != 0

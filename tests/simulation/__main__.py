@@ -1,9 +1,11 @@
 """Runs many seeds of the simulation, and stops at the first that fails."""
 
 import argparse
+import logging
 import sys
 import traceback
 
+from tests.simulation.bus_scenarios import converge_many, run_history
 from tests.simulation.crowd import Crowd
 from tests.simulation.scenario import SeedFailed, run_seed
 
@@ -14,11 +16,27 @@ parser.add_argument(
     "--crowd", action="store_true", help="one server's workers and locks, not crashes and replicas"
 )
 parser.add_argument("--tasks", action="store_true", help="tasks and runners, in place of scripts")
+parser.add_argument("--bus", action="store_true", help="a cluster's bus: partitions and elections")
+parser.add_argument(
+    "--nodes", type=int, help="form one cluster of so many buses, and measure its traffic"
+)
 options = parser.parse_args()
+
+if options.bus or options.nodes:
+    logging.disable()
+if options.nodes:
+    for name, figure in converge_many(options.nodes).items():
+        print(f"{figure} {name}")
+    sys.exit()
 
 for done, seed in enumerate(range(options.first, options.first + options.seeds), 1):
     try:
-        Crowd(seed).run() if options.crowd else run_seed(seed, options.tasks)
+        if options.bus:
+            run_history(seed)
+        elif options.crowd:
+            Crowd(seed).run()
+        else:
+            run_seed(seed, options.tasks)
     except AssertionError:
         traceback.print_exc()
         sys.exit(f"seed {seed} failed")

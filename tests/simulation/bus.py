@@ -28,6 +28,8 @@ class Host:
         self.mail = []
         # Stand-ins for replication.
         self.position, self.staleness_ms, self.can_pause = 1, 0, True
+        # The set of slots whose keys it would keep if it lost them.
+        self.keeps = 0
         self._world = world
         self.configure(port=port, **settings)
 
@@ -106,7 +108,7 @@ class Host:
             bus.tick()
 
     def settle(self):
-        self.bus.claims.shed(self.topology.lost, kept=0)
+        self.bus.claims.shed(self.topology.lost, self.keeps)
         if self.can_pause:
             self.bus.handover.note_paused()
         self.bus.settle()
