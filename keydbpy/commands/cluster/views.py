@@ -1,8 +1,9 @@
 """The subcommands of CLUSTER that describe it."""
 
 from keydbpy.cluster.cluster import Cluster
+from keydbpy.commands.introspection.help import help_for
 from keydbpy.engine.call import Call
-from keydbpy.engine.command import command
+from keydbpy.engine.command import DECLARED, command
 from keydbpy.protocol.replies import Reply, Verbatim
 
 _USES = (Cluster,)
@@ -13,6 +14,12 @@ def info(cluster: Cluster, call: Call, args: list[bytes]) -> Reply:
     with cluster.node().looking() as reports:
         fields = reports.info(cluster.view.is_up)
     return Verbatim("".join([f"{name}:{value}\r\n" for name, value in fields.items()]).encode())
+
+
+@command("cluster|help", "", 2, "loading stale", about="Print this help.", uses=_USES)
+def help_(cluster: Cluster, call: Call, args: list[bytes]) -> Reply:
+    cluster.require()
+    return help_for(DECLARED["cluster"])(call, args)
 
 
 @command("cluster|myid", "", 2, "stale", about="Return this node's id.", uses=_USES)

@@ -18,10 +18,10 @@ def declare_help() -> None:
             )
             traits = " ".join(["loading stale", *(f"@{category}" for category in shared)])
             declare = command(f"{container.name}|help", "", 2, traits, about="Print this help.")
-            declare(_help_for(container))
+            declare(help_for(container))
 
 
-def _help_for(container: Command) -> Handler:
+def help_for(container: Command) -> Handler:
     def help_(call: Call, args: list[bytes]) -> Reply:
         name = container.name.upper()
         lines = [f"{name} <subcommand> [<arg> [value] [opt] ...]. Subcommands are:"]
