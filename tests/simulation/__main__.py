@@ -4,8 +4,10 @@ import argparse
 import logging
 import sys
 import traceback
+from collections import Counter
 
 from tests.simulation.bus_scenarios import converge_many, run_history
+from tests.simulation import resharding
 from tests.simulation.crowd import Crowd
 from tests.simulation.scenario import SeedFailed, run_seed
 
@@ -20,7 +22,9 @@ parser.add_argument("--bus", action="store_true", help="a cluster's bus: partiti
 parser.add_argument(
     "--nodes", type=int, help="form one cluster of so many buses, and measure its traffic"
 )
+parser.add_argument("--resharding", action="store_true", help="a cluster, and a slot that moves")
 options = parser.parse_args()
+cluster, counts = resharding.formed_world() if options.resharding else None, Counter()
 
 if options.bus or options.nodes:
     logging.disable()
@@ -33,6 +37,8 @@ for done, seed in enumerate(range(options.first, options.first + options.seeds),
     try:
         if options.bus:
             run_history(seed)
+        elif options.resharding:
+            counts += resharding.run_forked(seed, cluster)
         elif options.crowd:
             Crowd(seed).run()
         else:
@@ -45,3 +51,5 @@ for done, seed in enumerate(range(options.first, options.first + options.seeds),
         sys.exit(str(failure))
     if done % 100 == 0 or done == options.seeds:
         print(f"{done} of {options.seeds} seeds passed", flush=True)
+for what, count in sorted(counts.items()):
+    print(f"{count:7} {what}")
