@@ -63,7 +63,8 @@ class Reports:
 
     def slots(self, uses_tls: bool) -> Reply:
         servers = {voter: [self._server(voter, uses_tls)] for voter in self._topology.voters()}
-        for member in self._topology.members.values():
+        # In order of id, so that every node gives the same reply.
+        for _, member in sorted(self._topology.members.items()):
             if member.primary in servers and self._health(member) == "online":
                 servers[member.leader].append(self._server(member, uses_tls))
         runs = {run: servers[voter] for voter in servers for run in ranges_in(voter.slots)}

@@ -1,5 +1,7 @@
 """Nodes meet, agree on slots, and part."""
 
+from itertools import pairwise
+
 import pytest
 
 from keydbpy.cluster import links
@@ -18,7 +20,7 @@ def world():
 def test_nodes_that_meet_in_a_chain_all_know_each_other_and_get_distinct_epochs(world):
     hosts = [world.add() for _ in range(8)]
     hosts[0].order(lambda operator: operator.slots.add([(0, 16383)]))
-    for host, other in zip(hosts, hosts[1:], strict=False):
+    for host, other in pairwise(hosts):
         host.meet(other)
     world.run_until(lambda: world.agree(hosts) and len({one.myself.epoch for one in hosts}) == 8)
     assert {host.myself.place.ip for host in hosts} == {IP}
@@ -140,7 +142,14 @@ def test_messages_reach_all_nodes_or_one_shard_and_notes_one_node(world):
     hosts[3].bus.publish(narrow, is_sharded=True)
     hosts[3].bus.send_note(hosts[1].myself.id, note)
     world.run_for(1000)
-    assert [host.mail for host in hosts] == [[wide, narrow], [wide, note], [wide], [], [wide], [wide]]
+    assert [host.mail for host in hosts] == [
+        [wide, narrow],
+        [wide, note],
+        [wide],
+        [],
+        [wide],
+        [wide],
+    ]
 
 
 def test_a_link_that_is_not_read_is_dropped_at_the_limit():

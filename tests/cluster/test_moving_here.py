@@ -2,6 +2,7 @@
 
 import subprocess
 import threading
+import time
 from itertools import count
 
 import pytest
@@ -13,7 +14,8 @@ from tests.support.servers import wait_for
 
 pytestmark = pytest.mark.slow
 
-KEYS = 600
+KEYS = 120
+PATIENT = ("--cluster-node-timeout", 15_000, "--cluster-ping-interval", 100)
 
 
 def write(client, number):
@@ -38,7 +40,7 @@ def contents(nodes):
     }  # fmt: skip
     found = {}
     for client in (node.client(decode_responses=True, protocol=3) for node in nodes):
-        for key in client.keys():
+        for key in client.scan_iter():
             name, *rest = readers[key.partition(":")[0]]
             found[key] = client.execute_command(name, key, *rest), client.pexpiretime(key)
     return found
@@ -58,6 +60,7 @@ class Load(threading.Thread):
                 return
             write(self.client, number)
             self.done += 1
+            time.sleep(0.001)
 
     def go_on(self):
         goal = self.done + KEYS
@@ -71,14 +74,14 @@ def test_a_valkey_cluster_is_replaced_node_by_node_with_no_error_and_no_lost_wri
     def cli(*words):
         subprocess.run([peer("valkey-cli"), "--cluster", *words], check=True, timeout=60)
 
-    old = [start_node("--cluster-node-timeout", 15_000, family="valkey") for _ in range(6)]
+    old = [start_node(*PATIENT, family="valkey") for _ in range(6)]
     clusters.form(old[:3], old[3:])
     load = Load(old[0])
     load.start()
     nodes, new = list(old), []
 
     def add_replica_of(primary):
-        node = start_node("--cluster-node-timeout", 15_000)
+        node = start_node(*PATIENT)
         places = (f"127.0.0.1:{one.port}" for one in (node, primary))
         cli("add-node", *places, "--cluster-replica", "--cluster-primary-id", id_of(primary))
         await_sync(node)

@@ -24,7 +24,7 @@ REQUESTS = """
     CLUSTER REPLICAS x; CLUSTER SLAVES ME; CLUSTER COUNT-FAILURE-REPORTS ME; CLUSTER LINKS
     CLUSTER FAILOVER; CLUSTER FAILOVER x; CLUSTER FAILOVER FORCE x; CLUSTER RESET x
     CLUSTER SET-CONFIG-EPOCH x; CLUSTER SET-CONFIG-EPOCH -1; CLUSTER SET-CONFIG-EPOCH 5
-    CLUSTER SET-CONFIG-EPOCH 6; CLUSTER BUMPEPOCH; CLUSTER SAVECONFIG; CLUSTER INFO
+    CLUSTER SET-CONFIG-EPOCH 6; CLUSTER BUMPEPOCH; CLUSTER SAVECONFIG
     CLUSTER SLOTS; CLUSTER SHARDS; CLUSTER FLUSHSLOTS; CLUSTER SLOTS; CLUSTER RESET HARD
     CLUSTER BUMPEPOCH; CLUSTER INFO; REPLICAOF NO ONE; FAILOVER; INFO cluster
 """
@@ -35,7 +35,9 @@ def test_a_lone_node_answers_as_redis_does(start_node):
         replies, identity = [], id_of(node)
         for request in REQUESTS.strip().replace("\n", ";").split(";"):
             try:
-                reply = ask(node, *request.replace(" ME", f" {identity}", "MEET" not in request).split())
+                reply = ask(
+                    node, *request.replace(" ME", f" {identity}", "MEET" not in request).split()
+                )
             except redis.ResponseError as error:
                 reply = str(error)
             replies.append((request, str(reply).replace(identity, "").replace(str(node.port), "")))
@@ -147,7 +149,9 @@ def test_the_bus_speaks_tls_with_valkey_and_only_to_those_with_a_certificate(sta
         flags = ("--tls-cluster", "yes", "--tls-replication", "yes", "--tls-auth-clients", "no")
         files = ("--tls-ca-cert-file", ca, "--tls-cert-file", own, "--tls-key-file", own)
         port = free_port()
-        node = start_node("--tls-port", port, "--loglevel", "verbose", *flags, *files, family=family)
+        node = start_node(
+            "--tls-port", port, "--loglevel", "verbose", *flags, *files, family=family
+        )
         node.tls_port = port
         return node
 

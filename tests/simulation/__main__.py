@@ -6,8 +6,8 @@ import sys
 import traceback
 from collections import Counter
 
-from tests.simulation.bus_scenarios import converge_many, run_history
 from tests.simulation import resharding
+from tests.simulation.bus_scenarios import converge_many, run_history
 from tests.simulation.crowd import Crowd
 from tests.simulation.scenario import SeedFailed, run_seed
 

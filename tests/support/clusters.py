@@ -1,5 +1,6 @@
 """Real processes in one cluster, for tests and for `tools/cluster`."""
 
+import time
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -68,7 +69,8 @@ def agree(servers):
 
 
 def settle(servers):
-    wait_for(lambda: agree(servers), "the nodes to agree")
+    # Each look costs every node several requests.
+    wait_for(lambda: agree(servers) or time.sleep(0.05), "the nodes to agree")
 
 
 def meet(server, other):
