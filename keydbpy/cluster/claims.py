@@ -57,6 +57,9 @@ class Claims:
         lost &= topology.lost
         topology.lost &= ~lost
         lost &= ~topology.myself.slots
+        # A successor has its own copy of them.
+        for owner in topology.owners_among(lost & kept):
+            kept &= ~owner.slots if owner.shard == topology.myself.shard else -1
         for owner in topology.owners_among(lost & kept):
             for slot in slots_in(lost & kept & owner.slots):
                 topology.migrating.pop(slot, None)
@@ -119,7 +122,7 @@ class Claims:
         taken_from_shard = won & myself.leader.slots
         topology.lost |= won & myself.slots
         topology.assign(won, claimant)
-        is_successor = taken_from_shard == claimed
+        is_successor = taken_from_shard == claimed or claimant.shard == myself.shard
         may_follow = is_successor or self._config[CLUSTER_ALLOW_REPLICA_MIGRATION]
         if not taken_from_shard or myself.leader.slots or not may_follow:
             return

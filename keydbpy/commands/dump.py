@@ -3,6 +3,7 @@
 from keydbpy.config.settings.cron import CRON_IMPORT
 from keydbpy.cron.definition import check_one_slot
 from keydbpy.datatypes.job import Job
+from keydbpy.datatypes.value import Stored
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
@@ -12,7 +13,7 @@ from keydbpy.persistence.digest import are_alike
 from keydbpy.persistence.rdb.payload import dump_value, payload_for_replicas, restore_value
 from keydbpy.protocol.numbers import INT64_MAX, format_integer, integer
 from keydbpy.protocol.replies import OK, SYNTAX_ERROR, CommandError, Reply
-from keydbpy.slots.arrival import is_bringing
+from keydbpy.slots.arrival import check_in_time, is_bringing
 
 _SYNTAX = "key ttl serialized-value [REPLACE] [ABSTTL] [IDLETIME seconds] [FREQ frequency]"
 _BUSY = "BUSYKEY Target key name already exists."
@@ -72,13 +73,14 @@ def restore(frequencies: Frequencies, call: Call, args: list[bytes]) -> Reply:
     key, payload = args[1], args[3]
     options = _Options(args[4:])
     is_moving_in = is_bringing(call.client, call.slot_of(key))
+    if is_moving_in:
+        check_in_time(call.client)
     rival = None if options.replace else call.find(key)
     if rival is not None and not is_moving_in:
         raise CommandError(_BUSY)
     deadline = _deadline(call, args[2], options)
     value = restore_value(payload, call.now(), call.config[CRON_IMPORT])
-    # An equal one is the copy from an earlier try, whose outcome the sender has not heard.
-    if rival is not None and not are_alike(rival, value):
+    if rival is not None and not _gives_way(rival, value):
         raise CommandError(_BUSY)
     if isinstance(value, Job) and not (call.client.replaying or is_moving_in):
         check_one_slot(call, key, value)
@@ -98,6 +100,11 @@ def restore(frequencies: Frequencies, call: Call, args: list[bytes]) -> Reply:
     call.record([b"RESTORE", key, format_integer(deadline), payload, b"REPLACE", b"ABSTTL"])
     call.changed(key, events.GENERIC, b"restore")
     return OK
+
+
+def _gives_way(rival: Stored, arriving: Stored) -> bool:
+    """An earlier try has left two copies. A job in transit has not changed since."""
+    return (isinstance(rival, Job) and rival.in_transit) or are_alike(rival, arriving)
 
 
 def _deadline(call: Call, text: bytes, options: _Options) -> int:

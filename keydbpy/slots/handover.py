@@ -53,6 +53,12 @@ class Handover(Shipment):
         self._safeguard: Final = safeguard
         self._letters: Final[dict[bytes, DeadLetter]] = {}
         self._is_confirmed = False
+        # The places of jobs that an earlier try may have delivered. They have not changed since.
+        self._sent_before: Final = [
+            parcel.position
+            for key, parcel in self.parcels.items()
+            if parcel.table.is_job(key) and not parcel.holds_job
+        ]
         for key in keys:
             if (letter := engine.dead_letters.find(0, key)) is not None:
                 self._letters[key] = letter
@@ -98,4 +104,7 @@ class Handover(Shipment):
         channel.exchange([*self._restores, *letters, [*self._command, b"END"]], seconds, answers)
         raise_first(answers[len(self._restores) :])
         self._answers = answers[: len(self._restores)]
+        for position in self._sent_before:
+            if (answers[position] or b"").startswith(b"BUSYKEY"):
+                self._answers[position] = None
         self._is_confirmed = True

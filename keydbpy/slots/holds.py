@@ -11,6 +11,7 @@ from keydbpy.engine.call import Call
 from keydbpy.engine.engine import Engine
 from keydbpy.engine.routes import Routes
 from keydbpy.keyspace.slot_holds import RECORD, End, SlotHold, pack_hold
+from keydbpy.slots.arrival import Term
 from keydbpy.slots.contents import Contents, table_of
 from shards.routing import key_slot
 
@@ -41,6 +42,7 @@ class Holds:
         self._closed = self._mirrored = 0
         # By slot, the jobs that came due while it was not settled, and so have no reminder.
         self._aside: Final[dict[int, set[bytes]]] = {}
+        self._terms: Final[dict[int, Term]] = {}
 
     def follow(self, call: Call, view: View) -> None:
         """With every lock held, once the view has changed."""
@@ -61,8 +63,15 @@ class Holds:
         self._key_changed.listen(self._hold_for_new_job, len(opened) > 0)
 
     def settle(self, slot: int) -> None:
-        is_closed = self._closed >> slot & 1 != 0
-        self._routes.settled.put(slot, is_closed and self._stored.of(slot) is None)
+        """After its hold, or its place in the view, has changed."""
+        is_free = self._stored.of(slot) is None
+        self._routes.settled.put(slot, is_free and self._closed >> slot & 1 != 0)
+        if is_free and slot in self._terms:
+            self._terms.pop(slot).is_over = True
+
+    def term_of(self, slot: int) -> Term:
+        """Of a slot that is held."""
+        return self._terms.setdefault(slot, Term(slot))
 
     def place(self, call: Call, slot: int, node: str) -> None:
         hold = self._stored.of(slot) or SlotHold(call.now(), ())

@@ -1,5 +1,6 @@
 """Finds out when the journal so far would survive both a power cut and a failover."""
 
+import sys
 from collections import deque
 from collections.abc import Callable
 from functools import partial
@@ -7,6 +8,7 @@ from threading import Event
 from typing import Final, NamedTuple
 
 from keydbpy.cluster.cluster import Cluster
+from keydbpy.cluster.view import UNKNOWN
 from keydbpy.config.settings.cluster import CLUSTER_NODE_TIMEOUT
 from keydbpy.engine.call import Call
 from keydbpy.engine.engine import Engine
@@ -47,7 +49,8 @@ class Safeguard:
         self._new: Final[deque[_Wait]] = deque()
         self._synced: list[_Wait] = []
         # A replica that loses its link is still waited for, until the cluster finds it failed.
-        self._expected = 0
+        # At the start, so is each that the node had before.
+        self._expected = sys.maxsize
 
     def when_safe(self, tell: Outcome, seconds: float | None = None) -> None:
         engine = self._engine
@@ -83,10 +86,12 @@ class Safeguard:
             self._wake()
 
     def step(self) -> None:
+        view = self._cluster.view
+        if view is UNKNOWN:
+            return
         if self._new:
             self._sync_new()
         offsets = [replica.acknowledged for replica in self._feed.replicas if replica.reports]
-        view = self._cluster.view
         listed = [node for node in view.roster.values() if node.primary == view.myself.id]
         alive = sum([not node.has_failed for node in listed])
         self._expected = min(max(self._expected, len(offsets)), alive)
@@ -98,8 +103,10 @@ class Safeguard:
         waits = [self._new.popleft() for _ in range(len(self._new))]
         if journal.commit() and self._sync():
             self._synced = self._synced + waits
-            journal.announce(REQUEST_ACKS)
-            journal.commit()
+            # A failover's pause counts on the stream standing still. Replicas report each second.
+            if not self._engine.status.is_held:
+                journal.announce(REQUEST_ACKS)
+                journal.commit()
         else:
             for wait in waits:
                 wait.tell(_NOT_SYNCED)

@@ -4,6 +4,7 @@ import subprocess
 import threading
 import time
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 import redis
@@ -30,6 +31,7 @@ return {figures, redis.call('LRANGE', KEYS[2], 0, -1), redis.call('GET', KEYS[3]
 """
 
 
+@cache
 def tags():
     found = {key_slot(tag): tag.decode() for tag in map(b"%d".__mod__, range(150_000))}
     return [found[slot] for slot in range(SLOTS)]

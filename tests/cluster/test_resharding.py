@@ -26,7 +26,9 @@ pytestmark = pytest.mark.slow
 
 def test_a_cluster_is_created_grown_resharded_rebalanced_fixed_and_shrunk(start_node, peer):
     peer("redis-cli")
-    *founders, extra = nodes = [start_node(*node_flags()) for _ in range(4)]
+    # The tool goes on sending SETSLOT to a node that it has emptied, which a replica would refuse.
+    flags = ("--cluster-allow-replica-migration", "no")
+    *founders, extra = nodes = [start_node(*node_flags(), *flags) for _ in range(4)]
     first, entry = founders[0], address(founders[0])
     tool("create", *map(address, founders))
     clusters.settle(founders)

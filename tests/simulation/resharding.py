@@ -214,8 +214,8 @@ class History:
         world.deliver_stragglers()
         [owner] = [node for node in world.primaries() if node.owns(SLOT)]
         runs = self._check(owner)[often].tally.runs
-        world.run_for(2 * TURN_MS)
-        assert self._check(owner)[often].tally.runs > runs, "a job has stopped"
+        world.run_until(lambda: self._check(owner)[often].tally.runs > runs, "a job to run again")
+        world.run_until(self._is_whole, "the hold of a late MIGRATE to end")
         assert owner.ask("JOB", "DONE", TASK, self.token) is OK, "an open run was lost"
         world.after_turn = lambda: None
         assert owner.process.keeper.safeguard.wait(1) == ""

@@ -136,19 +136,39 @@ def test_an_operator_can_end_a_hold_whose_other_end_is_silent(trio, remedy):
     trio.world.run_until(lambda: source("GET {m}n"))
 
 
-def test_a_job_in_transit_cannot_be_changed_and_a_retry_accepts_its_copy(trio):
-    source, world = trio.source, trio.world
+def leave_two_copies(trio):
     trio.add_job()
+    trio.source("SET {m}n 0")
     trio.open()
-    world.before = lambda step: setattr(trio.target, "is_reachable", step != "answer END")
-    assert trio.migrate("{m}job").startswith("IOERR")
-    world.before, trio.target.is_reachable = lambda step: None, True
-    assert trio.target("CLUSTER", "COUNTKEYSINSLOT", M) == 1
+    trio.world.before = lambda step: setattr(trio.target, "is_reachable", step != "answer END")
+    assert trio.migrate("{m}job", "{m}n").startswith("IOERR")
+    trio.world.before, trio.target.is_reachable = lambda step: None, True
+    assert trio.target("CLUSTER", "COUNTKEYSINSLOT", M) == 2
+
+
+def test_a_job_in_transit_cannot_be_changed_and_a_retry_accepts_equal_copies(trio):
+    source = trio.source
+    leave_two_copies(trio)
     for change in ("DEL {m}job", "SET {m}job 1", "JOB PAUSE {m}job", "EXPIRE {m}job 1"):
         assert source(change) == HELD
     assert source("EVAL", "return redis.call('DEL', '{m}job')", 0).startswith(HELD)
-    assert trio.migrate("{m}job") == "OK"
-    assert source("CLUSTER", "COUNTKEYSINSLOT", M) == 0
+    source("INCR {m}n")
+    assert "BUSYKEY" in trio.migrate("{m}job", "{m}n")
+    source("DECR {m}n")
+    assert (source("KEYS *"), trio.migrate("{m}n"), source("DBSIZE")) == (["{m}n"], "OK", 0)
+
+
+@pytest.mark.parametrize("goes_back", [False, True])
+def test_a_job_in_transit_gives_way_to_its_copy_that_has_changed(trio, goes_back):
+    leave_two_copies(trio)
+    session = Session(trio.target)
+    assert (session("ASKING"), session("JOB PAUSE {m}job")) == ("OK", "OK")
+    if goes_back:
+        assert trio.target("MIGRATE 127.0.0.1 1 {m}job 0 1000") == "OK"
+        assert trio.source("JOB INFO {m}job")["state"] == "paused"
+    else:
+        assert trio.migrate("{m}job") == "OK"
+        assert session("ASKING") and session("JOB INFO {m}job")["state"] == "paused"
 
 
 def test_nothing_moves_without_the_replicas_of_both_ends(replicated):
@@ -196,6 +216,17 @@ def test_a_held_slot_that_is_taken_keeps_its_keys_for_the_fix(trio):
     assert M in source.view.importing and source("DBSIZE") == 1
     assert Resharder(world, M).fix()
     world.run_until(lambda: "2" in [node("GET {m}n") for node in (source, target)])
+
+
+def test_a_job_that_arrives_after_the_move_has_ended_is_refused(trio):
+    trio.source("JOB", "SET", "{m}once", "IN", 400, "EVAL", COUNT, 1, "{m}n")
+    payload, straggler = trio.source.ask("DUMP", "{m}once"), Session(trio.target)
+    trio.open()
+    straggler("KEYDBPY.IMPORT", M, "BEGIN", trio.source.id)
+    trio.migrate("{m}once")
+    trio.close()
+    trio.world.run_until(lambda: trio.target("GET {m}n"))
+    assert "move has ended" in straggler("RESTORE-ASKING", "{m}once", 0, payload)
 
 
 def test_the_commands_between_nodes_refuse_what_does_not_fit(trio):

@@ -5,12 +5,12 @@ from keydbpy.datatypes.job_format import DEAD_LETTER, RECORD, deserialize
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
 from keydbpy.engine.keyspec import UPDATE, Keys
-from keydbpy.engine.routes import CROSS_SLOT, NO_SLOT
+from keydbpy.engine.routes import CROSS_SLOT, DOWN
 from keydbpy.keyspace.dead_letters import DeadLetter, DeadLetters
 from keydbpy.keyspace.slot_holds import SlotHolds, unpack_hold
 from keydbpy.log import log, shown
 from keydbpy.protocol.replies import OK, SYNTAX_ERROR, CommandError, Reply, to_text
-from keydbpy.slots.arrival import Arrival
+from keydbpy.slots.arrival import Arrival, check_in_time, is_bringing
 from keydbpy.slots.slots import Slots
 
 
@@ -67,6 +67,8 @@ def keydbpy_hold(holds: SlotHolds, call: Call, args: list[bytes]) -> Reply:
 def keydbpy_import(slots: Slots, letters: DeadLetters, call: Call, args: list[bytes]) -> Reply:
     keeper, slot, action = slots.keeper(), slot_argument(args[1]), (args[2].upper(), len(args))
     view, arrival = keeper.cluster.view, call.client.extension(Arrival)
+    if not view.is_up:
+        return DOWN
     if not (view.own_slots >> slot & 1 or slot in view.importing):
         raise CommandError(f"ERR this node neither owns slot {slot} nor is importing it")
     if action == (b"BEGIN", 4):
@@ -74,15 +76,16 @@ def keydbpy_import(slots: Slots, letters: DeadLetters, call: Call, args: list[by
         if source not in view.roster or source == view.myself.id:
             raise CommandError(f"ERR {shown(args[3])} is no other node of this cluster")
         keeper.holds.place(call, slot, source)
-        arrival.slot = slot
-    elif action == (b"LETTER", 5) and arrival.slot == slot:
-        _add_letter(letters, call, slot, args[3], args[4])
-    elif action == (b"END", 3) and arrival.slot == slot:
-        arrival.slot = NO_SLOT
-        return keeper.safeguard.reply_when_safe(call)
-    else:
+        arrival.term = keeper.holds.term_of(slot)
+        return OK
+    if action not in ((b"LETTER", 5), (b"END", 3)) or not is_bringing(call.client, slot):
         raise CommandError(SYNTAX_ERROR)
-    return OK
+    check_in_time(call.client)
+    if action[0] == b"LETTER":
+        _add_letter(letters, call, slot, args[3], args[4])
+        return OK
+    arrival.term = None
+    return keeper.safeguard.reply_when_safe(call)
 
 
 def _add_letter(letters: DeadLetters, call: Call, slot: int, name: bytes, data: bytes) -> None:
