@@ -139,8 +139,11 @@ class Bus:
     def note_settings(self) -> None:
         self.topology.version += 1
         if self._announcements.refresh():
-            for link in self.links.outbound.values():
-                self._pinger.ping(link)
+            self.ping_all()
+
+    def ping_all(self) -> None:
+        for link in self.links.outbound.values():
+            self._pinger.ping(link)
 
     def settle(self) -> None:
         """Draw the conclusions, store them, and only then let any packet out."""

@@ -13,6 +13,7 @@ from keydbpy.cluster.local_node import LocalNode
 from keydbpy.cluster.pulse import Pulse
 from keydbpy.cluster.sockets import SocketWire
 from keydbpy.cluster.timing import TICK_MS
+from keydbpy.cluster.vigil import Vigil
 from keydbpy.config.config import Config
 from keydbpy.config.settings.cluster import TLS_CLUSTER
 from keydbpy.connections import tls
@@ -50,10 +51,14 @@ class BusThread:
         else:
             self._contexts = None
 
-    def start(self, node: LocalNode, listeners: list[socket.socket], pulse: Pulse) -> None:
+    def start(
+        self, node: LocalNode, listeners: list[socket.socket], pulse: Pulse, vigil: Vigil
+    ) -> None:
         self._node = node
         self._listeners = [_Listener(listener, self._accept) for listener in listeners]
-        self._thread = Thread(target=self._run, args=(pulse,), name="cluster-bus", daemon=True)
+        self._thread = Thread(
+            target=self._run, args=(pulse, vigil), name="cluster-bus", daemon=True
+        )
         self._thread.start()
 
     def stop(self) -> None:
@@ -87,7 +92,7 @@ class BusThread:
         with self._node.driving() as bus:
             bus.lost(wire)
 
-    def _run(self, pulse: Pulse) -> None:
+    def _run(self, pulse: Pulse, vigil: Vigil) -> None:
         loop, tick_at, wait = self.loop, 0.0, 0.0
         while not loop.stopping:
             loop.turn(wait)
@@ -96,17 +101,19 @@ class BusThread:
             is_ticking = loop.turn_started >= tick_at
             if is_ticking:
                 tick_at = loop.turn_started + TICK_MS / 1000
-                run_guarded(self._tick)
+                run_guarded(partial(self._tick, vigil))
             is_handing_over = self._finish_turn()
             if is_ticking:
                 pulse.tick()
             wait = max(tick_at - loop.clock.monotonic(), 0.0)
             wait = min(wait, _HANDOVER_POLL_SECONDS) if is_handing_over else wait
 
-    def _tick(self) -> None:
+    def _tick(self, vigil: Vigil) -> None:
         for listener in self._listeners:
             self.loop.watch(listener, READABLE)
         self._node.tick()
+        with self._node.driving() as bus:
+            vigil.tick(bus)
 
     def _finish_turn(self) -> bool:
         try:

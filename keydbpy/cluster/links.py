@@ -120,4 +120,7 @@ class Links:
         self._waiting.clear()
 
     def memory(self) -> int:
-        return sum([link.wire.unsent() + link.framer.size() for link in self.by_wire.values()])
+        """From any thread."""
+        return sum(
+            [link.wire.unsent() + link.framer.size() for link in self.by_wire.copy().values()]
+        )

@@ -16,6 +16,7 @@ from keydbpy.cluster.bus_thread import BusThread
 from keydbpy.cluster.cluster import Cluster
 from keydbpy.cluster.local_node import LocalNode
 from keydbpy.cluster.pulse import Pulse
+from keydbpy.cluster.vigil import Vigil
 from keydbpy.config.config import Config
 from keydbpy.config.files import ConfigError
 from keydbpy.config.setting import MAX_PORT
@@ -53,6 +54,7 @@ def install(
     _follow_tls_settings(config, thread)
     local = LocalNode(cluster, replication, pauses, SystemDisk(), thread, Random(), schedule)
     cluster.local = local
+    vigil = Vigil(cluster, pauses, node.engine.clock, config)
     settings = {one for name, one in config.settings.items() if name.startswith("cluster-")}
     config.watch_together([*settings, TLS_REPLICATION], local.note_settings)
 
@@ -67,9 +69,10 @@ def install(
 
         schedule(begin)
         await started.wait()
-        thread.start(local, listeners, Pulse([*node.workers]))
+        thread.start(local, listeners, Pulse([*node.workers]), vigil)
 
     node.on_start.append(start)
+    node.on_tick.append(vigil.watch)
     node.on_stop.append(thread.stop)
     _add_info(node, local)
 
@@ -109,22 +112,18 @@ def _follow_tls_settings(config: Config, thread: BusThread) -> None:
 
 
 def _add_info(node: Node, local: LocalNode) -> None:
-    def connections() -> dict[str, int]:
-        with local.driving() as bus:
-            return {"cluster_connections": len(bus.links.by_wire)}
-
-    def memory() -> dict[str, int]:
-        with local.driving() as bus:
-            return {"mem_cluster_links": bus.links.memory()}
+    # These figures are read without the bus's mutex, so that INFO never waits for a disk.
+    with local.driving() as bus:
+        links = bus.links
 
     def reset() -> None:
-        with local.driving() as bus:
-            bus.links.sent.clear()
-            bus.links.received.clear()
-            bus.links.overflows = 0
+        with local.driving():
+            links.sent.clear()
+            links.received.clear()
+            links.overflows = 0
 
     node.info.add("server", lambda: {"redis_mode": "cluster"})
     node.info.add("cluster", lambda: {"cluster_enabled": 1})
-    node.info.add("clients", connections)
-    node.info.add("memory", memory)
+    node.info.add("clients", lambda: {"cluster_connections": len(links.by_wire)})
+    node.info.add("memory", lambda: {"mem_cluster_links": links.memory()})
     node.info.resetters.append(reset)

@@ -101,6 +101,19 @@ def test_a_stuck_primary_is_replaced_but_one_in_a_long_script_is_not(start_node)
     assert "silent on the cluster bus" in primary.log()
 
 
+def test_a_long_script_does_not_let_a_cut_off_primary_go_on_taking_writes(start_node):
+    primary, _ = clusters.form([start_node("--cluster-node-timeout", 1000) for _ in range(2)])
+    endless = b"EVAL \"redis.call('GET', KEYS[1]) while true do end\" 1 b\r\n"
+    primary.socket().sendall(b"DEBUG DROP-CLUSTER-PACKET-FILTER -2\r\n" + endless)
+    impatient = primary.client(socket_timeout=1)
+    with pytest.raises(redis.TimeoutError):
+        wait_for(lambda: not impatient.set("c", 1), "writes to be held back")
+    assert fields(primary, "CLUSTER", "INFO")["cluster_state"] == "fail"
+    ask(primary, "SCRIPT", "KILL")
+    with pytest.raises(redis.exceptions.ClusterDownError):
+        ask(primary, "SET", "c", 1)
+
+
 def test_a_manual_failover_loses_no_write_and_roles_outlast_a_restart(start_node, tmp_path):
     (tmp_path / "node.conf").touch()
     primary, replica = start_node("--appendonly", "yes"), start_node()
