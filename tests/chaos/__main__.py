@@ -16,7 +16,9 @@ parser.add_argument("--kills", type=int, default=100, help="rounds of kill -9 (d
 parser.add_argument("--failovers", type=int, default=20, help="failovers (default 20)")
 parser.add_argument("--tasks", action="store_true", help="tasks and runners, in place of scripts")
 parser.add_argument("--resharding", action="store_true", help="a cluster, while slots move")
-parser.add_argument("--jobs", type=int, help="how many (default 1000, 8 tasks, or 120 in a cluster)")
+parser.add_argument(
+    "--jobs", type=int, help="how many (default 1000, 8 tasks, or 120 in a cluster)"
+)
 parser.add_argument("--seed", type=int, default=random.randrange(10**6))
 options = parser.parse_args()
 

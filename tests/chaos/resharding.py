@@ -176,7 +176,7 @@ def failover_rounds(servers, rounds, job_count, chance, say):
     jobs = Jobs(servers, job_count)
     jobs.check_running()
     for number in range(1, rounds + 1):
-        source, target, victim = _interrupt_a_move(servers, jobs, chance)
+        end, victim = _interrupt_a_move(servers, jobs, chance)
         [heir] = [
             server
             for server in servers
@@ -187,7 +187,6 @@ def failover_rounds(servers, rounds, job_count, chance, say):
         wait_for(lambda victim=victim: not is_primary(victim), "the old primary to step down")
         clusters.await_sync(victim)
         _fix(servers)
-        end = "source" if victim is source else "target"
         say(f"failover {number}: of the {end}; {jobs.check_running()} runs so far")
 
 
@@ -206,7 +205,7 @@ def _interrupt_a_move(servers, jobs, chance):
             victim.kill()
         mover.wait(WAIT_SECONDS)
         if not patience:
-            return source, target, victim
+            return "source" if victim is source else "target", victim
 
 
 def _fix(servers):

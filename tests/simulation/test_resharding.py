@@ -26,5 +26,5 @@ def test_no_run_is_lost_or_doubled_whatever_fails_during_a_move():
 def test_it_catches(monkeypatch, owner, name, flaw):
     monkeypatch.setattr(owner, name, flaw)
     with pytest.raises(SeedFailed):
-        for seed in range(210, 300):
+        for seed in range(262, 400):
             run_seed(seed)

@@ -13,7 +13,9 @@ def test_a_job_and_its_keys_share_a_slot(trio):
     assert node("KEYDB.CRON", "{m}j", "REPEAT", 400, COUNT, 1, "{other}n") == CROSS_SLOT
     assert node("JOB INFO {far}j") == f"MOVED {FAR} 127.0.0.1:2"
     trio.add_job()
-    assert node.ask("RESTORE", "{other}j", 0, node.ask("DUMP", "{m}job")).text.decode() == CROSS_SLOT
+    assert (
+        node.ask("RESTORE", "{other}j", 0, node.ask("DUMP", "{m}job")).text.decode() == CROSS_SLOT
+    )
 
 
 def test_a_run_fails_at_another_slot_although_a_plain_script_may_use_it(trio):
