@@ -125,6 +125,10 @@ class Courier:
     def give_back(self, target, channel):
         self._pass("delete")
 
+    def land(self, needs, landing):
+        self._process.dispatcher.try_unit(needs, landing)
+        self._pass("secure the deletion")
+
     def close(self):
         pass
 
@@ -142,7 +146,7 @@ class _Migrations(Migrations):
     def _start_thread(self, shipment, landing):
         def send():
             shipment.send(self.channels, self._store)
-            self.schedule(locks_of(list(shipment.parcels)), landing)
+            self.channels.land(locks_of(list(shipment.parcels)), landing)
 
         self.senders.append(send)
 
@@ -241,6 +245,9 @@ class Node(Machine):
 
     def __call__(self, *words):
         return Session(self)(*words)
+
+    def ask_for_a_rewrite(self):
+        self.process.persistence.rewriter.request()
 
     def owns(self, slot):
         return self.process is not None and self.view.own_slots >> slot & 1 == 1

@@ -20,8 +20,8 @@ from tests.simulation.workload import Spec, check_jobs, contents
 SLOT = key_slot(b"{m}")
 TASK = b"{m}task"
 # A move that nothing disturbs has no more than so many.
-STEPS = 50
-FAULTS = ["restart", "power cut", "failover", "partition", "partition of the bus"]
+STEPS = 54
+FAULTS = ["restart", "power cut", "failover", "manual failover", "partition", "bus partition"]
 ENDS = ["source", "target"]
 COMBINATIONS = STEPS * len(FAULTS) * len(ENDS)
 LONG_MS = 5200
@@ -78,7 +78,8 @@ class History:
         self._resharder = Resharder(world, SLOT)
         source, target, _, source_replica, target_replica = world.machines
         self._shards = {"source": (source, source_replica), "target": (target, target_replica)}
-        self._strikes = {seed % STEPS: (ENDS[seed // STEPS % 2], FAULTS[seed // STEPS // 2 % 5])}
+        kind, step = divmod(seed % COMBINATIONS, STEPS)
+        self._strikes = {step: (ENDS[kind % 2], FAULTS[kind // 2])}
         self._steps = 0
         # By node, when its fault ends.
         self._struck = {}
@@ -126,6 +127,8 @@ class History:
         self._is_acting = True
         if strike is not None:
             self._strike(step, *strike)
+        if self.chance.random() < 0.02:
+            self.chance.choice(self.world.running()).ask_for_a_rewrite()
         if self.chance.random() < 0.04:
             self._act_as_a_client()
         if self.chance.random() < (0.5 if strike else 0.02):
@@ -134,13 +137,17 @@ class History:
 
     def _strike(self, step, end, fault):
         nodes = sorted(self._shards[end], key=lambda node: not self._leads(node))
-        node = nodes[fault.startswith("partition") and self.chance.random() < 0.25]
+        node = nodes[fault == "manual failover" or self.chance.random() < 0.15]
+        if node.process is None:
+            return
         self._tell(f"{fault} of {node}, at the {end}, before: {step}")
         self.counts[f"{fault} at the {end}"] += 1
         self.counts[f"a fault before: {step}"] += 1
-        is_long = fault == "failover" or (fault.startswith("part") and self.chance.random() < 0.7)
+        is_long = "failover" in fault or ("partition" in fault and self.chance.random() < 0.7)
         self._struck[node] = self.world.elapsed_ms + (LONG_MS if is_long else TURN_MS)
-        if fault.startswith("partition"):
+        if fault == "manual failover":
+            node.attempt(lambda process: process.run(process.new_client(), "CLUSTER", "FAILOVER"))
+        elif "partition" in fault:
             node.isolated, node.is_reachable = True, fault != "partition"
         elif fault == "restart":
             node.kill()

@@ -6,7 +6,7 @@ from tests.simulation.resharding import COMBINATIONS, run_seed
 from tests.simulation.scenario import SeedFailed
 
 # Each end with each fault, at different steps.
-SAMPLE = range(9, COMBINATIONS, 52)
+SAMPLE = range(9, COMBINATIONS, 57)
 
 
 def test_no_run_is_lost_or_doubled_whatever_fails_during_a_move():

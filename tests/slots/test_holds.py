@@ -198,7 +198,7 @@ def test_no_client_is_sent_on_until_the_deletion_is_on_the_replica(replicated):
     source, world, replica = replicated.source, replicated.world, replicated.replicas[0]
     replicated.add_job()
     replicated.open()
-    world.before = lambda step: setattr(replica, "isolated", step == "delete")
+    world.before = lambda step: setattr(replica, "isolated", "delet" in step)
     replies = []
     world.after_turn = lambda: replies.append(Session(source).send("EXISTS", "{m}job"))
     assert replicated.migrate("{m}job") == "OK"
