@@ -21,6 +21,8 @@ PACKAGES = ("keydbpy", "shards")
 # A library exports one symbol, so calls inside it need not go through the dynamic linker.
 # Python's own flags may ask for link-time optimization, which would redo every cached object.
 C_FLAGS = ["-O2", "-g0", "-w", "-fvisibility=hidden", "-fno-plt", "-fno-lto"]
+# A module's set-up runs once, and is slow to optimize.
+C_FLAGS += ["-DCYTHON_SMALL_CODE=__attribute__((cold,optimize(0)))"]
 CYTHON_DIRECTIVES = {"language_level": 3, "freethreading_compatible": True, "auto_pickle": False}
 
 
@@ -76,7 +78,9 @@ def extensions():
         twin = module.with_suffix(".pyx")
         source = twin if twin.exists() else module
         name = ".".join(source.with_suffix("").parts)
-        flags = ["-include", str(FAST_PATHS)] + ["-DPRIVATE_LISTS"] * (module in private)
+        # Cython writes these into the C source, where a whole path would defeat the cache.
+        flags = ["-include", str(FAST_PATHS.relative_to(ROOT))]
+        flags += ["-DPRIVATE_LISTS"] * (module in private)
         by_typing[source in annotated].append(
             Extension(name, [str(source)], extra_compile_args=flags)
         )
