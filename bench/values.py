@@ -11,6 +11,7 @@ from tests.support.servers import wait_for
 
 SIZE = 3_000_000
 _PATIENCE = 120
+_STRETCHES = 15
 
 
 def add_cases(parser, cases):
@@ -41,10 +42,13 @@ def life_of(*adding):
     def case(contender, server, scale):
         client, size, before = server.client(), int(SIZE * scale), resident_bytes(server)
         cpu = cpu_seconds(client)
-        grown = drive(server, "-n", size, "-r", 2**31 - 1, "-P", 16, "-c", 8, *adding)
+        first = _grow(server, size, adding)
         yield "adding at pipeline 16, CPU µs", (cpu_seconds(client) - cpu) / size * 1e6
         yield "memory, MB", (resident_bytes(server) - before) / 1e6
-        yield "longest wait while it grows, ms", grown["max"]
+        client.delete("big")
+        # The server's own stalls come at the same size both times, and the machine's do not.
+        second = _grow(server, size, adding)
+        yield "longest wait while it grows, ms", max(map(min, first, second))
         with _probed(server, " ".join(adding)) as waits:
             client.bgsave()
             wait_for(lambda: not client.info()["rdb_bgsave_in_progress"], "the save", _PATIENCE)
@@ -69,6 +73,12 @@ def life_of(*adding):
         yield "longest wait when it is deleted, ms", max(waits)
 
     return case
+
+
+def _grow(server, size, adding):
+    """The longest wait in each stretch of the growth."""
+    load = ("-n", size // _STRETCHES, "-r", 2**31 - 1, "-P", 16, "-c", 8, *adding)
+    return [drive(server, *load)["max"] for _ in range(_STRETCHES)]
 
 
 def costs(server, *runs):
