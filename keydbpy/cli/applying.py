@@ -2,19 +2,25 @@
 
 import sys
 from argparse import Namespace
-from collections import Counter
+from collections import ChainMap, Counter
 from dataclasses import dataclass, field, replace
 from difflib import unified_diff
+from itertools import chain
 from typing import Any
 
 from keydbpy.cli import jobfile, libraries, wording
-from keydbpy.cli.changing import Change, RefusedError
+from keydbpy.cli.changing import Change, RefusedError, code_by_name
+from keydbpy.cli.clustered import ClusterRemote
 from keydbpy.cli.definition import Definition, from_info
 from keydbpy.cli.failures import CliError, Exit
 from keydbpy.cli.output import confirm_removal, decoded, show_json, visible
 from keydbpy.cli.remote import Fields, Remote
 
 _MARKS = {"add": "+", "change": "~", "remove": "-", "skip": "!"}
+_IN_A_CLUSTER = (
+    "note: in a cluster all is checked first, and then the changes are made one by one, "
+    "not in one step"
+)
 
 
 @dataclass
@@ -54,7 +60,9 @@ def apply(remote: Remote, options: Namespace) -> None:
         show_json({"applied": not dry_run, **listed})
     else:
         _show(steps, dry_run)
-    if options.check and (change.store or change.remove or change.libraries):
+    if isinstance(remote, ClusterRemote) and change.size > 1:
+        print(_IN_A_CLUSTER, file=sys.stderr)
+    if options.check and change.size:
         raise CliError("the server differs from the files", Exit.DIFFERS)
 
 
@@ -66,7 +74,7 @@ def export(remote: Remote, options: Namespace) -> None:
     called = {definition.function.lower() for definition in definitions if definition.function}
     code = {
         library["library_name"]: libraries.in_one_spelling(library["library_code"])
-        for library in (remote.libraries() if called else ())
+        for library in (chain(*remote.gather(Remote.libraries).values()) if called else ())
         if called.intersection(map(bytes.lower, library["functions"]))
     }
     sys.stdout.buffer.write(jobfile.write(definitions, code).encode())
@@ -82,11 +90,9 @@ def _plan(
     if options.prune:
         names = remote.names(options.match or b"*", options.tag)
         steps += [Step(name, "remove") for name in names if name not in wanted]
-    loaded = {
-        library["library_name"]: library["library_code"]
-        for library in (remote.libraries() if contents.libraries else ())
-    }
-    loads = [_load(name, code, loaded.get(name)) for name, code in contents.libraries.items()]
+    nodes = list(remote.gather(code_by_name).values()) if contents.libraries else []
+    loads = [_load(name, code, nodes) for name, code in contents.libraries.items()]
+    loaded = ChainMap(*nodes)
     change = Change(
         [wanted[step.name] for step in steps if step.action in ("add", "change")],
         [step.name for step in steps if step.action == "remove"],
@@ -104,11 +110,13 @@ def _anchored(wanted: Definition, job: Fields | None) -> Definition:
     return replace(wanted, in_=None, at=job["at"])
 
 
-def _load(name: bytes, code: bytes, loaded: bytes | None) -> Step:
-    if loaded is None:
-        return Step(name, "add")
-    old = libraries.in_one_spelling(loaded)
-    return Step(name, "keep") if old == code else Step(name, "change", {"code": (old, code)})
+def _load(name: bytes, code: bytes, nodes: list[dict[bytes, bytes]]) -> Step:
+    """A library is as wanted only if it is so on every primary."""
+    versions = [libraries.in_one_spelling(loaded[name]) for loaded in nodes if name in loaded]
+    for old in versions:
+        if old != code:
+            return Step(name, "change", {"code": (old, code)})
+    return Step(name, "keep" if len(versions) == len(nodes) else "add")
 
 
 def _step(wanted: Definition, job: Fields | None, now: int) -> Step:

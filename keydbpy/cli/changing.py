@@ -1,15 +1,21 @@
-"""Stores and removes several jobs, and loads their libraries: all of it or nothing."""
+"""Stores and removes several jobs, and loads their libraries: all of it or nothing.
 
-from collections.abc import Mapping, Sequence
+In a cluster no step spans hash slots. There all is checked first, and then each change is a step.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import redis
 
+from keydbpy.cli.clustered import ClusterRemote
 from keydbpy.cli.definition import Definition
 from keydbpy.cli.failures import CliError, Exit
+from keydbpy.cli.nodes import Request
 from keydbpy.cli.output import decoded
-from keydbpy.cli.remote import Remote
+from keydbpy.cli.remote import PAGE, Remote
 
 # A transaction would keep its other changes if one job were refused, so a script first tries
 # each definition with the NX or XX that makes it change nothing. KEYS are the jobs to store and
@@ -36,6 +42,7 @@ for i, name in ipairs(KEYS) do
         local reply = redis.pcall('JOB', verbs[i], name, never, unpack(definitions[i]))
         cause = type(reply) == 'table' and reply.err
     end
+    if cause and cause:find('^TRYAGAIN ') then return redis.error_reply(cause) end
     if cause then refusals[#refusals + 1] = {name, cause} end
 end
 if ARGV[1] == 'commit' and #refusals == 0 then
@@ -57,6 +64,7 @@ class RefusedError(CliError):
     def __init__(self, refusals: Mapping[tuple[str, bytes], str]) -> None:
         """The causes are by ("job", name) or ("library", name)."""
         self.about = list(refusals)
+        self.causes = list(refusals.values())
         lines = [
             f"{kind} '{decoded(name)}': {cause.removeprefix('ERR ')}"
             for (kind, name), cause in refusals.items()
@@ -77,39 +85,59 @@ class Change:
     def check(self, remote: Remote) -> None:
         """Raises `RefusedError` if the server would not accept all of it."""
         callers = [job for job in self.kept if job.function and self.replaced]
-        replace(self, store=[*self.store, *callers])._make(remote.client, commit=False)
+        whole = replace(self, store=[*self.store, *callers])
+        if isinstance(remote, ClusterRemote):
+            whole._check_by_steps(remote)
+        else:
+            whole._make(remote.client, commit=False)
 
     def commit(self, remote: Remote) -> None:
-        """Raises `RefusedError`."""
-        if self.libraries:
+        """Raises `RefusedError`, or in a cluster `CliError` if only a part has been made."""
+        if self.libraries or (isinstance(remote, ClusterRemote) and self.size > 1):
             self.check(remote)
-        self._make(remote.client, commit=True)
+        if isinstance(remote, ClusterRemote):
+            self._commit_by_steps(remote)
+        else:
+            self._make(remote.client, commit=True)
+
+    @property
+    def size(self) -> int:
+        return len(self.store) + len(self.remove) + len(self.libraries)
 
     @property
     def _names(self) -> list[bytes]:
         return [*(definition.name for definition in self.store), *self.remove]
 
     def _make(self, client: Any, commit: bool) -> None:
-        if not self._names and not self.libraries:
+        if not self.size:
             return
+        if self._may_send_lua(client):
+            self._with_lua(client, commit)
+        else:
+            self._without_lua(client, commit)
+
+    def _may_send_lua(self, client: Any) -> bool:
         try:
             client.eval("return 1", 0)
         except redis.exceptions.NoPermissionError:
             if self.libraries:
                 raise
-            self._without_lua(client, commit)
-        else:
-            self._with_lua(client, commit)
+            return False
+        return True
 
-    def _with_lua(self, client: Any, commit: bool) -> None:
-        """A script cannot load a library, so a check loads it and puts the old one back."""
-        words: list[bytes | str | int] = ["commit" if commit else "check"]
+    def _script(self, commit: bool) -> list[bytes | str | int]:
+        words: list[bytes | str | int] = ["EVAL", _CHANGE, len(self._names), *self._names]
+        words.append("commit" if commit else "check")
         for definition in self.store:
             own = definition.words()
             words += [len(own), *own]
+        return words
+
+    def _with_lua(self, client: Any, commit: bool) -> None:
+        """A script cannot load a library, so a check loads it and puts the old one back."""
         requests = client.pipeline(transaction=bool(self.libraries))
         _queue_swap(requests, self.replaced, self.libraries)
-        requests.eval(_CHANGE, len(self._names), *self._names, *words)
+        requests.execute_command(*self._script(commit))
         if not commit:
             _queue_swap(requests, self.libraries, self.replaced)
         replies = requests.execute(raise_on_error=False)[len(self.replaced) :]
@@ -165,6 +193,86 @@ class Change:
     def _execute(self, requests: Any) -> None:
         if refusals := _errors("job", self._names, requests.execute(raise_on_error=False)):
             raise RefusedError(refusals)
+
+    def _check_by_steps(self, remote: ClusterRemote) -> None:
+        if self.libraries:
+            loads = Change(libraries=self.libraries)
+            remote.gather(lambda node: loads._on_node(node.client, commit=False))
+        outcomes = dict(self._steps(remote, commit=False))
+        errors = {name: error for name, error in outcomes.items() if error}
+        for error in errors.values():
+            if isinstance(error, redis.ConnectionError):
+                raise error
+        if errors:
+            raise RefusedError({("job", name): str(error) for name, error in errors.items()})
+
+    def _commit_by_steps(self, remote: ClusterRemote) -> None:
+        lines, unreachable, made = [], False, 0
+        try:
+            if self.libraries:
+                loads = Change(libraries=self.libraries)
+                remote.gather(lambda node: loads._on_node(node.client, commit=True))
+                made = len(self.libraries)
+            for name, error in Change(self.store, self.remove)._steps(remote, commit=True):
+                if error is None:
+                    made += 1
+                elif self.size > 1:
+                    lines.append(f"job '{decoded(name)}': {error}")
+                    unreachable |= isinstance(error, redis.ConnectionError)
+                elif isinstance(error, redis.ResponseError):
+                    raise RefusedError({("job", name): str(error)})
+                else:
+                    raise error
+        except (redis.RedisError, RefusedError) as error:
+            if self.size == 1 and not self.libraries:
+                raise
+            lines.append(str(error))
+            unreachable |= isinstance(error, redis.ConnectionError)
+        if lines:
+            summary = (
+                f"{made} of {self.size} changes are known to be made; repeat this for the rest"
+            )
+            raise CliError([summary, *lines], Exit.UNREACHABLE if unreachable else Exit.REFUSED)
+
+    def _steps(
+        self, remote: ClusterRemote, commit: bool
+    ) -> Iterator[tuple[bytes, Exception | None]]:
+        """Each job's name, with what went wrong. A check of a function needs the new libraries."""
+        nodes, scripted = remote.nodes, []
+        has_lua = nodes.on_any(lambda address: self._may_send_lua(nodes.client(address, True)))
+        steps = [
+            Change([job], libraries=self.libraries if job.function else {}) for job in self.store
+        ]
+        for step in steps + [Change(remove=[name]) for name in self.remove]:
+            [name] = step._names
+            if has_lua and not step.libraries:
+                scripted.append(Request(name, step._script(commit)))
+                continue
+            try:
+                nodes.at(name, partial(step._on_node, commit=commit), only_reads=not commit)
+            except RefusedError as error:
+                yield name, redis.ResponseError(error.causes[0])
+            except redis.RedisError as error:
+                yield name, error
+            else:
+                yield name, None
+        for start in range(0, len(scripted), PAGE):
+            requests = scripted[start : start + PAGE]
+            for request, reply in zip(requests, nodes.send(requests, not commit), strict=True):
+                if isinstance(reply, Exception):
+                    yield request.key, reply
+                else:
+                    yield request.key, redis.ResponseError(decoded(reply[0][1])) if reply else None
+
+    def _on_node(self, client: Any, commit: bool) -> None:
+        """Each node has libraries of its own to replace."""
+        loaded = code_by_name(Remote(client)) if self.libraries else {}
+        replaced = {name: loaded[name] for name in self.libraries if name in loaded}
+        replace(self, replaced=replaced)._make(client, commit)
+
+
+def code_by_name(node: Remote) -> dict[bytes, bytes]:
+    return {library["library_name"]: library["library_code"] for library in node.libraries()}
 
 
 def _queue_swap(requests: Any, old: Mapping[bytes, bytes], new: Mapping[bytes, bytes]) -> None:

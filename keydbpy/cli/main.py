@@ -3,16 +3,20 @@
 import io
 import os
 import sys
+from argparse import Namespace
+from contextlib import closing
 
 import redis
 
 from keydbpy.cli import arguments
-from keydbpy.cli.connecting import connect
+from keydbpy.cli.clustered import ClusterRemote, remote_for
+from keydbpy.cli.connecting import connect, settings_from
 from keydbpy.cli.failures import CliError, Exit
 from keydbpy.cli.output import visible
-from keydbpy.cli.remote import Remote
 
 _MOST_LINES = 100
+# Twice the default `cluster-node-timeout`.
+_FAILOVER_SECONDS = 30
 
 
 def main(words: list[str] | None = None) -> int:
@@ -24,8 +28,7 @@ def main(words: list[str] | None = None) -> int:
             if "standalone" in options:
                 options.standalone(options)
             else:
-                with connect(options) as client:
-                    options.action(Remote(client), options)
+                _act(options)
         finally:
             sys.stdout.flush()
     except CliError as error:
@@ -50,6 +53,27 @@ def main(words: list[str] | None = None) -> int:
     except KeyboardInterrupt:
         return Exit.INTERRUPTED
     return 0
+
+
+def _act(options: Namespace) -> None:
+    with (
+        connect(options) as client,
+        closing(remote_for(client, settings_from(options), [])) as remote,
+    ):
+        if isinstance(remote, ClusterRemote):
+            remote.nodes.patience, remote.nodes.on_wait = _FAILOVER_SECONDS, _say_waiting
+        try:
+            options.action(remote, options)
+        finally:
+            sys.stdout.flush()
+            for cause in remote.gaps.values():
+                _fail(f"{cause.removesuffix('.')}; its jobs are left out", Exit.UNREACHABLE)
+        if remote.gaps:
+            raise CliError([], Exit.UNREACHABLE)
+
+
+def _say_waiting(cause: Exception) -> None:
+    print(f"keydbpy: waiting up to {_FAILOVER_SECONDS}s: {visible(str(cause))}", file=sys.stderr)
 
 
 def _fail(message: str, status: Exit) -> int:

@@ -1,24 +1,43 @@
 """The jobs of one database of a server."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
 
 import redis
 
+from keydbpy.cli import merging
 from keydbpy.cli.failures import CliError, Exit
 from keydbpy.cli.output import decoded
 
 Fields = dict[str, Any]
+T = TypeVar("T")
 
-_PAGE = 500
+PAGE = 500
+_QUEUES_PAGE = 1000
 
 
 class Remote:
+    """`ClusterRemote` sends the same requests to whichever nodes they concern."""
+
     def __init__(self, client: redis.Redis) -> None:
         self.client: Any = client
         self.db = int(client.connection_pool.connection_kwargs.get("db", 0))
+        # By address, why a primary has been left out.
+        self.gaps: dict[str, str] = {}
+
+    def close(self) -> None:
+        self.client.close()
+
+    def accept_gaps(self) -> None:
+        """From now on a cluster's primary that is down goes into `gaps`, and is not waited for."""
+
+    def gather(self, read: Callable[["Remote"], T]) -> dict[str, T]:
+        """By address, from each primary. A server that is not in a cluster has no address here."""
+        return {"": read(self)}
 
     def job(self, *words: bytes | str | int) -> Any:
+        """A form that names no job, but for PREVIEW, goes through `gather`."""
         return self.client.execute_command("JOB", *words)
 
     def rows(self, *words: bytes | str | int) -> list[Fields]:
@@ -30,8 +49,32 @@ class Remote:
         seconds, microseconds = self.client.time()
         return int(seconds * 1000 + microseconds // 1000)
 
-    def figures(self, *sections: str) -> Fields:
-        return dict(self.client.info(*sections))
+    def figures(self, *sections: str) -> dict[str, Fields]:
+        """By address, each primary's INFO."""
+        return self.gather(lambda node: dict(node.client.info(*sections)))
+
+    def databases(self) -> list[Fields]:
+        return merging.rows(self.gather(lambda node: node.rows("DATABASES")).values(), "db")
+
+    def top(self, ranking: str, count: int) -> list[Any]:
+        """Each is a name, a figure and a database."""
+        lists = self.gather(lambda node: node.job("TOP", ranking, "COUNT", count, "ALLDB"))
+        return merging.ranking(lists.values(), ranking, count)
+
+    def queues(self, everywhere: bool, most: int = sys.maxsize) -> list[Fields]:
+        """The first, in the order of databases and names."""
+
+        def read(node: Remote) -> list[Fields]:
+            queues: list[Fields] = []
+            while count := min(most - len(queues), _QUEUES_PAGE):
+                words = ["ALLDB"] if everywhere else []
+                page = node.rows("QUEUES", *words, "OFFSET", len(queues), "COUNT", count)
+                queues += page
+                if len(page) < count:
+                    break
+            return queues
+
+        return merging.rows(self.gather(read).values(), "db", "queue")[:most]
 
     def others(self, numbers: Sequence[int]) -> Iterator["Remote"]:
         """Those databases. Each is usable until the next is asked for."""
@@ -55,19 +98,22 @@ class Remote:
         filters: list[bytes | str] = ["MATCH", pattern]
         filters += ["STATE", state] if state else []
         filters += [] if tag is None else ["TAG", tag]
+        return sorted(self._scan("DEAD" if dead else "LIST", filters))
+
+    def _scan(self, verb: str, filters: Sequence[bytes | str]) -> set[bytes]:
         names: set[bytes] = set()
         cursor = 0
         while True:
-            cursor, page = self.job("DEAD" if dead else "LIST", cursor, "COUNT", _PAGE, *filters)
+            cursor, page = self.job(verb, cursor, "COUNT", PAGE, *filters)
             names.update(page)
             if int(cursor) == 0:
-                return sorted(names)
+                return names
 
     def for_each(self, verb: str, names: Sequence[bytes], *words: str) -> Iterator[Any]:
         """The reply to `JOB verb name words` for each name. An error is a reply too."""
-        for start in range(0, len(names), _PAGE):
+        for start in range(0, len(names), PAGE):
             pipeline = self.client.pipeline(transaction=False)
-            for name in names[start : start + _PAGE]:
+            for name in names[start : start + PAGE]:
                 pipeline.execute_command("JOB", verb, name, *words)
             yield from pipeline.execute(raise_on_error=False)
 
@@ -101,7 +147,7 @@ class Remote:
             raise
 
     def libraries(self) -> list[Fields]:
-        """Each has `library_name`, `library_code` and the names of its `functions`."""
+        """Of one node. Each has `library_name`, `library_code` and the names of its `functions`."""
         found = list(map(_fields, self.client.execute_command("FUNCTION", "LIST", "WITHCODE")))
         for library in found:
             library["functions"] = [_fields(function)["name"] for function in library["functions"]]

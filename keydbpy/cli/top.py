@@ -12,7 +12,7 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from keydbpy.cli import wording
+from keydbpy.cli import merging, wording
 from keydbpy.cli.output import console, show, show_json, table, visible
 from keydbpy.cli.remote import Fields, Remote
 from keydbpy.cli.times import spell_duration, spell_microseconds
@@ -36,6 +36,8 @@ def top(remote: Remote, options: Namespace) -> None:
                 live.refresh()
                 for view in _views(remote, seconds):
                     live.update(view, refresh=True)
+        # The view has said what was down, and Ctrl-C is its proper end.
+        remote.gaps.clear()
 
 
 def _views(remote: Remote, seconds: float) -> Iterator[RenderableType]:
@@ -50,12 +52,19 @@ def _views(remote: Remote, seconds: float) -> Iterator[RenderableType]:
 
 def _frames(remote: Remote, seconds: float) -> Iterator[Fields]:
     """Rates need two readings, so the first frame takes a moment too."""
+    remote.accept_gaps()
     before, read_before = remote.figures(*_SECTIONS), time.monotonic()
     wait = min(seconds, 1.0)
     while True:
         time.sleep(wait)
+        remote.accept_gaps()
         after, read_after = remote.figures(*_SECTIONS), time.monotonic()
-        yield summarise(before, after, read_after - read_before) | _rankings(remote)
+        nodes = {
+            address: summarise(before.get(address, info), info, read_after - read_before)
+            for address, info in after.items()
+        }
+        rankings = _rankings(remote)
+        yield (nodes.get("") or _of_cluster(nodes, remote.gaps)) | rankings
         before, read_before, wait = after, read_after, seconds
 
 
@@ -75,16 +84,26 @@ def summarise(before: Fields, after: Fields, seconds: float) -> Fields:
     }
 
 
+def _of_cluster(nodes: dict[str, Fields], gaps: dict[str, str]) -> Fields:
+    return {
+        "info": merging.figures([node["info"] for node in nodes.values()]),
+        "commands-per-second": [n for node in nodes.values() for n in node["commands-per-second"]],
+        "runs-per-second": sum(node["runs-per-second"] for node in nodes.values()),
+        "nodes": nodes,
+        "down": dict(gaps),
+    }
+
+
 def _rankings(remote: Remote) -> Fields:
     def ranked(ranking: str, figure: str) -> list[Fields]:
-        rows = remote.job("TOP", ranking, "COUNT", _ROWS, "ALLDB")
+        rows = remote.top(ranking, _ROWS)
         return [{"name": name, figure: value, "db": db} for name, value, db in rows]
 
     failing = ranked("FAILING", "failures")
     for each in remote.others(sorted({job["db"] for job in failing})):
         for job in failing:
             if job["db"] == each.db:
-                info = each.find(job["name"]) or {}
+                info = _info_if_served(each, job["name"])
                 untaken = info.get("last-status") == b"untaken"
                 job["last-error"] = b"no runner takes it" if untaken else info.get("last-error")
     return {
@@ -93,6 +112,14 @@ def _rankings(remote: Remote) -> Fields:
         "failing": failing,
         "slowest": ranked("SLOWEST", "duration-us"),
     }
+
+
+def _info_if_served(remote: Remote, name: bytes) -> Fields:
+    """A cluster that is down serves no key, but its nodes still give their figures."""
+    try:
+        return remote.find(name) or {}
+    except redis.ConnectionError:
+        return {}
 
 
 def draw(frame: Fields) -> RenderableType:
@@ -110,7 +137,8 @@ def draw(frame: Fields) -> RenderableType:
         for job in frame["failing"]
     ]
     grid = Table.grid(padding=(1, 4))
-    grid.add_row(_workers(frame["commands-per-second"]), _lateness(info))
+    load = _nodes(frame) if "nodes" in frame else _workers(frame["commands-per-second"])
+    grid.add_row(load, _lateness(info))
     grid.add_row(table(("UPCOMING", "RUNS"), upcoming), table(("SLOWEST", "LONGEST RUN"), slowest))
     return Group(_headline(frame), "", grid, "", table(("FAILING", "FAILURES", "ERROR"), failing))
 
@@ -119,9 +147,10 @@ def _headline(frame: Fields) -> Text:
     info = frame["info"]
     uptime = spell_duration(info["uptime_in_seconds"] * 1000, parts=2)
     late = (spell_microseconds(info[f"cron_lateness_{p}_usec"]) for p in ("p50", "p99", "max"))
+    scope = f"{len(frame['nodes'])} primaries" if "nodes" in frame else f"up {uptime}"
     lines = [
-        "keydbpy {keydbpy_version}, up {}, {connected_clients} client(s), {used_memory_human}, "
-        "scheduler {cron_status}".format(uptime, **info),
+        "keydbpy {keydbpy_version}, {}, {connected_clients} client(s), {used_memory_human}, "
+        "scheduler {cron_status}".format(scope, **info),
         "{cron_jobs} job(s): {cron_jobs_active} active, {cron_jobs_paused} paused, "
         "{cron_jobs_failing} failing".format(**info)
         + (f", {held} held by the clock" if (held := info.get("cron_jobs_held")) else ""),
@@ -130,7 +159,25 @@ def _headline(frame: Fields) -> Text:
         "{} run(s)/s, {cron_failures} failed, {cron_missed} missed; late by p50 {}, p99 {}, "
         "max {}".format(frame["runs-per-second"], *late, **info),
     ]
-    return Text("\n".join(map(visible, lines)))
+    if info.get("cron_slots_held"):
+        since = spell_duration(info["cron_slot_hold_seconds"] * 1000, parts=2)
+        lines.append(f"A hash slot's move has held its jobs for {since}; see jobs --state held")
+    down = [(f"\n{visible(cause)}", "red") for cause in frame.get("down", {}).values()]
+    return Text.assemble("\n".join(map(visible, lines)), *down)
+
+
+def _nodes(frame: Fields) -> Table:
+    rows: dict[str, list[str | Text]] = {
+        address: [
+            visible(node["info"]["cron_status"]),
+            *(str(node["info"][field]) for field in ("cron_jobs", "cron_slots_held")),
+            str(sum(node["commands-per-second"])),
+        ]
+        for address, node in frame["nodes"].items()
+    }
+    rows |= {address: [Text("down", "red"), "-", "-", "-"] for address in frame["down"]}
+    headers = ("PRIMARY", "STATE", "JOBS", "HELD", "CMDS/S")
+    return table(headers, [(visible(address), *rows[address]) for address in sorted(rows)])
 
 
 def _workers(rates: list[int]) -> Table:

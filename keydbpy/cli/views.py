@@ -13,7 +13,7 @@ from typing import Any
 import redis
 from rich.console import RenderableType
 
-from keydbpy.cli import wording
+from keydbpy.cli import listening, wording
 from keydbpy.cli.definition import dates
 from keydbpy.cli.failures import CliError, reading_arguments
 from keydbpy.cli.output import decoded, show, show_json, table, visible
@@ -32,7 +32,6 @@ Row = Sequence[RenderableType]
 
 # Unless --rows says otherwise. JSON has every job.
 _TABLE_ROWS = 1000
-_QUEUES_PAGE = 1000
 _NAME_WIDTH = 200
 _EVENTS = "__keydbpy__:jobs"
 # What --sort takes, beside the name.
@@ -70,11 +69,8 @@ def list_dead(remote: Remote, options: Namespace) -> None:
 
 
 def list_queues(remote: Remote, options: Namespace) -> None:
-    queues: list[Fields] = []
-    everywhere = ["ALLDB"] if options.all_dbs else []
-    while page := remote.rows("QUEUES", *everywhere, "OFFSET", len(queues), "COUNT", _QUEUES_PAGE):
-        queues += page
-    now = remote.now()
+    remote.accept_gaps()
+    queues, now = remote.queues(options.all_dbs), remote.now()
 
     def row(queue: Fields) -> Row:
         since = queue["oldest-waiting"]
@@ -88,7 +84,8 @@ def list_queues(remote: Remote, options: Namespace) -> None:
 
 def list_databases(remote: Remote, options: Namespace) -> None:
     names = ("db", "jobs", "paused", "failing", "dead")
-    databases = remote.rows("DATABASES")
+    remote.accept_gaps()
+    databases = remote.databases()
     if options.json:
         show_json(databases)
     else:
@@ -126,12 +123,9 @@ def preview(remote: Remote, options: Namespace) -> None:
 
 
 def follow_events(remote: Remote, options: Namespace) -> None:
-    with remote.client.pubsub(ignore_subscribe_messages=True) as channel:
-        channel.subscribe(_EVENTS)
-        with suppress(KeyboardInterrupt):
-            while True:
-                if message := channel.get_message(timeout=1):
-                    print(_event_line(message["data"], options), flush=True)
+    with suppress(KeyboardInterrupt):
+        for message in listening.messages(remote, _EVENTS):
+            print(_event_line(message, options), flush=True)
 
 
 def _event_line(data: bytes, options: Namespace) -> str:
@@ -155,6 +149,7 @@ def _list(
     row: Callable[[Fields], Row],
     dead: bool,
 ) -> None:
+    remote.accept_gaps()
     counted = "dead" if dead else "jobs"
     order = None if dead else ORDERS.get(options.sort)
     jobs: list[Fields] = []
@@ -182,7 +177,7 @@ def _list(
 
 
 def _having(counted: str, remote: Remote) -> list[int]:
-    return [database["db"] for database in remote.rows("DATABASES") if database[counted]]
+    return [database["db"] for database in remote.databases() if database[counted]]
 
 
 def _show(
