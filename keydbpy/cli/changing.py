@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 import redis
+from redis.crc import key_slot
 
 from keydbpy.cli.clustered import ClusterRemote
 from keydbpy.cli.definition import Definition
@@ -58,6 +59,7 @@ return refusals
 """
 # A job that runs meanwhile changes its key, and so spoils a transaction that watches it.
 _MOST_TRIES = 50
+_CROSS_SLOT = "its name and its keys must share a {tag}, to be in the same slot"
 
 
 class RefusedError(CliError):
@@ -93,7 +95,7 @@ class Change:
 
     def commit(self, remote: Remote) -> None:
         """Raises `RefusedError`, or in a cluster `CliError` if only a part has been made."""
-        if self.libraries or (isinstance(remote, ClusterRemote) and self.size > 1):
+        if self.libraries or isinstance(remote, ClusterRemote):
             self.check(remote)
         if isinstance(remote, ClusterRemote):
             self._commit_by_steps(remote)
@@ -200,6 +202,10 @@ class Change:
             remote.gather(lambda node: loads._on_node(node.client, commit=False))
         outcomes = dict(self._steps(remote, commit=False))
         errors = {name: error for name, error in outcomes.items() if error}
+        # A node looks at this only as it stores a job.
+        for job in self.store:
+            if any(key_slot(key) != key_slot(job.name) for key in job.keys):
+                errors[job.name] = redis.ResponseError(_CROSS_SLOT)
         for error in errors.values():
             if isinstance(error, redis.ConnectionError):
                 raise error

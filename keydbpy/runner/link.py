@@ -1,11 +1,11 @@
-"""The runner's connections. Only this module knows which node has a queue or a job."""
+"""The runner's connections. Only they know which node has a queue or a job."""
 
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import redis
 import redis.asyncio
@@ -13,7 +13,9 @@ from redis.asyncio.retry import Retry
 from redis.asyncio.sentinel import Sentinel
 from redis.backoff import NoBackoff
 
+from keydbpy.cluster.layout import Address, address_in, is_cluster
 from keydbpy.runner.line import Line
+from keydbpy.runner.primaries import Primaries
 from keydbpy.runner.task import Outcome, Queue, Task
 
 log = logging.getLogger(__name__)
@@ -63,6 +65,10 @@ class Link:
         # The primary's, once the sentinels have named one.
         self._address: tuple[str, int] | None = None
         self._has_asked = asyncio.Event()
+        self._cluster: Primaries | None = None
+        self._knows_mode = sentinels is not None
+        # Held while one queue finds out, for all, whether the server is in a cluster.
+        self._asking_mode = asyncio.Lock()
 
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:
@@ -75,12 +81,18 @@ class Link:
             if following:
                 following.cancel()
                 await asyncio.wait([following])
+            if self._cluster:
+                await self._cluster.close()
             await self._close_lines()
 
     async def take(self, queue: Queue, count: int, wait: bool) -> list[Task]:
         """May wait a while for the first. If not, it shares a round trip with the reports."""
         words = ("TAKE", queue.name, "COUNT", count, "LEASE", queue.lease_ms)
-        if wait:
+        if not self._knows_mode:
+            await self._learn_mode()
+        if self._cluster:
+            replies = await self._cluster.take(queue.name, ("JOB", *words), wait)
+        elif wait:
             replies = await self._job(*words, "BLOCK", _BLOCK_MS, queue=queue.name)
         else:
             replies = await self._job(*words)
@@ -105,14 +117,38 @@ class Link:
                 f"no sentinel names a primary '{self._sentinels.primary}'; are they up, "
                 "and is sentinel-password right?"
             )
-        if queue not in self._lines:
-            self._lines[queue] = Line(self._connect(**self._settings), _REPLY_SECONDS)
         try:
-            return await self._lines[queue].request("JOB", *words)
+            if self._cluster:
+                return await self._cluster.about(cast(bytes, words[1]), ("JOB", *words))
+            return await self._line(queue).request("JOB", *words)
         except redis.ResponseError as error:
             if str(error).startswith("STALE"):
                 raise StaleError(str(error).removeprefix("STALE").strip()) from None
             raise
+
+    def _line(self, queue: str | None) -> Line:
+        if queue not in self._lines:
+            self._lines[queue] = Line(self._connect(**self._settings), _REPLY_SECONDS)
+        return self._lines[queue]
+
+    async def _learn_mode(self) -> None:
+        hello = await self._line(None).request("HELLO")
+        async with self._asking_mode:
+            if not self._knows_mode and is_cluster(hello):
+                uses_tls = self._connect is redis.asyncio.SSLConnection
+                cluster = Primaries(address_in(self._settings), uses_tls, self._dial)
+                try:
+                    await cluster.open()
+                except redis.RedisError:
+                    await cluster.close()
+                    raise
+                self._cluster = cluster
+            self._knows_mode = True
+
+    def _dial(self, address: Address) -> Line:
+        leaves_unix = address.port and "path" in self._settings
+        connect = redis.asyncio.Connection if leaves_unix else self._connect
+        return Line(connect(**address.in_settings(self._settings)), _REPLY_SECONDS)
 
     async def _close_lines(self) -> None:
         lines, self._lines = self._lines, {}
