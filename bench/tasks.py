@@ -27,11 +27,13 @@ _CONCURRENCY = 50
 _WARM_UP_MS = 2000
 _PAYLOAD = '{"customer":42}'
 _PER_CPU = "tasks a second of server CPU"
-_CASES = ("lateness", "cost")
+# `runner` is the one row of `lateness` that has a target.
+_CASES = ("lateness", "cost", "runner")
 
 
 def add_options(parser):
-    parser.add_argument("cases", nargs="*", help=f"of {', '.join(_CASES)} (default: both)")
+    parser.add_argument("cases", nargs="*", help=f"of {', '.join(_CASES)} (default: the first two)")
+    parser.add_argument("--rounds", type=int, default=1, help="each is a row of its own")
     parser.add_argument("--seconds", type=int, default=4, help="of each reading of lateness")
 
 
@@ -39,9 +41,9 @@ def run(contenders, options):
     if unknown := set(options.cases) - set(_CASES):
         raise RuntimeError(f"no such case: {', '.join(sorted(unknown))}")
     ours, peer = contenders[:2]
-    cases = []
-    if "lateness" in (options.cases or _CASES):
-        window = options.seconds * 1000
+    wanted, window = options.cases or _CASES[:2], options.seconds * 1000
+    cases = [("keydbpy runner", ours, _late_runner, _RATE, window)] if "runner" in wanted else []
+    if "lateness" in wanted:
         cases += [
             ("JOB TAKE", ours, _late_taker, _RATE, window),
             ("keydbpy runner", ours, _late_runner, _RATE, window),
@@ -50,14 +52,14 @@ def run(contenders, options):
             ("BullMQ", peer, _late_bullmq, _LOW_RATE, window),
             ("celery-beat", peer, _late_celery, _LOW_RATE, window),
         ]
-    if "cost" in (options.cases or _CASES):
+    if "cost" in wanted:
         backlog = max(int(_BACKLOG * options.scale), _CONCURRENCY)
         cases += [
             ("keydbpy runner", ours, _cost_runner, backlog),
             ("BullMQ", peer, _cost_bullmq, backlog),
         ]
     rows = []
-    for client, contender, measure, *arguments in cases:
+    for client, contender, measure, *arguments in cases * options.rounds:
         report.progress(f"{measure.__name__.strip('_')}: {client} on {contender.name}")
         with contender.running() as server, tempfile.TemporaryDirectory() as directory:
             row = measure(server, Path(directory), *arguments)

@@ -173,7 +173,7 @@ class _Reading:
             return Program([_program("command", program, launcher), *arguments], launcher)
         named = values.get("interpreter")
         interpreter = None if named is None else _program("interpreter", named, launcher)
-        return Function(values["python"], interpreter, launcher)
+        return Function(values["python"], interpreter, launcher, values.get("concurrency", 1))
 
     def _launcher(self, values: dict[str, Any]) -> Launcher:
         user = values.get("user")

@@ -18,6 +18,9 @@ from keydbpy.runner import function_host
 from keydbpy.runner.children import Child, Launcher, ending
 from keydbpy.runner.task import KEPT_BYTES, CannotStartError, Outcome, Task, failure
 
+# Starting a process holds its task up for as long as the app takes to import.
+_MOST_STARTED_AHEAD = 4
+
 
 @dataclass(frozen=True)
 class _Host:
@@ -48,8 +51,11 @@ class _Host:
 
 
 class Function:
-    def __init__(self, name: str, interpreter: str | None, launcher: Launcher) -> None:
+    def __init__(
+        self, name: str, interpreter: str | None, launcher: Launcher, concurrency: int
+    ) -> None:
         self._name = name
+        self._started_ahead = min(concurrency, _MOST_STARTED_AHEAD)
         self._interpreter = interpreter or sys.executable
         self._launcher = launcher
         # With the busy ones, no more than the queue's concurrency.
@@ -57,8 +63,9 @@ class Function:
 
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:
-        self._idle.append(await self._start_host())
         try:
+            for _ in range(self._started_ahead):
+                self._idle.append(await self._start_host())
             yield
         finally:
             await asyncio.gather(*(host.stop() for host in self._idle))

@@ -206,6 +206,12 @@ def test_a_function_keeps_its_process_until_that_dies(outcomes):
     assert json.loads(third.text)[0] != pid
 
 
+def test_a_functions_processes_are_ready_before_its_first_task(outcomes, tmp_path):
+    (tmp_path / "noted.py").write_text("open('loads', 'a').write('.')\ndef work(run): pass")
+    outcomes('python = "noted:work"\nconcurrency = 2')
+    assert (tmp_path / "loads").read_text() == ".."
+
+
 def test_an_async_function_gets_any_bytes_and_its_result_is_bounded(outcomes):
     small, large = outcomes('python = "app:echo"', AWKWARD, b"x" * 5_000_000)
     assert small == Outcome(True, AWKWARD.hex().encode())
