@@ -26,23 +26,34 @@ _SLICE_SECONDS: Final = 0.001
 _FIRST_CENSUS_SECONDS: Final = 0.05
 # Eviction needs every stripe, so it goes a little below the limit to serve the next writes too.
 _MAX_MARGIN: Final = 128 * 1024
+# A string this long is an object in the heap of the worker that read it. Once another worker has
+# replaced or evicted it, its memory is freed only when the first one tidies.
+_LONG_STRING: Final = 128 * 1024
+# Workers are asked to tidy this often while as much as the limit is written or evicted.
+_TIDYINGS: Final = 32
+_LEAST_WORTH_TIDYING: Final = 2**20
 
 
 class Governor:
     """It listens to nothing while there is no limit and no LFU policy.
 
-    `ask_for_slice` may be called from any thread, and must lead to one call of `run_slice`. The
-    flags here are hints that threads may race on: the next request or tick puts them right.
+    `ask_for_slice` may be called from any thread, and must lead to one call of `run_slice`. So
+    may `ask_to_tidy`. The flags and `_turnover` are hints that threads may race on: the next
+    request or tick puts them right.
     `_evicting` is held while victims are chosen. It is only ever tried, never waited for.
     """
 
-    def __init__(self, engine: Engine, ask_for_slice: Callable[[], None]) -> None:
+    def __init__(
+        self, engine: Engine, ask_for_slice: Callable[[], None], ask_to_tidy: Callable[[], None]
+    ) -> None:
         self.ledger: Final = Ledger(engine.keyspace)
         self.frequencies: Final = Frequencies(engine.config)
         self.limit = 0
         self.evicted = 0
         self._engine: Final = engine
         self._ask_for_slice: Final = ask_for_slice
+        self._ask_to_tidy: Final = ask_to_tidy
+        self._turnover = 0
         self._victims: Final = Victims(engine.keyspace, engine.config, self.frequencies)
         self._measuring = False
         self._evicts = False
@@ -125,7 +136,9 @@ class Governor:
 
     def _key_changed(self, call: Call, key: bytes) -> None:
         table = call.table(key)
-        table.measure(key)
+        size = table.measure(key)
+        if size >= _LONG_STRING and isinstance(table.get(key), bytes):
+            self._count_turnover(size)
         if self._nothing_to_evict and not table.is_job(key):
             self._nothing_to_evict = False
         # No request comes before a job's run, to evict or to close the gate.
@@ -166,7 +179,14 @@ class Governor:
             call.discard(table, key, events.EVICTED, b"evicted")
             call.commit()
             self.evicted += 1
+            self._count_turnover(used - self.ledger.used())
         self._level = self.ledger.used()
+
+    def _count_turnover(self, size: int) -> None:
+        self._turnover += size
+        if self._turnover >= max(self.limit // _TIDYINGS, _LEAST_WORTH_TIDYING):
+            self._turnover = 0
+            self._ask_to_tidy()
 
     def _is_over(self) -> bool:
         """A replica keeps whatever its primary has."""

@@ -30,8 +30,12 @@ class Release:
             self._last_activity, self._ticks_left = activity, _TICKS_AFTER_ACTIVITY
         if self._ticks_left:
             self._ticks_left -= 1
-            for post in self._posts:
-                post(_tidy_own_heap)
+            self.ask_to_tidy()
+
+    def ask_to_tidy(self) -> None:
+        """For any thread."""
+        for post in self._posts:
+            post(_tidy_own_heap)
 
 
 def _tidy_own_heap() -> None:

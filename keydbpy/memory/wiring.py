@@ -23,7 +23,7 @@ def install(node: Node) -> None:
         return governor.ledger.used(), reads, node.engine.clients.count()
 
     release = Release([each.post for each in node.workers], activity)
-    governor = Governor(node.engine, ask_for_slice)
+    governor = Governor(node.engine, ask_for_slice, release.ask_to_tidy)
     usage = Usage(governor)
     node.engine.wiring.supply(governor.frequencies)
     node.on_tick.append(tick)

@@ -4,7 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from redis import OutOfMemoryError
 
-from keydbpy.config.settings.memory import POLICIES
+from keydbpy.config.settings.memory import MAXMEMORY, MAXMEMORY_POLICY, POLICIES
+from keydbpy.memory.governor import Governor
+from tests.support.manual_engine import ManualEngine
 from tests.support.servers import lasting_server, wait_for
 
 LIMIT = 2**20
@@ -234,3 +236,22 @@ def test_the_limit_bounds_the_process_whoever_writes_and_a_flush_shrinks_it(
     wait_for(lambda: limit * 0.8 < grown() < limit * most, "the process to be near the limit")
     clients[0].flushall()
     wait_for(lambda: grown() < limit / 2, "the memory to go back")
+
+
+@pytest.mark.parametrize(
+    ("write", "count", "least", "most"),
+    [
+        (f"SET k {'v' * 2**19}", 8, 4, 4),
+        (f"SETRANGE # {2**19} v", 16, 3, 6),
+        (f"SETRANGE k {2**19} v", 16, 0, 0),
+    ],
+    ids=["replaced", "evicted", "edited"],
+)
+def test_workers_tidy_for_each_megabyte_of_long_strings_that_goes(write, count, least, most):
+    run, asked = ManualEngine(), []
+    Governor(run.engine, lambda: None, lambda: asked.append(True))
+    run.engine.config.set(MAXMEMORY_POLICY, "allkeys-random")
+    run.engine.config.set(MAXMEMORY, 4 * 2**20)
+    for number in range(count):
+        run(write.replace("#", str(number)))
+    assert least <= len(asked) <= most

@@ -108,7 +108,7 @@ class Machine:
         self.engine = Engine(self.config, self.clock)
         scripting = Scripting(self.engine)
         self.scheduler = Scheduler(self.engine, scripting)
-        self.engine.wiring.supply(Governor(self.engine, lambda: None).frequencies)
+        self.engine.wiring.supply(Governor(self.engine, lambda: None, lambda: None).frequencies)
         self.disk = FaultyDisk(directory)
         self.persistence = Persistence(self.engine, self.disk, scripting.libraries)
         self.engine.wiring.supply(self.persistence)

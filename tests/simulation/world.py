@@ -75,7 +75,7 @@ class Process:
             world.chance,
             lambda: self.held_limit,
         )
-        frequencies = Governor(engine, lambda: None).frequencies
+        frequencies = Governor(engine, lambda: None, lambda: None).frequencies
         engine.wiring.supply(pauses, frequencies, self.persistence, self.replication)
 
     def new_client(self, db=0):

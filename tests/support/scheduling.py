@@ -50,7 +50,7 @@ class ManualServer:
         self.engine = Engine(config, self.clock)
         self.users = Users(self.engine, lambda client: b"")
         broker = Broker()
-        frequencies = Governor(self.engine, lambda: None).frequencies
+        frequencies = Governor(self.engine, lambda: None, lambda: None).frequencies
         self.engine.wiring.supply(self.users, broker, frequencies)
         self.scheduler = Scheduler(self.engine, Scripting(self.engine), self.users, broker)
         self.dispatcher = Dispatcher(self.engine)
