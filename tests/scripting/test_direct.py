@@ -8,6 +8,8 @@ from keydbpy.scripting import direct
 from keydbpy.scripting.chance import Rand48
 from keydbpy.scripting.interpreter import Interpreter
 
+pytestmark = pytest.mark.structure
+
 
 def test_a_compiled_build_on_linux_does_not_fall_back_to_lupa():
     expected = not direct.__file__.endswith(".py")
