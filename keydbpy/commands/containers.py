@@ -1,5 +1,6 @@
 """What the commands of several kinds of collection share."""
 
+from collections.abc import Callable
 from random import sample
 from typing import Any, Final
 
@@ -15,6 +16,8 @@ from keydbpy.protocol.replies import SYNTAX_ERROR, CommandError
 MAX_REPEATED_PICKS: Final = 1_000_000
 _WORDS_PER_EFFECT: Final = 1024
 _TOO_LONG: Final = "ERR value is out of range, the reply would exceed proto-max-bulk-len"
+
+Step = Callable[[], object] | None
 
 
 def span(first: int, last: int, size: int) -> tuple[int, int]:
@@ -72,8 +75,8 @@ def smallest_first(sources: list[Roster]) -> list[Roster]:
     return sorted(sources, key=lambda source: source.length())
 
 
-def put_members(value: Roster, members: list[bytes], held: list[Any]) -> int:
-    """Put all of them, or none if memory runs out. Returns how many were new."""
+def put_members(value: Roster, members: list[bytes], held: list[Any], then: Step = None) -> int:
+    """Put all of them, or none if memory runs out here or in `then`. Returns how many were new."""
     size = value.length()
     # For each member so far: what it held, or the collection itself if it was missing.
     earlier: list[Any] = []
@@ -82,6 +85,8 @@ def put_members(value: Roster, members: list[bytes], held: list[Any]) -> int:
             old = value.held_by(member)
             is_new = value.put(member, held[len(earlier)])
             earlier.append(value if is_new else old)
+        if then is not None:
+            then()
     except MemoryError:
         for index in reversed(range(len(earlier))):
             if earlier[index] is value:

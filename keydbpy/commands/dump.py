@@ -1,7 +1,9 @@
 """DUMP and RESTORE."""
 
+from keydbpy.commands.keys import place
 from keydbpy.config.settings.cron import CRON_IMPORT
 from keydbpy.datatypes.job import Job
+from keydbpy.datatypes.value import NO_DEADLINE
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
@@ -74,15 +76,12 @@ def restore(frequencies: Frequencies, call: Call, args: list[bytes]) -> Reply:
     if isinstance(value, Job) and not call.client.replaying:
         value = value.copied_for(call.client.user.name)
         payload = dump_value(value)
-    existed = call.remove(key)
     if deadline and call.is_past(deadline):
-        if existed:
+        if call.remove(key):
             call.record([b"DEL", key])
             call.changed(key, events.GENERIC, b"del")
         return OK
-    call.put(key, value)
-    if deadline:
-        call.set_deadline(key, deadline)
+    place(call, key, value, deadline or NO_DEADLINE)
     _set_usage(frequencies, call, key, options)
     payload = payload_for_replicas(value, payload)
     call.record([b"RESTORE", key, format_integer(deadline), payload, b"REPLACE", b"ABSTTL"])

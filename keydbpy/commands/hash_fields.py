@@ -1,5 +1,6 @@
 """The hash commands that take `FIELDS`: deadlines on fields, and reads and writes that set them."""
 
+from functools import partial
 from typing import Final
 
 from keydbpy.commands.containers import put_members
@@ -13,14 +14,14 @@ from keydbpy.commands.deadlines import (
 )
 from keydbpy.commands.write_options import TIME_SYNTAX, WHEN_READING, WHEN_STORING, WriteOptions
 from keydbpy.datatypes.hashes import Hash, hash_of
-from keydbpy.datatypes.member_deadlines import deadline_of
+from keydbpy.datatypes.member_deadlines import deadline_of, set_field_deadlines
 from keydbpy.datatypes.value import NO_DEADLINE
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
 from keydbpy.engine.keyspec import READ, READ_DELETE, READ_UPDATE, UPDATE, Keys
 from keydbpy.members import fields as deadlines
-from keydbpy.members.deadlines import reindex
+from keydbpy.members.deadlines import clear_deadlines, reindex
 from keydbpy.protocol.numbers import format_integer, integer
 from keydbpy.protocol.replies import SYNTAX_ERROR, CommandError, Reply
 
@@ -165,26 +166,36 @@ def hsetex(call: Call, args: list[bytes]) -> Reply:
             return 0
     if value is None:
         value = hash_of(pairs)
+        if when != NO_DEADLINE and not call.is_past(when):
+            set_field_deadlines(value, fields, when)
         call.put(key, value)
     else:
-        put_members(value, fields, pairs[1::2])
+        then = partial(_renew_deadlines, call, key, value, fields, when)
+        put_members(value, fields, pairs[1::2], None if options.lifetime == b"KEEPTTL" else then)
     call.changed(key, events.HASH, b"hset")
-    if when != NO_DEADLINE:
-        _store_until(call, key, value, pairs, when)
-        return 1
-    if options.lifetime != b"KEEPTTL":
-        deadlines.overwritten(call, key, value, fields)
-    deadlines.record_keeping(call, key, value, pairs)
+    if when == NO_DEADLINE:
+        deadlines.record_keeping(call, key, value, pairs)
+    else:
+        _report_until(call, key, value, pairs, when)
     return 1
 
 
-def _store_until(call: Call, key: bytes, value: Hash, pairs: list[bytes], when: int) -> None:
+def _renew_deadlines(call: Call, key: bytes, value: Hash, fields: list[bytes], when: int) -> None:
+    if when == NO_DEADLINE:
+        deadlines.overwritten(call, key, value, fields)
+    elif call.is_past(when):
+        # After this, removing the fields needs no memory.
+        clear_deadlines(call, key, value, fields)
+    else:
+        deadlines.store_deadlines(call, key, value, fields, when)
+
+
+def _report_until(call: Call, key: bytes, value: Hash, pairs: list[bytes], when: int) -> None:
     call.notify(key, events.HASH, b"hexpire")
     if call.is_past(when):
         deadlines.expire_now(call, key, value, pairs[::2])
     else:
         deadlines.record_values(call, key, [b"PXAT", format_integer(when)], pairs)
-        deadlines.store_deadlines(call, key, value, pairs[::2], when)
 
 
 def _expire(call: Call, args: list[bytes], unit: int, base: int, name: str) -> Reply:

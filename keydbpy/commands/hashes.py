@@ -1,5 +1,6 @@
 """Hashes."""
 
+from functools import partial
 from typing import Final
 
 from keydbpy.commands.containers import (
@@ -174,8 +175,7 @@ def hrename(call: Call, args: list[bytes]) -> Reply:
     if members.clear_deadline(call, key, value, new_name):
         call.record([b"HDEL", key, new_name])
         value.remove(new_name)
-    value.put(new_name, held)
-    value.remove(old_name)
+    put_members(value, [new_name], [held], partial(value.remove, old_name))
     call.record([b"HSET", key, new_name, held])
     call.record([b"HDEL", key, old_name])
     call.changed(key, HASH, b"hrename")
@@ -210,13 +210,14 @@ def _set_fields(call: Call, args: list[bytes], name: str) -> int:
         value = hash_of(args[2:])
         call.put(key, value)
         added = value.length()
+    # The table's count is far quicker to read than the hash's own deadlines.
+    elif call.table(key).member_deadline_count and value.deadlines is not None:
+        clear = partial(field_deadlines.overwritten, call, key, value, args[2::2])
+        added = put_members(value, args[2::2], args[3::2], clear)
     elif len(args) == 4:
         added = 1 if value.put(args[2], args[3]) else 0
     else:
         added = put_members(value, args[2::2], args[3::2])
-    # The table's count is far quicker to read than the hash's own deadlines.
-    if call.table(key).member_deadline_count and value.deadlines is not None:
-        field_deadlines.overwritten(call, key, value, args[2::2])
     call.changed(key, HASH, b"hset")
     call.count_change(len(args) // 2 - 2)
     return added

@@ -5,7 +5,7 @@ from typing import Final
 from keydbpy.commands.databases import database_number
 from keydbpy.datatypes.job import Job
 from keydbpy.datatypes.job_format import put_record
-from keydbpy.datatypes.value import NO_DEADLINE, Stored, copy_of, type_name
+from keydbpy.datatypes.value import Stored, copy_of, type_name
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
@@ -109,11 +109,9 @@ def move(call: Call, args: list[bytes]) -> Reply:
     call.db = target_db
     if call.find(key) is not None:
         return 0
+    place(call, key, value, deadline)
     call.db = source_db
     call.remove(key)
-    call.db = target_db
-    _place(call, key, value, deadline)
-    call.db = source_db
     call.changed(key, events.GENERIC, b"move_from")
     call.db = target_db
     call.signal(key)
@@ -142,13 +140,13 @@ def copy(call: Call, args: list[bytes]) -> Reply:
     if isinstance(value, Job) and not call.client.replaying:
         # The copy runs with its maker's rights, which a replay of the command cannot know.
         job = value.copied_for(call.client.user.name)
-        _place(call, target, job, deadline)
+        place(call, target, job, deadline)
         call.db = source_db
         call.record([b"COPY"] + args[1:])
         call.db = target_db
         call.record(put_record(target, job))
     else:
-        _place(call, target, copy_of(value), deadline)
+        place(call, target, copy_of(value), deadline)
     call.changed(target, events.GENERIC, b"copy_to")
     return 1
 
@@ -173,19 +171,20 @@ def _rename(call: Call, source: bytes, target: bytes, replace: bool) -> int:
     if target == source or (not replace and call.find(target) is not None):
         return 0
     deadline = call.deadline(source)
+    place(call, target, value, deadline)
     call.remove(source)
-    _place(call, target, value, deadline)
     call.changed(source, events.GENERIC, b"rename_from")
     call.signal(target)
     call.notify(target, events.GENERIC, b"rename_to")
     return 1
 
 
-def _place(call: Call, key: bytes, value: Stored, deadline: int) -> None:
-    call.remove(key)
-    call.put(key, value)
-    if deadline != NO_DEADLINE:
-        call.set_deadline(key, deadline)
+def place(call: Call, key: bytes, value: Stored, deadline: int) -> None:
+    """In one step, so that running out of memory loses nothing. The key counts as new."""
+    existed = call.find(key) is not None
+    call.put_until(key, value, deadline)
+    if existed:
+        call.notify(key, events.NEW_KEY, b"new")
 
 
 def _copy_options(call: Call, args: list[bytes]) -> tuple[int, bool]:

@@ -6,9 +6,10 @@ from keydbpy.commands import containers
 from keydbpy.commands.popping import key_count
 from keydbpy.datatypes.roster import Roster
 from keydbpy.datatypes.sets import Set, in_listing_order, set_of
+from keydbpy.datatypes.value import NO_DEADLINE
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
-from keydbpy.engine.events import SET
+from keydbpy.engine.events import NEW_KEY, SET
 from keydbpy.engine.keyspec import (
     DELETE,
     INSERT,
@@ -58,9 +59,7 @@ def smove(call: Call, args: list[bytes]) -> Reply:
     if not giver.contains(args[3]):
         return 0
     if taker is not giver:
-        giver.remove(args[3])
-        call.shrunk(args[1], giver, SET, b"srem")
-        _add(call, taker, [b"SADD", args[2], args[3]])
+        _hand_over(call, giver, Set() if taker is None else taker, args)
     return 1
 
 
@@ -201,6 +200,30 @@ def _add(call: Call, value: Set | None, args: list[bytes]) -> int:
         call.changed(key, SET, b"sadd")
         call.count_change(added - 1)
     return added
+
+
+def _hand_over(call: Call, giver: Set, taker: Set, args: list[bytes]) -> None:
+    """For SMOVE. Its events wait until nothing more can run out of memory."""
+    _, source, target, member = args
+    table = call.table(target)
+    is_new = taker.length() == 0
+    added = taker.put(member, None)
+    try:
+        if is_new:
+            table.put(target, taker, NO_DEADLINE)
+        giver.remove(member)
+    except MemoryError:
+        if is_new:
+            table.remove(target)
+        elif added:
+            taker.remove(member)
+        raise
+    call.shrunk(source, giver, SET, b"srem")
+    if is_new:
+        call.notify(target, NEW_KEY, b"new")
+        call.get(target)  # Its first use.
+    if added:
+        call.changed(target, SET, b"sadd")
 
 
 def _pop_many(call: Call, args: list[bytes]) -> list[bytes]:

@@ -290,7 +290,12 @@ def _store(call: Call, key: bytes, value: bytes) -> None:
 
 def _store_pairs(call: Call, args: list[bytes]) -> None:
     for position in range(1, len(args), 2):
-        _store(call, args[position], args[position + 1])
+        try:
+            _store(call, args[position], args[position + 1])
+        except MemoryError:
+            if position > 1:
+                call.record([b"MSET"] + args[1:position])
+            raise
 
 
 def _overwrite(call: Call, key: bytes, value: bytes | bytearray, offset: int, part: bytes) -> int:

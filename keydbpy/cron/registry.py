@@ -156,13 +156,17 @@ class Registry:
         self, table: Table, name: bytes, old: Scheduled | None, new: Scheduled | None
     ) -> None:
         if isinstance(old, Job):
-            # A job that is being renamed may have its new key already.
+            # A job that is being renamed has its new key already, and its old name has ended.
             hint = hint_of(old)
             if hint is not None and hint.home.table is table and hint.name == name:
                 self.retire(old)
                 if old is not new:
                     self._on_removal(table.db, name, old, REPLACED if table.has(name) else DELETED)
         if isinstance(new, Job):
+            former = hint_of(new)
+            if former is not None and former.home.table is not None:
+                self.retire(new)
+                self._on_removal(former.home.table.db, former.name, new, DELETED)
             self._add(self._homes[table.stripe][table], table, name, new)
 
     def _on_replace(self, old: Table, new: Table) -> None:

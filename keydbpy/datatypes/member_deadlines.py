@@ -50,6 +50,23 @@ def set_field_deadline(value: Roster, field: bytes, when: int) -> None:
     _set_score(value, field, min(max(when, 0), _LATEST_FOR_FIELDS) - 0.5)
 
 
+def set_field_deadlines(value: Roster, fields: list[bytes], when: int) -> None:
+    """For all of them, or none if memory runs out."""
+    earlier: list[tuple[bytes, float | None]] = []
+    try:
+        for field in fields:
+            score = None if value.deadlines is None else value.deadlines.held_by(field)
+            set_field_deadline(value, field, when)
+            earlier.append((field, score))
+    except MemoryError:
+        for field, score in reversed(earlier):
+            if score is None:
+                clear_member_deadline(value, field)
+            else:
+                _set_score(value, field, score)
+        raise
+
+
 def clear_member_deadline(value: Roster, member: bytes) -> bool:
     cleared = value.deadlines is not None and value.deadlines.remove(member)
     settle_deadlines(value)

@@ -119,7 +119,10 @@ class Entries:
         return old
 
     def store_deadlines(self, key: bytes, deadline: int, member_deadline: int) -> None:
-        """Of a key that is there. `KEEP_DEADLINE` leaves either as it is."""
+        """Of a key that is there. `KEEP_DEADLINE` leaves either as it is.
+
+        Changing or clearing one that the key has needs no memory.
+        """
         entry = self._entries.get(key)
         if entry is not None:
             self._count(key, entry, -1)

@@ -173,6 +173,12 @@ cdef class Entries:
         cdef Slot* slot = find(self, key)
         cdef Facts facts
         if slot != NULL:
+            if deadline == NONE and member_deadline == KEEP:
+                drop_deadline(self, slot, DEADLINE)
+                return
+            if member_deadline == NONE and deadline == KEEP:
+                drop_deadline(self, slot, MEMBER_DEADLINE)
+                return
             facts = facts_of(slot.entry)
             if deadline != KEEP:
                 facts.deadline = deadline
@@ -564,6 +570,22 @@ cdef int rewrite(Entries table, Slot* slot, bytes key, Facts* facts) except -1:
         Py_XINCREF(facts.boxed)
         let_go(old_object)
     return 0
+
+
+cdef void drop_deadline(Entries table, Slot* slot, int part) noexcept:
+    """In place, because it follows changes to a value that could not be taken back."""
+    cdef Entry* entry = slot.entry
+    cdef char* following = <char*>(word(entry, part) + 1)
+    cdef char* end = key_text(entry) + key_size(entry)
+    if not entry.parts & part:
+        return
+    if not entry.parts & OBJECT:
+        end += value_size(entry)
+    count_entry(table, entry, -1)
+    memmove(word(entry, part), following, end - following)
+    entry.parts &= ~part
+    count_entry(table, entry, 1)
+    schedule(table, slot)
 
 
 cdef inline void charge(Entries table, i64 growth) noexcept:

@@ -1,6 +1,7 @@
 """Sets, clears and enforces the deadlines of a stored collection's members."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Final
 
@@ -19,6 +20,7 @@ from keydbpy.datatypes.sets import Set
 from keydbpy.datatypes.value import Value
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
+from keydbpy.keyspace.entries import KEEP_DEADLINE
 from keydbpy.protocol.numbers import format_integer
 
 # The most members in one effect, and the most that the sweep removes at one visit to a key.
@@ -37,8 +39,8 @@ class _Hidden:
 
 
 def set_deadline(call: Call, key: bytes, value: Roster, member: bytes, when: int) -> None:
-    set_member_deadline(value, member, when)
-    reindex(call, key, value)
+    with reindexing(call, key, value):
+        set_member_deadline(value, member, when)
     call.changed(key, events.GENERIC, b"expiremember")
     call.record([b"PEXPIREMEMBERAT", key, member, format_integer(when)])
 
@@ -47,6 +49,13 @@ def clear_deadline(call: Call, key: bytes, value: Roster, member: bytes) -> bool
     cleared = clear_member_deadline(value, member)
     reindex(call, key, value)
     return cleared
+
+
+def clear_deadlines(call: Call, key: bytes, value: Roster, members: list[bytes]) -> None:
+    """All of them, or none if memory runs out."""
+    if members and value.deadlines is not None:
+        value.deadlines.remove_all(members)
+        reindex(call, key, value)
 
 
 def remove_now(call: Call, key: bytes, value: Roster, member: bytes) -> None:
@@ -127,6 +136,16 @@ def reindex(call: Call, key: bytes, value: Roster) -> None:
     """Have the sweep come by at the earliest deadline that the collection now has."""
     settle_deadlines(value)
     call.table(key).index_members(key, value)
+
+
+@contextmanager
+def reindexing(call: Call, key: bytes, value: Roster) -> Iterator[None]:
+    """Around the setting of deadlines. The key gets room for one first, as that can fail."""
+    call.table(key).store_deadlines(key, KEEP_DEADLINE, max(value.member_deadline, 0))
+    try:
+        yield
+    finally:
+        reindex(call, key, value)
 
 
 def _removal(value: Roster) -> tuple[int, bytes]:

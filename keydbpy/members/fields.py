@@ -1,10 +1,10 @@
 """Sets and clears field deadlines: the kind that `HEXPIRE` gives, and that `HSET` clears."""
 
 from keydbpy.datatypes.hashes import Hash
-from keydbpy.datatypes.member_deadlines import has_field_deadline, set_field_deadline
+from keydbpy.datatypes.member_deadlines import has_field_deadline, set_field_deadlines
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
-from keydbpy.members.deadlines import clear_deadline, reindex
+from keydbpy.members.deadlines import clear_deadlines, reindex, reindexing
 from keydbpy.protocol.numbers import format_integer
 
 
@@ -27,11 +27,8 @@ def set_deadlines(call: Call, key: bytes, value: Hash, fields: list[bytes], when
 
 def store_deadlines(call: Call, key: bytes, value: Hash, fields: list[bytes], when: int) -> None:
     """The part of `set_deadlines` that changes the data."""
-    try:
-        for field in fields:
-            set_field_deadline(value, field, when)
-    finally:
-        reindex(call, key, value)
+    with reindexing(call, key, value):
+        set_field_deadlines(value, fields, when)
 
 
 def expire_now(call: Call, key: bytes, value: Hash, fields: list[bytes]) -> None:
@@ -45,19 +42,17 @@ def persist(call: Call, key: bytes, value: Hash, fields: list[bytes]) -> list[bo
     """Clear deadlines of either kind. Says for each field whether it had one."""
     if value.deadlines is None:
         return [False] * len(fields)
-    had_one = [clear_deadline(call, key, value, field) for field in fields]
-    cleared = [field for field, had in zip(fields, had_one, strict=True) if had]
-    if cleared:
+    timed = {field: True for field in fields if value.deadlines.contains(field)}
+    if timed:
+        clear_deadlines(call, key, value, list(timed))
         call.changed(key, events.HASH, b"hpersist")
-        call.record([b"HPERSIST", key, *counted(cleared)])
-    return had_one
+        call.record([b"HPERSIST", key, *counted(list(timed))])
+    return [timed.pop(field, False) for field in fields]
 
 
 def overwritten(call: Call, key: bytes, value: Hash, fields: list[bytes]) -> None:
     """What `HSET` does to deadlines. A replay does the same, so nothing is journaled."""
-    for field in fields:
-        if has_field_deadline(value, field):
-            clear_deadline(call, key, value, field)
+    clear_deadlines(call, key, value, [each for each in fields if has_field_deadline(value, each)])
 
 
 def record_keeping(call: Call, key: bytes, value: Hash, pairs: list[bytes]) -> None:

@@ -118,6 +118,8 @@ def test_the_channel_has_failures_pauses_and_dead_letters_but_no_success(s):
         ([], "redis.call('SET', redis.job.name, 1)", ["PING"], "replaced"),
         ([], "redis.call('DEL', redis.job.name)", ["PING"], "deleted"),
         ([], "return 1", ["DEL", "j"], "deleted"),
+        ([], "return 1", ["RENAME", "j", "other"], "deleted"),
+        ([], "return 1", ["MOVE", "j", 1], "deleted"),
         ([], "return 1", ["SET", "j", 1], "replaced"),
         ([], "return 1", ["PEXPIRE", "j", 1], "expired"),
         (["LIMIT", 1], "return 1", ["PING"], "limit"),

@@ -51,7 +51,9 @@ def change(chance, entries, model, key, filling):
         assert (entries.store(key, value, deadline, member_deadline) is None) == (key not in model)
         model.setdefault(key, [None, -1, -1, 0, 0])[0] = value
     elif action == 5:
-        entries.store_deadlines(key, deadline, member_deadline)
+        keeps = chance.random() < 0.5
+        entries.store_deadlines(key, deadline, KEEP_DEADLINE if keeps else member_deadline)
+        member_deadline = model[key][2] if keeps and key in model else member_deadline
     else:
         number = chance.randrange(2**32)
         (entries.touch if action == 6 else entries.set_note)(key, number)

@@ -29,9 +29,9 @@ TEMPLATES = {
 _CHOICES = re.compile(r"\{(.*?)\}")
 
 
-def lines():
+def lines(text=None):
     """With each choice made."""
-    for line in Path(__file__).with_name("writes.txt").read_text().splitlines():
+    for line in (text or Path(__file__).with_name("writes.txt").read_text()).splitlines():
         if line and not line.startswith("#"):
             parts = [part.split("|") for part in _CHOICES.split(line)]
             yield from map("".join, itertools.product(*parts))
@@ -73,15 +73,19 @@ def local(machine):
     return ask
 
 
-def write_all(ask, chosen, label):
-    """Returns the lines that the server accepted. Each label has keys of its own."""
-    chosen = list(chosen)
+def batches_of(ask, chosen, label):
+    """Stores the templates, and returns each line's commands. Each label has keys of its own."""
     used = {name for line in chosen for name in _templates_in(line)}
     ask([["DEL", *TEMPLATES], *_templates(used), ["FUNCTION", "LOAD", "REPLACE", LIBRARY]])
     payload, functions, digest = ask([["DUMP", "zset"], ["FUNCTION", "DUMP"], ["DIGEST", "string"]])
     values = {"PAYLOAD": payload, "FUNCTIONS": functions, "LIBRARY": LIBRARY, "LONG": "x" * 100}
     values["DIGEST"] = digest if isinstance(digest, bytes) else "0"
-    batches = {line: _batch(line, label, values) for line in chosen}
+    return {line: _batch(line, label, values) for line in chosen}
+
+
+def write_all(ask, chosen, label):
+    """Returns the lines that the server accepted."""
+    batches = batches_of(ask, list(chosen), label)
     replies = iter(ask([words for batch in batches.values() for words in batch]))
     failures = {
         line: sum(isinstance(next(replies), Exception) for _ in batch)

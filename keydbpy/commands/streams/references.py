@@ -34,12 +34,13 @@ def xdelex(call: Call, args: list[bytes]) -> Reply:
     if stream is None:
         return [_MISSING] * len(texts)
     deleted: list[int] = []
-    results = [
-        _delete(call, key, stream, entry_id, policy, deleted)
-        for entry_id in list(map(parse_id, texts))
-    ]
-    _report(call, key, deleted)
-    return results
+    try:
+        return [
+            _delete(call, key, stream, entry_id, policy, deleted)
+            for entry_id in list(map(parse_id, texts))
+        ]
+    finally:
+        _report(call, key, deleted)
 
 
 @command(
@@ -54,13 +55,15 @@ def xackdel(call: Call, args: list[bytes]) -> Reply:
         return [_MISSING] * len(texts)
     deleted: list[int] = []
     results: list[int] = []
-    for entry_id in list(map(parse_id, texts)):
-        if _acknowledge(call, key, stream, name, [entry_id]):
-            # An entry that was pending counts as deleted even if it was gone already.
-            results.append(max(_delete(call, key, stream, entry_id, policy, deleted), _DELETED))
-        else:
-            results.append(_MISSING)
-    _report(call, key, deleted)
+    try:
+        for entry_id in list(map(parse_id, texts)):
+            if _acknowledge(call, key, stream, name, [entry_id]):
+                # An entry that was pending counts as deleted even if it was gone already.
+                results.append(max(_delete(call, key, stream, entry_id, policy, deleted), _DELETED))
+            else:
+                results.append(_MISSING)
+    finally:
+        _report(call, key, deleted)
     return results
 
 
