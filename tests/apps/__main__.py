@@ -8,12 +8,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.apps import recipes
+from tests.apps import cluster, recipes
 from tests.apps.installing import CACHE, install
 from tests.support.servers import ROOT, Server
 
 HERE = Path(__file__).parent
-APPS = ["rq", "celery", "bullmq", "django"]
+APPS = ["rq", "celery", "bullmq", "bullmq-cluster", "django"]
 
 
 def main():
@@ -36,7 +36,7 @@ def main():
 
 
 def _passes(app, program, home):
-    """On a server of its own. A failure leaves the logs where they are."""
+    """On a server or a cluster of its own. A failure leaves the logs where they are."""
     directory = Path(tempfile.mkdtemp(prefix=f"keydbpy-{app}-"))
     command = [program, HERE / ("bullmq_work.js" if app == "bullmq" else f"{app}_work.py")]
     server = Server(directory, "--server-threads", 4)
@@ -48,8 +48,12 @@ def _passes(app, program, home):
         "PYTHONDONTWRITEBYTECODE": "1",
     }
     try:
-        server.start()
-        status = subprocess.run(command, env=environment, cwd=directory, check=False).returncode
+        if app == "bullmq-cluster":
+            cluster.check(program, directory, environment)
+            status = 0
+        else:
+            server.start()
+            status = subprocess.run(command, env=environment, cwd=directory, check=False).returncode
         if status == 0 and app in recipes.SECTIONS:
             recipes.check(app, program, server, directory, environment)
     except AssertionError as error:
@@ -58,7 +62,7 @@ def _passes(app, program, home):
     finally:
         server.close_clients()
         server.kill()
-    passed = status == 0 and "Traceback" not in server.log()
+    passed = status == 0 and (server.process is None or "Traceback" not in server.log())
     if passed:
         shutil.rmtree(directory)
     else:

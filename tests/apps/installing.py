@@ -13,7 +13,7 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "keyd
 def install(app, home):
     """Returns the program that can use the app: node, or a Python."""
     home.mkdir(parents=True, exist_ok=True)
-    if app == "bullmq":
+    if app.startswith("bullmq"):
         if not (shutil.which("node") and shutil.which("npm")):
             sys.exit("BullMQ needs node and npm. Install them, or name the other apps.")
         npm = ["npm", "install", "--no-audit", "--no-fund", "--prefix", home, *NODE_PACKAGES]
