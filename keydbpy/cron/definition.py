@@ -3,6 +3,9 @@
 import time
 from typing import Final
 
+import msgpack
+from xxhash import xxh3_64_hexdigest
+
 from keydbpy.cron import slots
 from keydbpy.cron.registry import hint_of
 from keydbpy.cron.tasks import Tasks
@@ -44,6 +47,12 @@ def define(tasks: Tasks, call: Call, name: bytes, sent: Job) -> None:
         _replace(call, name, sent)
     elif old.imported or not _same_work(old, sent):
         _update(tasks, call, name, old, sent)
+
+
+def version_of(job: Job) -> bytes:
+    """A digest of what JOB SET was sent. Runs and pauses leave it alone."""
+    sent = (job.plan.fields(), job.interval, job.start, job.keys, job.args)
+    return xxh3_64_hexdigest(msgpack.packb(sent)).encode()
 
 
 def store(call: Call, name: bytes, job: Job, event: bytes) -> None:

@@ -1,6 +1,7 @@
 """Tells the log and the subscribers of one channel about what goes wrong with jobs."""
 
 import json
+from collections import deque
 from typing import Final
 
 from keydbpy.datatypes.job_rows import CAUSE_NAMES, LOST, Row
@@ -10,12 +11,15 @@ from keydbpy.pubsub.broker import CHANNEL, PATTERN, Broker
 from shards.clock import Clock
 
 NEWS_CHANNEL: Final = b"__keydbpy__:jobs"
+_MISSES_KEPT: Final = 1000
 
 
 class News:
     """For any thread. `call.db` is the job's database, and messages wait for the unit's record."""
 
     def __init__(self, clock: Clock, broker: Broker) -> None:
+        # When, which job and in which database, newest last. Any thread may copy it.
+        self.latest_misses: Final[deque[tuple[int, bytes, int]]] = deque(maxlen=_MISSES_KEPT)
         self._clock: Final = clock
         self._broker: Final = broker
         # Apart, so that a job that keeps failing does not hide another's first failure.
@@ -37,6 +41,7 @@ class News:
 
     def missed(self, call: Call, name: bytes, row: Row) -> None:
         cause = CAUSE_NAMES[row.cause]
+        self.latest_misses.append((self._clock.now_ms(), name, call.db))
         if self._misses.allows(self._clock.monotonic()):
             log.warning(
                 "Job %s in database %d missed %d slot(s), from %d to %d: %s",

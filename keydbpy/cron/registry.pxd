@@ -12,7 +12,7 @@ from shards.native cimport i64
 cdef class Home:
     cdef public Table table
     cdef public i64 paused, slow_enough
-    cdef readonly dict failing, obstacles
+    cdef readonly dict failing, stopped, obstacles
     cdef public dict slowest
 
 @cython.final

@@ -11,6 +11,7 @@ from heapq import nlargest
 from typing import Final
 
 from keydbpy.cron.finished import DELETED, EXPIRED, REPLACED
+from keydbpy.cron.history import failures_in_a_row
 from keydbpy.cron.queues import Queues
 from keydbpy.datatypes.job import Job
 from keydbpy.datatypes.job_dossier import OpenRun
@@ -49,6 +50,8 @@ class Home:
         self.table: Table | None = table
         self.paused = 0
         self.failing: Final[dict[bytes, Job]] = {}
+        # Those of the paused jobs that had failed as often as their PAUSE-AFTER allows.
+        self.stopped: Final[dict[bytes, Job]] = {}
         self.obstacles: Final[dict[bytes, Obstacle]] = {}
         # The longest run of each of the slowest jobs, in microseconds, and the least of those.
         self.slowest: dict[bytes, int] = {}
@@ -174,6 +177,7 @@ class Registry:
         home = self._homes[old.stripe].pop(old)
         home.table = None
         home.failing.clear()
+        home.stopped.clear()
         if old.job_count:
             self._alarm.discard(_hints_in(home, self._keyspace.lease(old)))
         self._adopt(new)
@@ -230,6 +234,10 @@ def _count_as(hint: Hint, job: Job, state: int) -> None:
         home.failing[hint.name] = job
     elif hint.state == FAILING:
         del home.failing[hint.name]
+    if state == PAUSED and failures_in_a_row(job.tally) >= job.plan.pause_after:
+        home.stopped[hint.name] = job
+    elif hint.state == PAUSED:
+        home.stopped.pop(hint.name, None)
     hint.state = state
 
 

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 from hashlib import sha1
 from itertools import islice
 
+from keydbpy.cron.definition import version_of
 from keydbpy.cron.expression import END
 from keydbpy.cron.finished import Ending
 from keydbpy.cron.history import failures_in_a_row, last_success, latest_run, rows_of
@@ -93,6 +94,7 @@ def _stored_fields(name: bytes, job: Job) -> dict[str, object]:
         "total-duration-us": tally.total_microseconds,
         **_work_fields(tally),
         "user": job.user,
+        "version": version_of(job),
     } | _definition_fields(job)
 
 

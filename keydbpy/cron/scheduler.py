@@ -21,6 +21,7 @@ from keydbpy.cron.settings import CronSettings
 from keydbpy.cron.takers import Takers
 from keydbpy.cron.tasks import Tasks
 from keydbpy.cron.totals import Totals
+from keydbpy.cron.trend import Trend
 from keydbpy.cron.visitor import DONE, Visitor
 from keydbpy.engine.call import Call
 from keydbpy.engine.dispatcher import Dispatcher
@@ -48,6 +49,7 @@ class Scheduler:
         self.queues: Final = Queues(engine.clock, self._settings, engine.blocking)
         self.finished: Final = Finished()
         self.clock_watch: Final = ClockWatch(engine.clock)
+        self.trend: Final = Trend(engine.clock, self.totals)
         news = News(engine.clock, broker or Broker())
         self._endings: Final = Endings(engine, self.finished, news)
         self.registry: Final = Registry(
@@ -105,6 +107,7 @@ class Scheduler:
         """With every lock held."""
         for visitor in list(self._visitors.values()):
             visitor.runner.totals.reset()
+        self.trend.reset()
 
     def run_due(self, dispatcher: Dispatcher) -> None:
         """Stand in for the cron thread and the workers, on a dispatcher that waits for locks."""

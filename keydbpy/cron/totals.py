@@ -58,6 +58,18 @@ class Totals:
         for bucket, count in enumerate(other._counts()):
             self._lateness.add(bucket, count)
 
+    def since(self, earlier: Totals) -> Totals:
+        """What has been added. A reset in between gives zeros, not negative numbers."""
+        growth = Totals()
+        for name in _SUMMED:
+            setattr(growth, name, max(getattr(self, name) - getattr(earlier, name), 0))
+        growth.lateness_sum = max(self.lateness_sum - earlier.lateness_sum, 0)
+        for bucket, (old, new) in enumerate(zip(earlier._counts(), self._counts(), strict=True)):
+            if new > old:
+                growth._lateness.put(bucket, new - old)
+                growth.lateness_max = self.lateness_max
+        return growth
+
     def count_lateness(self, microseconds: int) -> None:
         self._lateness.add(bisect_left(BOUNDS, microseconds), 1)
         self.lateness_sum += microseconds

@@ -58,7 +58,7 @@ def install(node: Node, scripting: Scripting, users: Users, broker: Broker) -> S
     for worker, shift in zip(node.workers, shifts, strict=True):
         worker.while_busy.extend([partial(scheduler.alarm.stand_in, deliver), shift.while_busy])
     node.on_start.append(start_cron_thread)
-    node.on_tick.extend([end_holds, watch_clock, scheduler.queues.nudge_all])
+    node.on_tick.extend([end_holds, watch_clock, scheduler.queues.nudge_all, scheduler.trend.tick])
     node.on_stop.append(scheduler.alarm.stop)
     node.info.add("cron", lambda: info_fields(scheduler, engine))
     node.info.resetters.append(scheduler.reset_totals)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.scheduling import HOUR, LOG_SLOT, MINUTE, SECOND, T0
+from tests.support.scheduling import HOUR, LOG_SLOT, MINUTE, SECOND, T0, Refused
 
 CHANGED = LOG_SLOT + " -- changed"
 
@@ -84,3 +84,37 @@ def test_jobs_with_one_script_share_it_after_a_restart_too(s):
     jobs = [s.dispatcher.exclusively(lambda call, n=n: call.find(b"j%d" % n)) for n in range(50)]
     assert len({id(job.plan.code) for job in jobs}) == 1
     assert jobs[0].memory_usage() < 1200
+
+
+def test_ifversion_stores_only_over_the_definition_that_was_read(s):
+    def send(*words):
+        return s("JOB", "SET", "j", "EVERY", 1000, *words, "EVAL", "return 1", 0)
+
+    send()
+    read = s.info("j", "version")
+    s.live(3000, 1000)
+    s("JOB", "PAUSE", "j")
+    assert s.restarted().info("j", "version") == read
+    assert send("NOTE", "first", "IFVERSION", read) == "OK"
+    assert send("NOTE", "second", "IFVERSION", read) is None
+    assert s.info("j", "note") == "first"
+    read = s.info("j", "version")
+    with pytest.raises(Refused, match="syntax"):
+        send("XX", "IFVERSION", read)
+    s("DEL", "j")
+    assert send("IFVERSION", read) is None
+    s("SET", "j", "text")
+    assert (send("IFVERSION", read), s("GET", "j")) == (None, "text")
+
+
+def test_every_part_of_a_definition_changes_its_version(s):
+    definitions = [
+        "EVERY 1000 EVAL return 0", "EVERY 2000 EVAL return 0", "EVERY 1000 START 5 EVAL return 0",
+        "EVERY 1000 EVAL return 1 a", "EVERY 1000 EVAL return 0 a", "EVERY 1000 EVAL return; 0",
+        "EVERY 1000 TAG a EVAL return 0", "EVERY 1000 TASK q a", "EVERY 1000 TASK q b",
+    ]  # fmt: skip
+    versions = set()
+    for definition in definitions:
+        s("JOB", "SET", "j", *definition.split())
+        versions.add(s.info("j", "version"))
+    assert len(versions) == len(definitions)

@@ -13,7 +13,7 @@ from keydbpy.commands.jobs.arguments import (
     unix_time,
 )
 from keydbpy.cron.calendar import calendar_of
-from keydbpy.cron.definition import define, use_script
+from keydbpy.cron.definition import define, use_script, version_of
 from keydbpy.cron.dialects import Schedule, read_schedule
 from keydbpy.cron.exclusions import read_dates
 from keydbpy.cron.tasks import Tasks
@@ -35,9 +35,10 @@ _VALUES: Final = {
     word: [o.value for o in options if o.value] for word, options in _POLICIES.items()
 }
 _KINDS: Final = (b"EVERY", b"AT", b"IN", b"CRON")
+_CONDITIONS: Final = (b"NX", b"XX", b"IFVERSION")
 # How many values follow each option.
 _OPTIONS: Final = (
-    dict.fromkeys([*_KINDS, b"TZ", b"START"], 1)
+    dict.fromkeys([*_KINDS, b"TZ", b"START", b"IFVERSION"], 1)
     | {b"NX": 0, b"XX": 0}
     | {word: len(values) for word, values in _VALUES.items()}
 )
@@ -45,7 +46,7 @@ _SYNTAX: Final = " ".join(
     [
         "name <EVERY ms | AT unix-ms | IN ms | CRON expression [TZ zone]> [START unix-ms]",
         *[f"[{' '.join([word.decode(), *values])}]" for word, values in _VALUES.items()],
-        "[NX | XX]",
+        "[NX | XX | IFVERSION version]",
     ]
 )
 _ARGUMENTS: Final = "numkeys [key [key ...]] [arg [arg ...]]"
@@ -65,7 +66,7 @@ def job_set(scripts: ScriptRunner, tasks: Tasks, call: Call, args: list[bytes]) 
     options, position = read_options(args, 3, _OPTIONS)
     if len(args) - position < 2 or args[position].upper() not in (*_LUA, b"FCALL", b"TASK"):
         raise CommandError(SYNTAX_ERROR)
-    if b"NX" in options and b"XX" in options:
+    if len(options.keys() & _CONDITIONS) > 1:
         raise CommandError(SYNTAX_ERROR)
     plan = Plan()
     start, interval = _read_schedule(plan, options, call.now())
@@ -73,7 +74,7 @@ def job_set(scripts: ScriptRunner, tasks: Tasks, call: Call, args: list[bytes]) 
     keys, arguments = _read_action(scripts, plan, args[position:])
     if b"OVERLAP" in options and not plan.is_task:
         raise CommandError("ERR syntax error: OVERLAP goes only with TASK")
-    if (b"XX" if call.find(args[2]) is None else b"NX") in options:
+    if not _is_as_expected(call.find(args[2]), options):
         return None
     job = Job(plan, tuple(keys), tuple(arguments), call.client.user.name, call.now())
     job.start, job.interval = start, interval
@@ -95,6 +96,12 @@ def job_schedule(scripts: ScriptRunner, tasks: Tasks, call: Call, args: list[byt
     if position < len(args) and args[position].upper() in _LUA:
         raise CommandError("ERR JOB SCHEDULE takes TASK or FCALL. A script needs JOB SET")
     return job_set(scripts, tasks, call, args)
+
+
+def _is_as_expected(old: object, options: Options) -> bool:
+    if b"IFVERSION" in options:
+        return isinstance(old, Job) and version_of(old) == options[b"IFVERSION"][0]
+    return (b"XX" if old is None else b"NX") not in options
 
 
 def _read_schedule(plan: Plan, options: Options, now: int) -> tuple[int, int]:

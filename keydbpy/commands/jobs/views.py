@@ -1,4 +1,4 @@
-"""JOB INFO, HISTORY, LIST, TOP, DATABASES and PREVIEW."""
+"""JOB INFO, HISTORY, LIST, TOP, TREND, DATABASES and PREVIEW."""
 
 from collections.abc import Callable
 from heapq import nlargest
@@ -10,10 +10,12 @@ from keydbpy.cron import finished, report
 from keydbpy.cron.calendar import calendar_of
 from keydbpy.cron.dialects import read_schedule
 from keydbpy.cron.exclusions import Excepting, Grid, Slots, read_dates
-from keydbpy.cron.registry import SLOWEST_KEPT, STATE_NAMES, Hint, Home, hint_of
+from keydbpy.cron.history import failures_in_a_row
+from keydbpy.cron.registry import FAILING, PAUSED, SLOWEST_KEPT, STATE_NAMES, Hint, Home, hint_of
 from keydbpy.cron.report import HELD, history_fields, state_of
 from keydbpy.cron.rights import visible_databases
 from keydbpy.cron.scheduler import Scheduler
+from keydbpy.cron.trend import SPANS
 from keydbpy.cron.zones import UTC, zone_named
 from keydbpy.datatypes.job import Job
 from keydbpy.datatypes.job_format import deserialize
@@ -36,7 +38,9 @@ MAX_PREVIEW: Final = 1000
 # JOB TOP SOONEST looks at this many of the reminders that are due first, in all databases.
 # As a number of the wheel's laps it is a day.
 _SOONEST_EFFORT: Final = 22_000
-
+_STEP_FIELDS: Final = (
+    "start", "runs", "failures", "missed", "lateness-p50-us", "lateness-p99-us", "lateness-max-us",
+)  # fmt: skip
 
 # A figure, a name and a database.
 _Rank = tuple[int, bytes, int]
@@ -94,8 +98,9 @@ def job_history(scheduler: Scheduler, letters: DeadLetters, call: Call, args: li
     -3,
     "readonly exclusive @scripting",
     about="Page through the names of the database's jobs.",
+    uses=(Scheduler,),
 )
-def job_list(call: Call, args: list[bytes]) -> Reply:
+def job_list(scheduler: Scheduler, call: Call, args: list[bytes]) -> Reply:
     cursor = non_negative(args[2], "ERR invalid cursor")
     options = _options(args, b"MATCH", b"COUNT", b"STATE", b"TAG")
     left = min(count_in(options, 10), MAX_PAGE)
@@ -105,18 +110,24 @@ def job_list(call: Call, args: list[bytes]) -> Reply:
     names: list[bytes] = []
     while cursor < end and left > 0:
         table = call.table_in(cursor // POSITIONS)
+        home = scheduler.registry.home_of(table)
+        if not _may_have(home, state):
+            cursor += POSITIONS - cursor % POSITIONS
+            continue
         found, cursor = table.page_of_jobs(cursor, left)
         left -= len(found)
+        if home is not None and state == STATE_NAMES[FAILING]:
+            found = list(filter(home.failing.__contains__, found))
         names += _listed(call, table, found, matches, state, set(options.get(b"TAG", ())))
     return [format_integer(cursor if cursor < end else 0), names]
 
 
 @command(
     "job|top",
-    "<SOONEST | FAILING | SLOWEST> [COUNT count] [ALLDB]",
+    "<SOONEST | FAILING | STOPPED | MISSED | SLOWEST> [COUNT count] [ALLDB]",
     -3,
     "readonly exclusive @scripting",
-    about="Name the jobs that run next, that are failing, or that have had the longest runs.",
+    about="Name the jobs that run next, that fail or miss slots, or that have had long runs.",
     uses=(Scheduler,),
 )
 def job_top(scheduler: Scheduler, call: Call, args: list[bytes]) -> Reply:
@@ -134,6 +145,21 @@ def job_top(scheduler: Scheduler, call: Call, args: list[bytes]) -> Reply:
     ranked = rank(scheduler, call, homes, min(count_in(options, 10), SLOWEST_KEPT))
     width = 3 if b"ALLDB" in options else 2
     return [[name, figure, db][:width] for figure, name, db in ranked if _job_at(call, db, name)]
+
+
+@command(
+    "job|trend",
+    "<MINUTES | HOUR | DAY>",
+    3,
+    "readonly @scripting",
+    about="Show this node's runs, failures, misses and lateness over time.",
+    uses=(Scheduler,),
+)
+def job_trend(scheduler: Scheduler, call: Call, args: list[bytes]) -> Reply:
+    if args[2].upper() not in SPANS:
+        raise CommandError("ERR syntax error: JOB TREND takes MINUTES, HOUR or DAY")
+    steps = scheduler.trend.steps(args[2].upper())
+    return [dict(zip(_STEP_FIELDS, step, strict=True)) for step in steps]
 
 
 @command(
@@ -194,6 +220,12 @@ def _state(word: bytes) -> bytes:
     return word.lower()
 
 
+def _may_have(home: Home | None, state: bytes | None) -> bool:
+    if home is None or state not in (STATE_NAMES[PAUSED], STATE_NAMES[FAILING]):
+        return True
+    return bool(home.paused if state == STATE_NAMES[PAUSED] else home.failing)
+
+
 def _listed(
     call: Call,
     table: Table,
@@ -202,17 +234,27 @@ def _listed(
     state: bytes | None,
     tags: set[bytes],
 ) -> list[bytes]:
-    names = []
-    for name in candidates:
-        job = table.get(name)
-        if not isinstance(job, Job) or (hint := hint_of(job)) is None:
-            continue
-        in_state = state is None or state == state_of(hint, job, call.now())
-        if in_state and tags.issubset(job.plan.tags) and (matches is None or matches(name)):
-            names.append(name)
+    """The cheapest test comes first, since a search may pass over a million jobs."""
+    names = candidates if matches is None else list(filter(matches, candidates))
+    if tags or state is not None:
+        now = call.now()
+        names = [
+            name
+            for name, job in zip(names, map(table.get, names), strict=True)
+            if isinstance(job, Job)
+            and (not tags or tags.issubset(job.plan.tags))
+            and (state is None or _is_in(state, job, now))
+        ]
     if table.deadline_count:
         return [name for name in names if call.find(name) is not None]
     return names
+
+
+def _is_in(state: bytes, job: Job, now: int) -> bool:
+    hint = hint_of(job)
+    if hint is None or (state != HELD and state != STATE_NAMES[hint.state]):
+        return False
+    return state == state_of(hint, job, now)
 
 
 def _job_at(call: Call, db: int, name: bytes) -> Job | None:
@@ -240,9 +282,40 @@ def _failing(scheduler: Scheduler, call: Call, homes: dict[Home, int], count: in
     return nlargest(count, sampled)
 
 
+def _stopped(scheduler: Scheduler, call: Call, homes: dict[Home, int], count: int) -> list[_Rank]:
+    sampled = [
+        (streak, name, db)
+        for home, db in homes.items()
+        for name, job in islice(home.stopped.items(), SLOWEST_KEPT)
+        # A run by hand may have succeeded since.
+        if (streak := failures_in_a_row(job.tally))
+    ]
+    return nlargest(count, sampled)
+
+
+def _missed(scheduler: Scheduler, call: Call, homes: dict[Home, int], count: int) -> list[_Rank]:
+    databases = set(homes.values())
+    misses = scheduler.chronicle.news.latest_misses.copy()
+    latest = {(name, db): time for time, name, db in misses if db in databases}
+    ranks = sorted([(time, name, db) for (name, db), time in latest.items()], reverse=True)
+    # The name may have passed to another job since.
+    current = (
+        (time, name, db)
+        for time, name, db in ranks
+        if (job := _job_at(call, db, name)) and job.tally.missed
+    )
+    return list(islice(current, count))
+
+
 def _slowest(scheduler: Scheduler, call: Call, homes: dict[Home, int], count: int) -> list[_Rank]:
     runs = [(time, name, db) for home, db in homes.items() for name, time in home.slowest.items()]
     return nlargest(count, runs)
 
 
-_RANKINGS: Final = {b"SOONEST": _soonest, b"FAILING": _failing, b"SLOWEST": _slowest}
+_RANKINGS: Final = {
+    b"SOONEST": _soonest,
+    b"FAILING": _failing,
+    b"STOPPED": _stopped,
+    b"MISSED": _missed,
+    b"SLOWEST": _slowest,
+}

@@ -43,7 +43,7 @@ def test_info_gives_the_whole_definition_as_it_was_sent(job):
         "function": None, "keys": ["k"], "args": ["a", "b"], "created": ANY, "last-success": None,
         "failures-in-a-row": 0, "open": 0, "open-runs": [], "backfill": None, "overlap": None,
         "history": 10, "pause-after": None, "except": [], "note": None, "tags": [], "queue": None,
-        "payload": None,
+        "payload": None, "version": ANY,
     }  # fmt: skip
     job("RESUME", "j")
     assert job("INFO", "j")["next-run"] == FUTURE + 9 * HOUR
