@@ -7,6 +7,7 @@ from pathlib import Path
 
 from bench import (
     bounds,
+    dashboard,
     durability,
     members,
     memory,
@@ -27,6 +28,7 @@ BENCHMARKS = {
     "units": units,
     "scheduler": scheduler,
     "tasks": tasks,
+    "dashboard": dashboard,
     "stalls": stalls,
     "memory": memory,
     "members": members,

@@ -13,7 +13,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 LOWEST_PYTHON = "python3.11"
-TEST_TOOLS = ["hypothesis", "pytest", "pytest-timeout", "pytest-trio", "trustme"]
+TEST_TOOLS = ["hypothesis", "pytest", "pytest-timeout", "pytest-trio", "selenium", "trustme"]
 SERVER_TESTS = [
     f"tests/{name}"
     for name in (

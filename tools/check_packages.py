@@ -12,6 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from tests.support.dashboards import Dashboard
 from tests.support.servers import ROOT, Server, wait_for
 
 
@@ -42,11 +43,22 @@ def exercise(programs, work, compiled):
         jobs = (programs / "keydbpy", "-p", str(server.port), "jobs")
         table = run(*jobs, cwd=work, stderr=subprocess.STDOUT)
         assert table.startswith("NAME") and "installed" in table, table
+        visit_dashboard(server, programs)
         client.save()
         assert "installed" in run(programs / "keydbpy-check", work / "data/dump.rdb", cwd=work)
         assert server.stop() == 0
     finally:
         server.kill()
+
+
+def visit_dashboard(server, programs):
+    with Dashboard(server, program=[programs / "keydbpy"]) as dashboard:
+        visitor = dashboard.visitor()
+        for path in ("/", "/jobs", "/job?name=installed", "/edit?name=installed"):
+            page = visitor.get(path)
+            assert page.status == 200 and "installed" in page.text, page.html
+        for asset in (ROOT / "keydbpy/cli/dashboard/assets").iterdir():
+            assert visitor.get(f"/assets/{asset.name}").html == asset.read_text(), asset
 
 
 def main():

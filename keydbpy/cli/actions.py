@@ -12,7 +12,7 @@ from keydbpy.cli.definition import READERS, from_options
 from keydbpy.cli.failures import CliError, Exit, reading_arguments
 from keydbpy.cli.output import confirm_removal, decoded, show_json, visible
 from keydbpy.cli.remote import Fields, Remote, is_busy
-from keydbpy.cli.times import parse_bound, parse_moment, parse_zone, spell_moment
+from keydbpy.cli.times import parse_bound, parse_moment, parse_past_end, parse_zone, spell_moment
 
 
 def add(remote: Remote, options: Namespace) -> None:
@@ -25,15 +25,8 @@ def add(remote: Remote, options: Namespace) -> None:
     definition = from_options(name, given, Path())
     if options.replace:
         Change([definition]).commit(remote)
-    else:
-        try:
-            stored = remote.job("SET", name, "NX", *definition.words())
-        except redis.exceptions.NoPermissionError:
-            if definition.script is not None:
-                raise
-            stored = remote.job("SCHEDULE", name, "NX", *definition.words())
-        if stored is None:
-            raise CliError(f"'{decoded(name)}' exists; --replace updates a job", Exit.REFUSED)
+    elif not remote.store(definition, "NX"):
+        raise CliError(f"'{decoded(name)}' exists; --replace updates a job", Exit.REFUSED)
     _report(remote, options, "stored")
 
 
@@ -43,13 +36,13 @@ def run(remote: Remote, options: Namespace) -> None:
     if options.due is not None:
         with reading_arguments():
             slot = ["DUE", parse_moment(options.due, _zone(job, options))]
-    reply = _plain(remote.job("RUN", options.name, *slot))
+    reply = remote.job("RUN", options.name, *slot)
     if options.json:
-        show_json({"name": options.name, "reply" if job["queue"] is None else "id": reply})
+        show_json({"name": options.name, "reply" if job["queue"] is None else "id": _plain(reply)})
     elif job["queue"] is None:
-        print("\n".join(_lines(reply)))
+        print("\n".join(wording.reply_lines(reply)))
     else:
-        print(f"run {_lines(reply)[0]} waits in queue {visible(job['queue'])}")
+        print(f"run {visible(reply)} waits in queue {visible(job['queue'])}")
 
 
 def backfill(remote: Remote, options: Namespace) -> None:
@@ -63,10 +56,7 @@ def backfill(remote: Remote, options: Namespace) -> None:
         zone, now = _zone(job, options), remote.now()
         with reading_arguments():
             first = parse_bound(options.first, zone, is_end=False)
-            last = now if options.last is None else parse_bound(options.last, zone, is_end=True)
-            # Today's date stands for as much of the day as has passed.
-            if last > now and parse_bound(options.last, zone, is_end=False) <= now:
-                last = now
+            last = now if options.last is None else parse_past_end(options.last, zone, now)
         slots = remote.job("BACKFILL", options.name, first, last)
         span = f"from {spell_moment(first, zone)} to {spell_moment(last, zone)}"
         words = f"backfilling {visible(options.name)}: {slots} slot(s) {span}"
@@ -194,13 +184,3 @@ def _plain(reply: object) -> object:
     if isinstance(reply, list):
         return [_plain(item) for item in reply]
     return {"error": str(reply)} if isinstance(reply, Exception) else reply
-
-
-def _lines(reply: object) -> list[str]:
-    if isinstance(reply, list):
-        return [line for item in reply for line in _lines(item)] or ["(empty)"]
-    if isinstance(reply, dict):
-        return [f"(error) {visible(reply['error'])}"]
-    return [
-        "(nil)" if reply is None else visible(reply if isinstance(reply, bytes) else str(reply))
-    ]

@@ -58,6 +58,7 @@ def parse(words: list[str]) -> Namespace:
     runner.add_argument("file", type=Path, help="the runner file")
     runner.add_argument("--check", action="store_true", help="only look for mistakes in it")
     runner.add_argument("--quiet", action="store_true", help="log only what goes wrong")
+    _add_dashboard(_standalone(commands, "dashboard", _run_dashboard, "serve the web dashboard"))
     return parser.parse_args(words, Namespace(**_DEFAULTS))
 
 
@@ -66,6 +67,20 @@ def _run_runner(options: Namespace) -> None:
     from keydbpy.cli import running
 
     running.run(options)
+
+
+def _run_dashboard(options: Namespace) -> None:
+    from keydbpy.cli.dashboard import serving
+
+    serving.run(options)
+
+
+def _add_dashboard(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--listen", default="127.0.0.1:8379", metavar="HOST:PORT", help="default: %(default)s")
+    add("--read-only", action="store_true", help="offer no actions, and accept none")
+    about = "answer to this name too, such as a proxy's"
+    add("--allow-host", action="append", default=[], metavar="NAME", help=about)
 
 
 def _shared_options() -> dict[str, Any]:

@@ -107,7 +107,7 @@ _FIELDS = {field.name.rstrip("_").replace("_", "-"): field for field in fields(D
 def from_info(info: Mapping[str, Any]) -> Definition:
     values = {option: info.get(_INFO_NAMES.get(option, option)) for option in _FIELDS}
     values["paused"] = bool(values["paused"])
-    return _in_one_spelling({option: v for option, v in values.items() if v is not None})
+    return from_values({option: v for option, v in values.items() if v is not None})
 
 
 def from_options(name: bytes, options: Mapping[str, object], directory: Path) -> Definition:
@@ -128,13 +128,13 @@ def from_options(name: bytes, options: Mapping[str, object], directory: Path) ->
             values["script"] = read_source(directory / values.pop("file"))
         if "cron" not in values:
             values.pop("tz", None)
-        definition = _in_one_spelling(values)
+        definition = from_values(values)
     mistakes.raise_any()
     return definition
 
 
-def _in_one_spelling(values: dict[str, Any]) -> Definition:
-    """So that definitions that mean the same are equal. Lua reads CRLF as LF, even in strings."""
+def from_values(values: dict[str, Any]) -> Definition:
+    """Definitions that mean the same come out equal. Lua reads CRLF as LF, even in strings."""
     if values.get("script"):
         values["script"] = as_utf8(values["script"]).replace(b"\r\n", b"\n")
     if values.get("cron"):

@@ -5,6 +5,7 @@ from typing import Any
 
 import redis
 
+from keydbpy.cli.definition import Definition
 from keydbpy.cli.failures import CliError, Exit
 from keydbpy.cli.output import decoded
 
@@ -23,7 +24,7 @@ class Remote:
 
     def rows(self, *words: bytes | str | int) -> list[Fields]:
         """For a JOB request whose reply is an array of maps."""
-        return [_fields(row) for row in self.job(*words)]
+        return rows_from(self.job(*words))
 
     def now(self) -> int:
         """The server's clock, in Unix ms."""
@@ -75,10 +76,7 @@ class Remote:
         """JOB INFO of those names that are jobs now, or dead letters."""
         for reply in self.for_each("INFO", names, *(["DEAD"] if dead else [])):
             if isinstance(reply, list):
-                job = _fields(reply)
-                job["open-runs"] = [_fields(run) for run in job["open-runs"]]
-                job["backfill"] = job["backfill"] and _fields(job["backfill"])
-                yield job
+                yield job_from(reply)
             elif reply is not None and not str(reply).startswith("WRONGTYPE"):
                 raise reply
 
@@ -90,6 +88,16 @@ class Remote:
         if job is None:
             raise CliError(f"there is no job '{decoded(name)}'", Exit.NO_SUCH_JOB)
         return job
+
+    def store(self, definition: Definition, *condition: str) -> bool:
+        """Whether the condition held. A user may have JOB SCHEDULE and not JOB SET."""
+        words = (definition.name, *condition, *definition.words())
+        try:
+            return self.job("SET", *words) is not None
+        except redis.exceptions.NoPermissionError:
+            if definition.script is not None:
+                raise
+            return self.job("SCHEDULE", *words) is not None
 
     def history(self, name: bytes, *filters: str | int) -> list[Fields]:
         """A job that has ended keeps its history for a while."""
@@ -111,6 +119,18 @@ class Remote:
 def is_busy(error: redis.RedisError) -> bool:
     """Whether a script or a job holds the server up."""
     return str(error).startswith("BUSY ")
+
+
+def job_from(reply: list[Any]) -> Fields:
+    """Of JOB INFO."""
+    job = _fields(reply)
+    job["open-runs"] = rows_from(job["open-runs"])
+    job["backfill"] = job["backfill"] and _fields(job["backfill"])
+    return job
+
+
+def rows_from(reply: list[Any]) -> list[Fields]:
+    return [_fields(row) for row in reply]
 
 
 def _fields(flat: list[Any]) -> Fields:

@@ -64,6 +64,12 @@ def parse_bound(value: str, zone: tzinfo | None, is_end: bool) -> int:
     return (midnight - _EPOCH) // _MILLISECOND - is_end
 
 
+def parse_past_end(value: str, zone: tzinfo | None, now: int) -> int:
+    """The end of a range in the past. Today's date stands for as much of the day as has passed."""
+    last = parse_bound(value, zone, is_end=True)
+    return now if parse_bound(value, zone, is_end=False) <= now < last else last
+
+
 def spell_duration(ms: int, parts: int = len(_UNITS)) -> str:
     """Exact, unless it is cut to its largest `parts`."""
     words: list[str] = []

@@ -76,9 +76,20 @@ def last_result(job: Fields, now: int) -> Text:
     return words
 
 
-def error(text: bytes) -> str:
+def error(text: bytes, width: int = _ERROR_WIDTH) -> str:
     """For a table, without the script's hash that follows an error's message."""
-    return visible(text.partition(b" script: ")[0].removeprefix(b"ERR "), _ERROR_WIDTH)
+    return visible(text.partition(b" script: ")[0].removeprefix(b"ERR "), width)
+
+
+def reply_lines(reply: object) -> list[str]:
+    """A script's reply. Its table may hold errors, which arrive as exceptions."""
+    if isinstance(reply, list):
+        return [line for item in reply for line in reply_lines(item)] or ["(empty)"]
+    if isinstance(reply, Exception):
+        return [f"(error) {visible(str(reply))}"]
+    return [
+        "(nil)" if reply is None else visible(reply if isinstance(reply, bytes) else str(reply))
+    ]
 
 
 def status(word: bytes) -> Text:

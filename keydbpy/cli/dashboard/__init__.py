@@ -1,0 +1,1 @@
+"""`keydbpy dashboard`: the jobs of a server, as web pages."""
