@@ -170,6 +170,15 @@ def test_a_token_that_was_never_given_is_stale(s, token):
         assert is_stale(s, {"job": name, "token": token})
 
 
+def test_a_token_has_one_spelling(s):
+    task(s)
+    s.live(SECOND)
+    token = take_one(s)["token"]
+    for other in (token[:16] + "0" + token[16:], token[:16] + "1" + "0" * 16 + "1", token + " "):
+        assert is_stale(s, {"job": "j", "token": other})
+    assert s("JOB", "DONE", "j", token) == "OK"
+
+
 def test_skip_misses_the_slots_that_find_a_run_open_and_says_why(s):
     task(s, "LIMIT", 2)
     s.live(3 * SECOND, step=SECOND)
@@ -188,6 +197,16 @@ def test_a_missed_range_never_covers_a_slot_that_was_opened(s):
     task(s, "OVERLAP", "WAIT")
     s.live(4 * SECOND, step=2 * SECOND)
     assert s.history("j", "due", "through") == [(T0 + 1000, T0 + 1000), (T0 + 3000, T0 + 3000)]
+
+
+def test_lost_leases_do_not_push_out_a_missed_range(s):
+    task(s, "HISTORY", 2, schedule=("EVERY", MINUTE))
+    s.live(MINUTE)
+    s.live(MINUTE)
+    for _ in range(3):
+        take_one(s, "LEASE", 10)
+        s.live(10)
+    assert s.history("j", "status", "cause") == [("missed", "untaken")] + [("lost", None)] * 2
 
 
 def test_wait_runs_the_slots_one_after_another(s):
@@ -341,7 +360,7 @@ def test_blocked_takers_are_served_in_turn_and_only_from_their_database(s):
     task(s, name="b", schedule=("IN", 2))
     s.live(2)
     got = [
-        [run["job"] for reply in c.link.replies for run in reply] for c in (first, second, third)
+        [run.items[1] for reply in c.link.replies for run in reply] for c in (first, second, third)
     ]
     assert (got, elsewhere.link.replies) == ([[b"a"], [b"b"], []], [])
     assert [queue["takers"] for queue in s("JOB", "QUEUES", "ALLDB")] == [1, 1]
