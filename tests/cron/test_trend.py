@@ -67,13 +67,13 @@ def test_top_missed_names_each_job_once_with_its_latest_miss(s):
 
 def test_top_stopped_names_the_jobs_that_their_failures_have_paused(s):
     for name in ("stopped", "resumed", "mended", "deleted"):
-        script = "assert(redis.call('GET', 'mended'))"
+        script = "assert(redis.call('GET', 'fix'))"
         s("JOB", "SET", name, "EVERY", SECOND, "PAUSE-AFTER", 2, "EVAL", script, 0)
     s("JOB", "SET", "by-hand", "EVERY", SECOND, "EVAL", "error()", 0)
     s.live(3 * SECOND, SECOND)
     s("JOB", "PAUSE", "by-hand")
     assert len(s("JOB", "TOP", "STOPPED")) == 4
-    s("SET", "mended", 1)
+    s("SET", "fix", 1)
     s("JOB", "RUN", "mended")
     s("JOB", "RESUME", "resumed")
     s("DEL", "deleted")

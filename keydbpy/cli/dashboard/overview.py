@@ -48,7 +48,7 @@ class _Survey:
         return {
             "now": self._now,
             "troubles": found,
-            "in_trouble": sum(trouble.count for trouble in found),
+            "in_trouble": sum(trouble.size for trouble in found),
             "totals": self._totals,
             "lateness": troubles.recent_lateness(self._minutes, self._now),
             "span": span,

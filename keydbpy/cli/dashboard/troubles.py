@@ -33,7 +33,7 @@ class Trouble(NamedTuple):
     aside: str = ""
     ref: Ref | None = None
     # How many jobs or queues the line stands for.
-    count: int = 1
+    size: int = 1
 
 
 def of_server(figures: Fields) -> Iterator[Trouble]:
@@ -45,7 +45,7 @@ def of_server(figures: Fields) -> Iterator[Trouble]:
         yield Trouble("failing", "The disk", "The last write failed. The server's log says why.")
     if held := figures["cron_jobs_held"]:
         why = "The clock has gone back. JOB REWIND puts them on schedule again."
-        yield Trouble("held", counted(held, "job"), why, address("/jobs", state="held"), count=held)
+        yield Trouble("held", counted(held, "job"), why, address("/jobs", state="held"), size=held)
 
 
 def why_waiting(queue: Fields, now: int) -> str:
@@ -115,12 +115,12 @@ def of_lateness(microseconds: int, slowest: dict[Ref, int]) -> Trouble:
 
 
 def of_more(kind: str, count: int, noun: str, link: str) -> Trouble:
-    return Trouble(kind, counted(count, noun), "", link, count=count)
+    return Trouble(kind, counted(count, noun), "", link, size=count)
 
 
 def of_dead_letters(count: int) -> Trouble:
     why = "One-shots that failed for good. Revive or discard them."
-    return Trouble("dead", counted(count, "dead letter"), why, "/dead", count=count)
+    return Trouble("dead", counted(count, "dead letter"), why, "/dead", size=count)
 
 
 def _of_job(kind: str, ref: Ref, why: str, aside: str = "") -> Trouble:
