@@ -14,7 +14,7 @@ cdef int ALLOW, FAILED, REFUSED
 cdef class Home:
     cdef public Table table
     cdef public i64 paused, slow_enough
-    cdef readonly dict failing, obstacles
+    cdef readonly dict failing, stopped, obstacles
     cdef public dict slowest
 
 @cython.final
