@@ -11,6 +11,7 @@ from heapq import nlargest
 from typing import Final
 
 from keydbpy.cron.finished import DELETED, EXPIRED, REPLACED
+from keydbpy.cron.history import failures_in_a_row
 from keydbpy.cron.queues import Queues
 from keydbpy.datatypes.job import Job
 from keydbpy.datatypes.job_dossier import OpenRun
@@ -49,6 +50,8 @@ class Home:
         self.table: Table | None = table
         self.paused = 0
         self.failing: Final[dict[bytes, Job]] = {}
+        # Those of the paused jobs that had failed as often as their PAUSE-AFTER allows.
+        self.stopped: Final[dict[bytes, Job]] = {}
         self.obstacles: Final[dict[bytes, Obstacle]] = {}
         # The longest run of each of the slowest jobs, in microseconds, and the least of those.
         self.slowest: dict[bytes, int] = {}
@@ -156,13 +159,17 @@ class Registry:
         self, table: Table, name: bytes, old: Scheduled | None, new: Scheduled | None
     ) -> None:
         if isinstance(old, Job):
-            # A job that is being renamed may have its new key already.
+            # A job that is being renamed has its new key already, and its old name has ended.
             hint = hint_of(old)
             if hint is not None and hint.home.table is table and hint.name == name:
                 self.retire(old)
                 if old is not new:
                     self._on_removal(table.db, name, old, REPLACED if table.has(name) else DELETED)
         if isinstance(new, Job):
+            former = hint_of(new)
+            if former is not None and former.home.table is not None:
+                self.retire(new)
+                self._on_removal(former.home.table.db, former.name, new, DELETED)
             self._add(self._homes[table.stripe][table], table, name, new)
 
     def _on_replace(self, old: Table, new: Table) -> None:
@@ -175,6 +182,7 @@ class Registry:
         home = self._homes[old.stripe].pop(old)
         home.table = None
         home.failing.clear()
+        home.stopped.clear()
         if old.job_count:
             self._alarm.discard(_hints_in(home, self._keyspace.lease(old)))
         self._adopt(new)
@@ -233,6 +241,10 @@ def _count_as(hint: Hint, job: Job, state: int) -> None:
         home.failing[hint.name] = job
     elif hint.state == FAILING:
         del home.failing[hint.name]
+    if state == PAUSED and failures_in_a_row(job.tally) >= job.plan.pause_after:
+        home.stopped[hint.name] = job
+    elif hint.state == PAUSED:
+        home.stopped.pop(hint.name, None)
     hint.state = state
 
 
