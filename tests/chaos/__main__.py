@@ -28,7 +28,7 @@ directory = Path(tempfile.mkdtemp(prefix="keydbpy-chaos-"))
 say(f"Seed {options.seed}. After a failure, the files and logs stay in {directory}")
 jobs = options.jobs or (8 if options.tasks else 120 if options.resharding else 1000)
 if options.resharding:
-    with resharding.six_nodes(directory) as servers:
+    with resharding.six_nodes(directory, timeout_ms=4000) as servers:
         resharding.failover_rounds(servers, options.failovers, jobs, chance, say)
 elif options.kills:
     rounds = tasks.kill_rounds if options.tasks else kill_rounds

@@ -19,6 +19,7 @@ from tests.support.servers import WAIT_SECONDS, Server, peer_program, wait_for
 EVERY_MS = 500
 # The tags are of the lowest slots, which are the first that `reshard` takes from a node.
 SLOTS = 12
+WITH_APP = ("--user", "app", "on", ">app", "~*", "+@all", "-@admin")
 RUN = """
 redis.call('RPUSH', KEYS[1], string.format('%d', redis.job.due))
 redis.call('INCR', KEYS[2])
@@ -130,7 +131,7 @@ class Load(threading.Thread):
     def __init__(self, servers):
         super().__init__(daemon=True)
         self.counts = {f"{{{tag}}}load": 0 for tag in tags()}
-        self._client, self._finished = cluster_client(servers), threading.Event()
+        self.client, self._finished = cluster_client(servers), threading.Event()
         self._failure = None
         self.start()
 
@@ -139,27 +140,26 @@ class Load(threading.Thread):
             while not self._finished.wait(0.02):
                 for key in self.counts:
                     self.counts[key] += 1
-                    assert self._client.incr(key) == self.counts[key], key
+                    assert self.client.incr(key) == self.counts[key], key
         except Exception as error:
             self._failure = error
 
     def finish(self):
         self._finished.set()
         self.join()
-        self._client.close()
+        self.client.close()
         if self._failure is not None:
             raise self._failure
         return sum(self.counts.values())
 
 
-def node_flags():
-    return (*clusters.node_flags(), "--user", "app", "on", ">app", "~*", "+@all", "-@admin")
-
-
 @contextmanager
-def six_nodes(directory):
-    flags = ("--server-threads", 2, "--save", "")
-    servers = [Server(Path(directory, str(n)), *node_flags(), *flags) for n in range(6)]
+def six_nodes(directory, timeout_ms):
+    flags = ("--server-threads", 2, "--save", "", *WITH_APP)
+    servers = [
+        Server(Path(directory, str(number)), *clusters.node_flags(timeout_ms), *flags)
+        for number in range(6)
+    ]
     try:
         for server in servers:
             server.start()

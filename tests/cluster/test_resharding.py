@@ -6,12 +6,12 @@ import pytest
 
 from tests.chaos.resharding import (
     SLOTS,
+    WITH_APP,
     Jobs,
     Load,
     address,
     cluster_client,
     failover_rounds,
-    node_flags,
     reshard,
     six_nodes,
     tags,
@@ -28,13 +28,17 @@ def test_a_cluster_is_created_grown_resharded_rebalanced_fixed_and_shrunk(start_
     peer("redis-cli")
     # The tool goes on sending SETSLOT to a node that it has emptied, which a replica would refuse.
     flags = ("--cluster-allow-replica-migration", "no")
-    *founders, extra = nodes = [start_node(*node_flags(), *flags) for _ in range(4)]
+    *founders, extra = nodes = [start_node(*WITH_APP, *flags) for _ in range(4)]
     first, entry = founders[0], address(founders[0])
     tool("create", *map(address, founders))
     clusters.settle(founders)
     jobs, load = Jobs(nodes, 2 * SLOTS), Load(founders)
     tool("add-node", address(extra), entry)
     clusters.settle(nodes)
+    # redis-py cannot follow an ASK to a node that had no slot when it last looked.
+    reshard(founders[1], extra, 1)
+    clusters.settle(nodes)
+    load.client.nodes_manager.initialize()
     reshard(first, extra, SLOTS // 2)
     assert jobs.slots_of(extra) == SLOTS // 2
 
@@ -57,7 +61,7 @@ def test_a_cluster_is_created_grown_resharded_rebalanced_fixed_and_shrunk(start_
 
 def test_jobs_and_a_client_go_on_after_a_failover_in_the_middle_of_a_move(tmp_path, peer):
     peer("redis-cli")
-    with six_nodes(tmp_path) as servers, cluster_client(servers) as client:
+    with six_nodes(tmp_path, 2000) as servers, cluster_client(servers) as client:
         client.set("{b}before", 1)
         failover_rounds(servers, 1, 2 * SLOTS, Random(1), lambda line: None)
         assert not all(map(is_primary, servers[:3]))

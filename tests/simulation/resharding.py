@@ -3,6 +3,7 @@
 Seeds take the steps, the victims and the faults in turn, so that a range of them covers them all.
 """
 
+import gc
 import os
 import sys
 import traceback
@@ -54,6 +55,7 @@ def run_forked(seed, world):
     """On a copy of the world, which costs less than forming one. Returns the counts."""
     reading, writing = os.pipe()
     if os.fork() == 0:
+        gc.disable()
         try:
             os.write(writing, "\n".join(run_seed(seed, world).counts.elements()).encode())
         except SeedFailed as failure:
