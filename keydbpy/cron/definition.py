@@ -39,7 +39,7 @@ def check_one_slot(call: Call, name: bytes, job: Job) -> None:
     if call.config[CLUSTER_ENABLED] and not call.client.replaying:
         slot = call.slot_of(name)
         if any(key_slot(key) != slot for key in job.keys):
-            raise CommandError(CROSS_SLOT)
+            raise CommandError(f"{CROSS_SLOT}: a job's name and its keys need one {{tag}}")
 
 
 def define(tasks: Tasks, call: Call, name: bytes, sent: Job) -> None:

@@ -74,14 +74,16 @@ class Jobs:
         self._servers = servers
         names = tags()
         self.names = [f"{{{names[number % SLOTS]}}}job:{number}" for number in range(count)]
-        self._start = int(time.time() * 1000)
+        self._starts = {}
         owner = next(one for one in servers if is_primary(one) and self.slots_of(one))
         with owner.client(username="app", password="app") as client:
             for name in self.names:
                 keys = (f"{name}:dues", f"{name}:count")
                 client.mset({keys[1]: 0, f"{name}:filler": "x" * 1000})
-                client.rpush(keys[0], self._start)
-                schedule = ("EVERY", EVERY_MS, "START", self._start)
+                # Due times that have passed before a job is made are not counted.
+                start = self._starts[name] = int(time.time() * 1000) + 1000
+                client.rpush(keys[0], start)
+                schedule = ("EVERY", EVERY_MS, "START", start)
                 client.execute_command("JOB", "SET", name, *schedule, "EVAL", RUN, 2, *keys)
 
     @staticmethod
@@ -101,7 +103,7 @@ class Jobs:
             runs, failures, missed, following, user = figures
             assert dues == sorted(set(dues)), f"{name} has run a due time twice: {dues}"
             assert len(dues) - 1 == int(count) == runs, f"{name} has lost part of a run: {figures}"
-            passed = (following - self._start) // EVERY_MS - 1
+            passed = (following - self._starts[name]) // EVERY_MS - 1
             assert (runs + missed, failures, user) == (passed, 0, "app"), f"{name}: {figures}"
             counts.append(runs)
         return counts

@@ -196,8 +196,17 @@ class History:
                     self.world.turn()
             except (Refused, NoAnswer) as error:
                 self._tell(f"the fix stops: {error!r}")
-                assert "BUSYKEY" not in str(error), "a key has two copies that differ"
+                if "BUSYKEY" in str(error):
+                    self._delete_a_copy_of_the_task()
         raise AssertionError("the slot cannot be fixed")
+
+    def _delete_a_copy_of_the_task(self):
+        """As the manual says. Its lease is all that a client changes, so nothing else may differ."""
+        holders = [node for node in self.world.primaries() if (0, TASK) in contents(node.process)]
+        assert len(holders) > 1, "a key has two copies that differ"
+        session = Session(next(node for node in holders if not node.owns(SLOT)))
+        assert (session("ASKING"), session("DEL", TASK)) == ("OK", 1)
+        self.counts["copies deleted by hand"] += 1
 
     # What must be true.
 

@@ -4,7 +4,9 @@ from keydbpy.engine.pending import Pending
 from tests.simulation.nodes import Session, plain
 from tests.slots.conftest import COUNT, FAR, M
 
-CROSS_SLOT = "CROSSSLOT Keys in request don't hash to the same slot"
+CROSS_SLOT = (
+    "CROSSSLOT Keys in request don't hash to the same slot: a job's name and its keys need one {tag}"
+)
 
 
 def test_a_job_and_its_keys_share_a_slot(trio):
