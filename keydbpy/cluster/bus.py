@@ -74,7 +74,7 @@ class Bus:
         self._orphans = Orphans(topology, timing, config)
         self._complaints = Throttle(5, 60.0)
         self._clock = clock
-        self._announced_primary = topology.myself.primary
+        self._announced_role = self._role()
         # For tests: the kind of packet to take no notice of, and whether it ends its link.
         self.ignored_kind = NO_KIND
         self.hangs_up_on_ignored = False
@@ -151,8 +151,8 @@ class Bus:
         self.handover.review()
         self.election.advance(self.handover.may_bid())
         self.handover.review()
-        if topology.myself.primary is not self._announced_primary:
-            self._announced_primary = topology.myself.primary
+        if (role := self._role()) != self._announced_role:
+            self._announced_role = role
             self.gossiper.announce(topology.others())
         if topology.is_unsaved:
             self._save()
@@ -161,6 +161,11 @@ class Bus:
             self.links.discard()
         else:
             self.links.flush(self.config[CLUSTER_LINK_SENDBUF_LIMIT])
+
+    def _role(self) -> tuple[Member | None, bool]:
+        """This node's primary, and whether it is loading that one's data."""
+        primary = self.topology.myself.primary
+        return primary, primary is not None and self.stream.offset() == 0
 
     def _save(self) -> None:
         try:

@@ -26,7 +26,8 @@ _LEAST_DURATION_MS: Final = 2000
 class Stream(Protocol):
     """What the bus needs to know of replication."""
 
-    def offset(self) -> int: ...
+    def offset(self) -> int:
+        """0 on a replica that is loading, which keeps clients from being sent to it."""
 
     def silence_ms(self) -> float:
         """How long ago the primary was last heard. Infinite if it never was."""

@@ -231,7 +231,10 @@ class _Stream:
         self._role = replication.role
 
     def offset(self) -> int:
-        return self._engine.journal.stream_offset()
+        upstream = self._role.upstream
+        session = upstream.session if upstream else None
+        is_loading = session is not None and session.download is not None
+        return 0 if is_loading else self._engine.journal.stream_offset()
 
     def silence_ms(self) -> float:
         heard = self._role.heard_from_primary()

@@ -87,6 +87,16 @@ def test_names_and_announced_ports_reach_every_node(world):
     world.run_until(lambda: hosts[5].reports.slots(False)[0][2][0] == "?")
 
 
+def test_a_replica_is_left_out_of_the_slots_while_it_loads(world):
+    hosts = world.form()
+    for position, listed, health in ((0, 1, "loading"), (5, 2, "online")):
+        hosts[3].position = position
+        world.run_for(300)
+        assert len(hosts[1].reports.slots(False)[0][2:]) == listed
+        nodes = [node for shard in hosts[1].reports.shards() for node in shard["nodes"]]
+        assert [one["health"] for one in nodes if one["id"] == hosts[3].myself.id] == [health]
+
+
 def test_an_imported_slot_goes_to_its_new_owner_on_every_node(world):
     source, target, *_ = hosts = world.form()
     target.order(lambda operator: operator.slots.import_(7, source.id))
