@@ -78,7 +78,7 @@ class Process:
             world.chance,
             lambda: self.held_limit,
         )
-        frequencies = Governor(engine, lambda: None).frequencies
+        frequencies = Governor(engine, lambda: None, lambda: None).frequencies
         engine.wiring.supply(pauses, frequencies, self.persistence, self.replication)
         engine.wiring.supply(self.users, self.broker)
 
