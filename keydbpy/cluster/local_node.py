@@ -19,6 +19,7 @@ from keydbpy.cluster.view import View
 from keydbpy.config.settings.replication import REPLICAOF, Address
 from keydbpy.config.settings.tls import TLS_REPLICATION
 from keydbpy.engine.call import Call
+from keydbpy.engine.gates import POSTPONED, Cause
 from keydbpy.observe.pause import Pauses
 from keydbpy.persistence.disk import Disk
 from keydbpy.protocol.replies import CommandError
@@ -172,7 +173,7 @@ class LocalNode:
         primary = self._primary_in(view)
         if primary != self._followed():
             self._change_role(call, primary, view)
-        if view != listeners.view:
+        elif view != listeners.view:
             listeners.show(call, view)
         for on_slots_lost in listeners.on_slots_lost if doomed else ():
             on_slots_lost(call, doomed)
@@ -185,8 +186,14 @@ class LocalNode:
 
     def _change_role(self, call: Call, primary: Address | None, view: View) -> None:
         role, before = self._replication.role, self._listeners.view.primary
-        heard = role.heard_from_primary()
-        role.change(call, primary)
+        heard, gates = role.heard_from_primary(), self._replication.engine.gates
+        # Requests are admitted without a lock, and none may see the new role with the old view.
+        gates.close(Cause.REDIRECT, lambda client, flags: POSTPONED, _OUT_OF_DATE)
+        try:
+            role.change(call, primary)
+            self._listeners.show(call, view)
+        finally:
+            gates.open(Cause.REDIRECT, _OUT_OF_DATE)
         # At a new address it is the same primary, and the data is as fresh as it was.
         if role.upstream and before and view.primary and before.id == view.primary.id:
             role.upstream.down_since = heard

@@ -62,6 +62,10 @@ class Admission:
             redirect = self._router.early_verdict(client, command, args)
             if redirect is not None:
                 return redirect
+            again = self._gates.refusal(client, self._handlers.flags_of(self._call, command, args))
+            if again is None or again.cause is not refusal.cause:
+                # The slot may be this node's only since the promotion that opened the gate.
+                return self.verdict(client, command, args)
         error = refusal.error
         return POSTPONED if error is None else reject(self._call, client, command, error)
 

@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import redis
@@ -122,19 +122,19 @@ def test_a_manual_failover_loses_no_write_and_roles_outlast_a_restart(start_node
     clusters.form([primary.start()], [replica])
     counts = []
 
-    def count_until_redirected():
-        with pytest.raises(redis.ResponseError):
+    def count_until_redirected(client):
+        with pytest.raises(redis.exceptions.MovedError):
             while True:
                 counts.append(client.incr("n"))
 
-    client = primary.client()
-    writer = threading.Thread(target=count_until_redirected, daemon=True)
-    writer.start()
-    wait_for(lambda: counts)
-    ask(replica, "CLUSTER", "FAILOVER")
-    writer.join(60)
+    with ThreadPoolExecutor(4) as pool:
+        writers = [pool.submit(count_until_redirected, primary.client()) for _ in range(4)]
+        wait_for(lambda: counts)
+        ask(replica, "CLUSTER", "FAILOVER")
+        for writer in writers:
+            writer.result(60)
     wait_for(lambda: is_primary(replica))
-    assert int(ask(replica, "GET", "n")) == counts[-1]
+    assert int(ask(replica, "GET", "n")) == max(counts)
     await_sync(primary)
     assert fields(replica, "INFO", "stats")["sync_full"] == "0"
 
