@@ -133,7 +133,7 @@ class Bus:
         self._messenger.tell(audience, Kind.PUBLISHSHARD if is_sharded else Kind.PUBLISH, message)
 
     def send_note(self, node_id: str, note: Note) -> None:
-        if (member := self.topology.members.get(node_id)) is not None:
+        if (member := self.topology.known(node_id)) is not None:
             self._messenger.tell([member], Kind.MODULE, note)
 
     def note_settings(self) -> None:
@@ -209,8 +209,8 @@ class Bus:
 
     def _sender(self, link: Link, header: Header) -> Member | None:
         """If it is another member, with what any header says of it taken in."""
-        sender = self.topology.members.get(header.sender)
-        if sender is None or sender is self.topology.myself or sender.is_stranger:
+        sender = self.topology.known(header.sender)
+        if sender is None or sender is self.topology.myself:
             return None
         if link.member is None:
             self.links.identify(link, sender)

@@ -34,7 +34,7 @@ class Claims:
 
     def hear_update(self, claim: Claim) -> None:
         """Another node's word for what a third one owns."""
-        owner = self._topology.members.get(claim.id)
+        owner = self._topology.known(claim.id)
         if owner and owner is not self._topology.myself and claim.epoch > owner.epoch:
             self._weigh(owner, claim.epoch, claim.slots)
 
@@ -88,7 +88,7 @@ class Claims:
 
     def _hear_from_replica(self, sender: Member, header: Header) -> None:
         topology, myself = self._topology, self._topology.myself
-        primary = topology.members.get(header.primary)
+        primary = topology.known(header.primary)
         if primary is sender:
             return
         if primary is not None and sender.slots and header.config_epoch > sender.epoch:

@@ -37,7 +37,7 @@ class Failures:
             self._judge(member)
 
     def note_verdict(self, sender: Member, failure: Failure) -> None:
-        member = self._topology.members.get(failure.id)
+        member = self._topology.known(failure.id)
         if member is not None and member is not self._topology.myself and not member.failed_at:
             log.info("Node %s has failed, says %s", member, sender)
             self._condemn(member)

@@ -46,6 +46,10 @@ class Topology:
         self.is_unsaved = True
         self.version += 1
 
+    def known(self, node_id: str) -> Member | None:
+        member = self.members.get(node_id)
+        return None if member is None or member.is_stranger else member
+
     def others(self) -> list[Member]:
         """Those whose ids are known."""
         myself = self.myself

@@ -5,7 +5,20 @@ from itertools import pairwise
 import pytest
 
 from keydbpy.cluster import links
-from keydbpy.cluster.packets import Kind, Message, Note
+from keydbpy.cluster.nodes_parser import parse
+from keydbpy.cluster.packets import (
+    Claim,
+    Extensions,
+    Failure,
+    Gossip,
+    Header,
+    Kind,
+    Message,
+    Note,
+    Place,
+    Rumour,
+    encode,
+)
 from keydbpy.cluster.view import span
 from keydbpy.protocol.replies import CommandError
 from tests.simulation.bus import BUS_OFFSET, Buses
@@ -180,6 +193,39 @@ def test_a_malformed_packet_drops_its_link_and_nothing_else(world):
     assert set(hosts[0].bus.links.by_wire) == others
     world.run_for(3000)
     assert (hosts[0].picture(), len(hosts[0].bus.links.by_wire)) == (before, 10)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_whatever_its_peers_say_a_node_stays_consistent_and_can_read_its_file(seed):
+    world = Buses(seed)
+    chance, hosts = world.chance, world.form()
+    host, ids = hosts[3 * (seed % 2)], [one.myself.id for one in hosts] + ["f" * 40]
+
+    def slots():
+        return span(*sorted(chance.choices((0, 5460, 5461, 16383), k=2))) * chance.randrange(2)
+
+    for _ in range(300):
+        kind, (sender, other) = chance.choice(list(Kind)), chance.choices(ids, k=2)
+        epoch = host.topology.current_epoch + chance.randint(-3, 1)
+        place = Place(chance.choice(("", IP)), 1, 0, chance.choice((0, 17001)))
+        names = Extensions("", "", other, {other: 1} if chance.random() < 0.1 else {})
+        gossip = Gossip([Rumour(other, 0, 0, place, chance.getrandbits(16))], names)
+        bodies = {
+            Kind.FAIL: Failure(other), Kind.UPDATE: Claim(other, epoch, slots()),
+            Kind.PUBLISH: Message(b"", b""), Kind.PUBLISHSHARD: Message(b"", b""),
+            Kind.MODULE: Note(b""), Kind.PING: gossip, Kind.PONG: gossip, Kind.MEET: gossip,
+        }  # fmt: skip
+        primary, flags = chance.choice(("", other)), chance.getrandbits(16)
+        header = Header(kind, sender, primary, epoch, epoch, 1, slots(), place, flags, True, 7)
+        wire = host.station.new_wire(0)
+        host.bus.accepted(wire)
+        host.receive(wire, encode(header, bodies.get(kind), False))
+        host.clock.advance(100)
+        host.tick()
+        host.settle()
+        stored = parse(host.bus.lines.for_file(), False, 1, chance)
+        assert stored.view(True).owned == host.topology.view(True).owned
+        assert host.myself.is_replica == (host.myself.primary is not None)
 
 
 def test_links_that_no_node_uses_are_limited_and_time_out(world, monkeypatch):
