@@ -29,9 +29,7 @@ class ClusterRemote(Remote):
 
     def accept_gaps(self) -> None:
         self._accepts_gaps = True
-        self.nodes.patience = min(self.nodes.patience, _VIEW_PATIENCE)
-        self.nodes.on_wait = lambda cause: None
-        self.nodes.renew_patience()
+        self.nodes.begin_view(_VIEW_PATIENCE)
         self.gaps.clear()
 
     def job(self, *words: Any) -> Any:

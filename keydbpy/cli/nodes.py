@@ -30,7 +30,11 @@ _DIRECT_HOPS = 2
 _HELD = "The job's hash slot is being moved between nodes"
 
 
-class NodeDownError(redis.ConnectionError):
+class OutageError(redis.ConnectionError):
+    """Up to any colon, the message says what is down."""
+
+
+class NodeDownError(OutageError):
     def __init__(self, address: Address, cause: Exception | str, is_in_doubt: bool = False) -> None:
         """`is_in_doubt` if a change was sent."""
         self.is_refusal = isinstance(cause, redis.AuthenticationError)
@@ -63,6 +67,8 @@ class Nodes:
         self._layout: Layout | None = None
         self._moved: dict[int, Address] = {}
         self._stalled_since: float | None = None
+        # For a view, the nodes that have not answered, so that each delays it only once.
+        self._silent: dict[Address, Exception] | None = None
 
     def close(self) -> None:
         while self._clients:
@@ -125,6 +131,8 @@ class Nodes:
         """A client that is connected. Raises `NodeDownError`."""
         if address in self._failed():
             raise NodeDownError(address, "it has failed, and no replica has taken over")
+        if self._silent and address in self._silent:
+            raise NodeDownError(address, self._silent[address])
         client, is_sent = self.client(address, only_reads), False
         try:
             if not only_reads:
@@ -134,6 +142,8 @@ class Nodes:
                 is_sent = True
             yield client
         except NO_ANSWER as error:
+            if self._silent is not None:
+                self._silent[address] = error
             raise NodeDownError(address, error, is_sent) from None
 
     def send(self, requests: Sequence[Request], only_reads: bool) -> list[Any]:
@@ -199,8 +209,9 @@ class Nodes:
         self._look_again()
         return True
 
-    def renew_patience(self) -> None:
-        self._stalled_since = None
+    def begin_view(self, patience: float) -> None:
+        self.patience, self.on_wait = patience, lambda cause: None
+        self._stalled_since, self._silent = None, {}
 
     def _look_again(self) -> None:
         self._layout, self._moved = None, {}
@@ -231,7 +242,7 @@ class Nodes:
             return TryAgainError(f"hash slot {reply.slot_id} is being moved between nodes")
         if isinstance(reply, ClusterDownError):
             failed = "".join(f"; node {address} has failed" for address in self._failed())
-            return redis.ConnectionError(f"the cluster is down{failed}")
+            return OutageError(f"the cluster is down{failed}")
         return reply
 
 

@@ -3,17 +3,22 @@
 import json
 import signal
 import subprocess
+from argparse import Namespace
 from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+import trustme
 from redis.crc import key_slot
 
 from keydbpy.cli import clustered, main, nodes
+from keydbpy.cli.connecting import settings_from
+from keydbpy.cli.dashboard.backend import Backend, Place, Search
 from tests.support import clusters
 from tests.support.clusters import ask, id_of
+from tests.support.dashboards import Dashboard
 from tests.support.runners import CLI, Runner
-from tests.support.servers import lasting_server, wait_for
+from tests.support.servers import free_port, lasting_server, wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -77,7 +82,16 @@ class Cluster:
 
 
 @pytest.fixture(scope="module")
-def shared_cluster(tmp_path_factory):
+def certificate(tmp_path_factory):
+    """One file has the key, the certificate and its authority."""
+    authority, file = trustme.CA(), tmp_path_factory.mktemp("tls") / "all.pem"
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(file)
+    authority.cert_pem.write_to_path(file, append=True)
+    return file
+
+
+@pytest.fixture(scope="module")
+def shared_cluster(tmp_path_factory, certificate):
     """Only the first third of the slots has a replica."""
     with ExitStack() as stack:
         servers = [
@@ -85,6 +99,8 @@ def shared_cluster(tmp_path_factory):
                 lasting_server(
                     tmp_path_factory.mktemp("node"),
                     *clusters.node_flags(1500),
+                    *("--tls-port", free_port(), "--tls-ca-cert-file", certificate),
+                    *("--tls-cert-file", certificate, "--tls-key-file", certificate),
                     *("--server-threads", 1, "--save", "", "--cluster-replica-validity-factor", 0),
                 )
             )
@@ -107,6 +123,18 @@ def cli(run, cluster):
     """It is given the replica."""
     [replica] = [server for server in cluster.servers if not clusters.is_primary(server)]
     return lambda *words: run("-p", replica.port, *words)
+
+
+@pytest.fixture(scope="module")
+def dashboard(shared_cluster):
+    """It is given the primary that a test replaces."""
+    with Dashboard(shared_cluster.servers[0]) as started:
+        yield started.visitor()
+
+
+def over_tls(server, certificate):
+    port = ask(server, "CONFIG", "GET", "tls-port")[1]
+    return "--tls", "-p", port, "--cacert", certificate, "--cert", certificate, "--key", certificate
 
 
 def names(outcome):
@@ -150,6 +178,28 @@ def test_any_node_leads_to_every_job_queue_and_dead_letter(cli, cluster):
     assert cli("jobs", "show", "none").status == 4
 
 
+def test_the_dashboard_lists_pages_and_changes_the_jobs_of_all_primaries(cluster, dashboard):
+    for name in NAMES:
+        cluster.job("SET", name, *HOUR, "TASK", "q", "")
+    overview = dashboard.get("/").text
+    assert "Everything is on time" in overview
+    assert all(f"127.0.0.1:{primary.port} 1 job" in overview for primary in cluster.primaries())
+    assert "q no runner 0 - 0 0 3 " in dashboard.get("/queues").text
+    tokens = [box["value"] for box in dashboard.get("/jobs").all("input", name="job")]
+    assert "Paused 3 jobs" in dashboard.post("/do/pause", {"job": tokens, "back": "/jobs"}).text
+    assert "paused" in dashboard.get("/job?name=a").text
+
+    with Backend(settings_from(Namespace(port=cluster.servers[1].port)), None, True) as backend:
+        place, found = Place(), []
+        while place:
+            page, place = backend.find(Search([0]), place, 1, 60)
+            found += [ref.name for ref in page]
+    assert sorted(found) == [b"a", b"b", b"c"]
+
+    dashboard.post("/do/remove", {"job": tokens, "back": "/jobs", "confirmed": "yes"})
+    assert [ask(primary, "DBSIZE") for primary in cluster.primaries()] == [0, 0, 0]
+
+
 @pytest.mark.parametrize("error", ["TRYAGAIN later", "CLUSTERDOWN no", "MOVED 15495 127.0.0.1:%d"])
 def test_a_script_that_answers_like_a_node_runs_once(cli, cluster, error):
     error = error.replace("%d", str(cluster.owner("a").port))
@@ -182,21 +232,25 @@ def test_apply_checks_everything_first_and_loads_libraries_on_every_primary(cli,
     assert cli("jobs", "run", "c").out == "1\n"
 
 
-def test_a_user_who_may_only_schedule_applies_and_one_that_a_node_lacks_is_told(cli, cluster):
+def test_a_user_who_may_only_schedule_applies_over_tls_or_is_told_who_refuses(
+    cli, cluster, certificate
+):
     rights = "+job|schedule +job|info +job|list +type +time +del +@transaction +cluster|shards"
     cluster.everywhere("ACL", "SETUSER", "app", "on", ">secret", "~*", *rights.split())
     Path("jobs.toml").write_text("".join(f'[jobs.{n}]\nevery = "1h"\nqueue = "q"\n' for n in NAMES))
-    login = ("--user", "app", "-a", "secret")
+    login = (*over_tls(cluster.owner("b"), certificate), "--user", "app", "-a", "secret")
     assert "3 added" in cli("jobs", "apply", "jobs.toml", *login).out
     assert {job["user"] for job in cli("jobs", "--json", *login).json()} == {"app"}
 
     ask(cluster.owner("a"), "ACL", "SETUSER", "app", "off")
     listed = cli("jobs", "--json", *login)
     assert (listed.status, names(listed)) == (3, ["b", "c"])
-    assert f"node 127.0.0.1:{cluster.owner('a').port} refuses this user" in listed.err
+    assert f":{over_tls(cluster.owner('a'), certificate)[2]} refuses this user" in listed.err
 
 
-def test_a_job_is_shown_as_held_and_found_at_every_step_of_its_move(cli, cluster, monkeypatch):
+def test_a_job_is_shown_as_held_and_found_at_every_step_of_its_move(
+    cli, cluster, dashboard, monkeypatch
+):
     monkeypatch.setattr(nodes, "_MOVE_SECONDS", 0.2)
     name = "moving"
     target = cluster.another_than(cluster.owner(name))
@@ -207,6 +261,8 @@ def test_a_job_is_shown_as_held_and_found_at_every_step_of_its_move(cli, cluster
         assert (listed.status, listed.out.count(name)) == (0, 1)
         assert f"warning: {name}" in listed.err
         assert "has held its jobs" in cli("top", "--interval", "1ms").out
+        assert "1 hash slot on 127.0.0.1:" in dashboard.get("/").text
+        assert len(dashboard.get("/jobs?state=held").all("input", name="job")) == 1
         assert "is being moved" in cli("jobs", "run", name).err
     cluster.close_slot(name, target)
     monkeypatch.undo()
@@ -214,13 +270,15 @@ def test_a_job_is_shown_as_held_and_found_at_every_step_of_its_move(cli, cluster
     assert cli("jobs", "run", name).out == "7\n"
 
 
-def test_a_runner_takes_from_every_primary_and_reports_to_where_a_job_has_moved(cluster, tmp_path):
+def test_a_runner_takes_from_every_primary_and_reports_to_where_a_job_has_moved(
+    cluster, certificate, tmp_path
+):
     rights = "+job|take +job|extend +job|done +job|fail"
     cluster.everywhere("ACL", "SETUSER", "runner", "reset", "on", ">secret", "~*", *rights.split())
     work = "mkdir busy && touch $KEYDBPY_JOB && until [ -e go ]; do sleep 0.01; done && rmdir busy"
     file = tmp_path / "runner.toml"
     file.write_text(f'[queues.q]\nconcurrency = 1\ncommand = ["sh", "-c", "cd {tmp_path}; {work}"]')
-    flags = ("-p", cluster.owner("c").port, "--user", "runner", "-a", "secret")
+    flags = (*over_tls(cluster.owner("c"), certificate), "--user", "runner", "-a", "secret")
     with Runner(file, *flags, name="refused") as runner:
         assert runner.wait() == 1
         assert "cluster|shards" in runner.log()
@@ -244,7 +302,9 @@ def test_a_runner_takes_from_every_primary_and_reports_to_where_a_job_has_moved(
         assert [row["status"] for row in cluster.history(each)] == ["ok"], runner.log()
 
 
-def test_all_carry_on_when_the_node_that_they_were_given_is_replaced(cli, cluster, tmp_path):
+def test_all_carry_on_when_the_node_that_they_were_given_is_replaced(
+    cli, cluster, dashboard, tmp_path
+):
     old, file, events = cluster.owner("b"), tmp_path / "runner.toml", tmp_path / "events"
     file.write_text('queues.q.command = ["false"]')
     cluster.job("SET", "b", *HOUR, "TASK", "q", "")
@@ -269,11 +329,14 @@ def test_all_carry_on_when_the_node_that_they_were_given_is_replaced(cli, cluste
         for said in (runner.log(), events.read_text()):
             assert f"node 127.0.0.1:{old.port} is down" in said
         assert names(cli("jobs", "--json")) == ["b"]
+        assert len(dashboard.get("/jobs").all("input", name="job")) == 1
         runner.process.send_signal(signal.SIGTERM)
         assert runner.wait() == 0
 
 
-def test_a_primary_that_is_down_is_named_and_nothing_is_done_without_it(cli, cluster, monkeypatch):
+def test_a_primary_that_is_down_is_named_and_nothing_is_done_without_it(
+    cli, cluster, dashboard, monkeypatch
+):
     monkeypatch.setattr(main, "_FAILOVER_SECONDS", 0.1)
     monkeypatch.setattr(clustered, "_VIEW_PATIENCE", 0.1)
     write_jobs()
@@ -291,6 +354,9 @@ def test_a_primary_that_is_down_is_named_and_nothing_is_done_without_it(cli, clu
         assert (outcome.status, named in outcome.err) == (3, True), words
     assert cli("jobs", "export").out == ""
     assert cli("jobs", "run", "b").out == "1\n"
+    page = dashboard.get("/jobs")
+    assert len(page.all("input", name="job")) == 2
+    assert f"{lost.port} is down" in page.text
 
     for server in cluster.living():
         ask(server, *coverage, "yes")
@@ -300,3 +366,6 @@ def test_a_primary_that_is_down_is_named_and_nothing_is_done_without_it(cli, clu
     drawn = cli("top", "--interval", "1ms")
     assert (drawn.status, "scheduler clusterdown" in drawn.out) == (3, True)
     assert f"127.0.0.1:{lost.port}  down" in drawn.out
+    overview = dashboard.get("/")
+    assert (overview.status, "The cluster is down." in overview.text) == (200, True)
+    assert f"Primary 127.0.0.1:{lost.port}" in overview.text

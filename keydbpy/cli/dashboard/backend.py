@@ -1,4 +1,4 @@
-"""All that the dashboard asks of a server. No other module knows which node has a job.
+"""All that the dashboard asks of a server or a cluster. No other module knows which node has a job.
 
 Every request here is short, and so is every pipeline, since a worker serves one without a break.
 """
@@ -12,9 +12,12 @@ from typing import Any, NamedTuple
 
 import redis
 
+from keydbpy.cli import merging
 from keydbpy.cli.changing import Change
+from keydbpy.cli.clustered import ClusterRemote, reach
 from keydbpy.cli.definition import Definition
 from keydbpy.cli.remote import Fields, Remote, job_from, rows_from
+from keydbpy.cluster.layout import Address
 
 # Up to this many jobs, a listing reads all names and sorts them.
 MOST_SORTED = 10_000
@@ -42,7 +45,8 @@ class Ref(NamedTuple):
 class Place(NamedTuple):
     """Where a search goes on, and about how many jobs it has looked at."""
 
-    db: int = 0
+    # A database, or in a cluster the position of a primary.
+    part: int = 0
     cursor: int = 0
     seen: int = 0
 
@@ -56,9 +60,9 @@ class Search:
     dead: bool = False
 
 
-def needs_login(settings: Mapping[str, Any]) -> bool:
+def needs_login(settings: Mapping[str, Any], known: list[Address]) -> bool:
     """Whether the server refuses a client that gives no password."""
-    with Backend(settings, None, is_open=True) as backend:
+    with Backend(settings, None, is_open=True, known=known) as backend:
         try:
             backend.check()
         except redis.AuthenticationError:
@@ -69,13 +73,23 @@ def needs_login(settings: Mapping[str, Any]) -> bool:
 class Backend:
     """The connections of one page. They are new, so a user's rights are always today's."""
 
-    def __init__(self, settings: Mapping[str, Any], login: Login | None, is_open: bool) -> None:
-        """`is_open` lets someone who has not logged in be the default user."""
+    def __init__(
+        self,
+        settings: Mapping[str, Any],
+        login: Login | None,
+        is_open: bool,
+        known: list[Address] | None = None,
+    ) -> None:
+        """`is_open` lets someone who has not logged in be the default user.
+
+        `known` has a cluster's nodes from page to page, for when the one that was given is down.
+        """
         user, password = login or (None, None)
         self.login = login
         self.home_db = int(settings.get("db", 0))
         self._settings = {**settings, "username": user, "password": password}
         self._may_connect = is_open or login is not None
+        self._known = [] if known is None else known
         self._remotes: dict[int, Remote] = {}
 
     def __enter__(self) -> "Backend":
@@ -83,12 +97,21 @@ class Backend:
 
     def __exit__(self, *_: object) -> None:
         for remote in self._remotes.values():
-            remote.client.close()
+            remote.close()
+
+    @property
+    def is_cluster(self) -> bool:
+        return isinstance(self._in(self.home_db), ClusterRemote)
+
+    @property
+    def gaps(self) -> dict[str, str]:
+        """By address, why a primary is missing from what has been read so far."""
+        return {at: why for remote in self._remotes.values() for at, why in remote.gaps.items()}
 
     def check(self) -> None:
         """Raises `AuthenticationError` if the server does not let this user in."""
         try:
-            self._in(self.home_db).job("DATABASES")
+            self._in(self.home_db).databases()
         except redis.exceptions.NoPermissionError:
             pass
 
@@ -104,21 +127,26 @@ class Backend:
     def databases(self) -> list[Fields] | None:
         """The counts of each that has jobs or dead letters. None if this user may not ask."""
         try:
-            return self._in(self.home_db).rows("DATABASES")
+            return self._in(self.home_db).databases()
         except redis.exceptions.NoPermissionError:
             return None
 
     def figures(self) -> Fields:
-        return self._in(self.home_db).figures(*_SECTIONS)
+        """In a cluster, `primaries` has each one's own."""
+        nodes = self._in(self.home_db).figures(*_SECTIONS)
+        return nodes.get("") or merging.figures(list(nodes.values())) | {"primaries": nodes}
 
     def trend(self, span: str) -> list[Fields]:
-        return self._in(self.home_db).rows("TREND", span)
+        steps = self._in(self.home_db).gather(lambda node: node.rows("TREND", span))
+        return merging.rows(steps.values(), "start")
 
     def top(self, ranking: str, count: int) -> dict[Ref, int]:
-        rows = self._in(self.home_db).job("TOP", ranking, "COUNT", count, "ALLDB")
+        rows = self._in(self.home_db).top(ranking, count)
         return {Ref(db, name): figure for name, figure, db in rows}
 
     def queues(self, offset: int = 0, count: int = MOST_QUEUES) -> list[Fields]:
+        if self.is_cluster:
+            return self._in(self.home_db).queues(everywhere=True, most=offset + count)[offset:]
         return self._in(self.home_db).rows("QUEUES", "ALLDB", "OFFSET", offset, "COUNT", count)
 
     def find(
@@ -130,23 +158,24 @@ class Backend:
         verb = "DEAD" if search.dead else "LIST"
         most = _CALENDARS_AT_ONCE if search.state in ("active", "held") else _JOBS_AT_ONCE
         deadline, count, seen = time.monotonic() + seconds, min(wanted, most), place.seen
-        refs: list[Ref] = []
-        for db in sorted(db for db in search.databases if db >= place.db):
-            cursor = place.cursor if db == place.db else 0
+        # A job that is moving may be on two nodes.
+        refs: dict[Ref, None] = {}
+        for part, node in self._parts(search.databases, place.part):
+            cursor = place.cursor if part == place.part else 0
             while True:
                 room = wanted - len(refs)
                 if room <= 0 or (seen > place.seen and time.monotonic() > deadline):
-                    return refs, Place(db, cursor, seen)
-                following, names = self._in(db).job(verb, cursor, "COUNT", count, *filters)
+                    return list(refs), Place(part, cursor, seen)
+                following, names = node.job(verb, cursor, "COUNT", count, *filters)
                 if len(names) > room and count > room:
                     # A cursor cannot point into a reply, so the step is taken again, shorter.
                     count = max(room, count * room // len(names))
                     continue
-                refs += [Ref(db, name) for name in names]
+                refs |= dict.fromkeys(Ref(node.db, name) for name in names)
                 cursor, seen, count = int(following), seen + count, min(count * 2, most)
                 if cursor == 0:
                     break
-        return refs, None
+        return list(refs), None
 
     def jobs(self, refs: Sequence[Ref], dead: bool = False) -> list[Fields]:
         """Those that exist, each with its `ref`. One that the user may not read has only that."""
@@ -195,6 +224,14 @@ class Backend:
         for db, names in _batches(refs):
             Change(remove=names).commit(self._in(db))
 
+    def _parts(self, databases: Sequence[int], first: int) -> Iterator[tuple[int, Remote]]:
+        """What a search goes through, by number. Each has cursors of its own."""
+        if not self.is_cluster:
+            yield from ((db, self._in(db)) for db in sorted(databases) if db >= first)
+        elif 0 in databases:
+            nodes = self._in(0).gather(_once_it_answers)
+            yield from list(enumerate(nodes.values()))[first:]
+
     def _each(self, verb: str, refs: Sequence[Ref], *words: str) -> Iterator[tuple[Ref, Any]]:
         for db, names in _batches(refs):
             for name, reply in zip(names, self._in(db).for_each(verb, names, *words), strict=True):
@@ -204,10 +241,14 @@ class Backend:
         if not self._may_connect:
             raise redis.AuthenticationError("no one has logged in")
         if db not in self._remotes:
-            settings: dict[str, Any] = self._settings | {"db": db}
-            pool = redis.ConnectionPool(**settings)
-            self._remotes[db] = Remote(redis.Redis.from_pool(pool))
+            self._remotes[db] = reach(self._settings | {"db": db}, self._known)
+            self._remotes[db].accept_gaps()
         return self._remotes[db]
+
+
+def _once_it_answers(node: Remote) -> Remote:
+    node.client.execute_command("HELLO")
+    return node
 
 
 def _batches(refs: Sequence[Ref]) -> Iterator[tuple[int, list[bytes]]]:

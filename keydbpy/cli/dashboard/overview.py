@@ -9,6 +9,7 @@ from keydbpy.cli.dashboard import charts, troubles
 from keydbpy.cli.dashboard.backend import MOST_QUEUES, Backend, Ref
 from keydbpy.cli.dashboard.troubles import Trouble
 from keydbpy.cli.dashboard.visits import Page, Visit, address
+from keydbpy.cli.nodes import OutageError
 from keydbpy.cli.remote import Fields
 
 T = TypeVar("T")
@@ -43,6 +44,7 @@ class _Survey:
 
     def values(self, span: str) -> dict[str, Any]:
         found = list(self._troubles())
+        found[:0] = [troubles.of_gap(*gap) for gap in self._backend.gaps.items()]
         steps = self._minutes if span == "minutes" else self._trend(span)
         figures, (drawn, reach) = self._figures, charts.of_trend(span, steps, self._now)
         return {
@@ -109,7 +111,13 @@ class _Survey:
             yield from (troubles.of_missed(ref, row, recent[ref], self._now) for row in rows)
 
     def _readable(self, refs: Iterable[Ref]) -> list[Fields]:
-        jobs = self._backend.jobs(list(refs))
+        try:
+            jobs = self._backend.jobs(list(refs))
+        except OutageError:
+            # A cluster that is down serves no job, but the rest of the page says why.
+            if self._backend.gaps or self._figures.get("cron_status") == "clusterdown":
+                return []
+            raise
         if any("state" not in job for job in jobs):
             self._lacking.add("JOB INFO of some jobs")
         return [job for job in jobs if "state" in job]
@@ -123,6 +131,8 @@ class _Survey:
     def _if_allowed(self, right: str, read: Callable[[], T], nothing: T) -> T:
         try:
             return read()
-        except redis.exceptions.NoPermissionError:
+        except redis.exceptions.NoPermissionError as error:
+            if "cluster|shards" in str(error):
+                raise
             self._lacking.add(right)
             return nothing

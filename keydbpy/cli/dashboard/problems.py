@@ -7,12 +7,12 @@ from aiohttp import web
 
 from keydbpy.cli.dashboard.backend import Ref
 from keydbpy.cli.dashboard.visits import BadRequestError, Page, Visit, as_bytes
+from keydbpy.cli.nodes import NO_ANSWER, OutageError
 from keydbpy.cli.output import visible
 from keydbpy.cli.remote import is_busy
 from keydbpy.protocol.words import split_words
 
 _BUSY_JOB = re.compile(r'It is the job (".*") in database (\d+),')
-_NO_ANSWER = (redis.ConnectionError, redis.TimeoutError, redis.InvalidResponse)
 _LONGEST_CAUSE = 600
 
 
@@ -34,7 +34,10 @@ def page_for(error: Exception, is_change: bool = False) -> Page:
         return problem(400, "The dashboard cannot take this request", cause_of(error))
     if isinstance(error, redis.exceptions.BusyLoadingError):
         return problem(503, "The server is loading its data", "Jobs run once it has finished.")
-    if isinstance(error, _NO_ANSWER):
+    if isinstance(error, OutageError):
+        title = sentence(str(error).partition(": ")[0]).removesuffix(".")
+        return problem(503, title, cause_of(error))
+    if isinstance(error, NO_ANSWER):
         doubt = " The change may or may not have been made." if is_change else ""
         return problem(503, "The server is unreachable", cause_of(error) + doubt)
     if isinstance(error, redis.exceptions.NoPermissionError):
@@ -45,8 +48,11 @@ def page_for(error: Exception, is_change: bool = False) -> Page:
 
 
 def cause_of(error: Exception) -> str:
-    """As a sentence."""
-    text = visible(str(error).partition(" script: ")[0], _LONGEST_CAUSE).strip()
+    return sentence(str(error))
+
+
+def sentence(message: str) -> str:
+    text = visible(message.partition(" script: ")[0], _LONGEST_CAUSE).strip()
     if text.startswith(("'", '"')):
         return text.removesuffix(".") + "."
     return text[:1].upper() + text[1:].removesuffix(".") + "."

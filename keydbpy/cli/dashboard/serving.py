@@ -15,6 +15,7 @@ from keydbpy.cli.dashboard.backend import Backend, Login, needs_login
 from keydbpy.cli.dashboard.site import Site
 from keydbpy.cli.failures import CliError
 from keydbpy.cli.remote import is_busy
+from keydbpy.cluster.layout import Address
 
 # Pages that wait for a busy server must leave room for the request that kills its job.
 _PAGES_AT_ONCE = 32
@@ -30,12 +31,13 @@ def run(options: Namespace) -> None:
     login = None
     if settings.get("username") or settings["password"]:
         login = Login(settings.get("username") or "default", settings["password"] or "")
-    _check_server(options, Backend(settings, login, is_open=True))
+    known: list[Address] = []
+    _check_server(options, Backend(settings, login, is_open=True, known=known))
     with _bound(host, port) as listener:
         bound_to, port = listener.getsockname()[:2]
         ip = ipaddress.ip_address(bound_to)
         is_exposed = not ip.is_loopback or bool(options.allow_host)
-        if is_exposed and not needs_login(settings):
+        if is_exposed and not needs_login(settings, known):
             raise CliError(
                 "the server has no password, so the dashboard serves only this machine; set "
                 "requirepass, or leave out --allow-host and listen on 127.0.0.1"
@@ -44,7 +46,9 @@ def run(options: Namespace) -> None:
         if ip.is_unspecified:
             host = socket.gethostname()
             names.add(host)
-        site = Site(settings, {name.lower() for name in names}, is_exposed, options.read_only, port)
+        site = Site(
+            settings, {name.lower() for name in names}, is_exposed, options.read_only, port, known
+        )
         url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         lines = [f"The dashboard is at {url}/"]
         if login is not None:

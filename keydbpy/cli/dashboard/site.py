@@ -1,7 +1,7 @@
 """The web application: its addresses, and what every request passes through."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Collection, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -25,6 +25,7 @@ from keydbpy.cli.dashboard.visits import (
     own_path,
 )
 from keydbpy.cli.failures import CliError
+from keydbpy.cluster.layout import Address
 
 Screen = Callable[[Visit], Page | Redirect]
 _Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
@@ -75,6 +76,7 @@ class Site:
         is_exposed: bool,
         is_read_only: bool,
         port: int,
+        known: list[Address],
     ) -> None:
         """`is_exposed` says that other machines can reach it, so everyone must log in."""
         self._settings = settings
@@ -84,6 +86,7 @@ class Site:
         # Cookies do not tell ports apart.
         self._login_cookie = f"keydbpy-{port}"
         self._notice_cookie = f"keydbpy-{port}-notice"
+        self._known = known
         self._logins = Tickets[Login](_MOST_TICKETS, _LOGIN_SECONDS)
         self._links = Tickets[Login](1, _LOGIN_SECONDS)
         self._notices = Tickets[Notice](_MOST_TICKETS, _NOTICE_SECONDS)
@@ -127,7 +130,9 @@ class Site:
     def _visit(self, request: web.Request, screen: Screen, form: Words) -> web.Response:
         is_view = request.method != "POST"
         settings = {**self._settings, **(_VIEW_TIMEOUTS if is_view else {})}
-        with Backend(settings, self._login_of(request), not self._is_exposed) as backend:
+        with Backend(
+            settings, self._login_of(request), not self._is_exposed, self._known
+        ) as backend:
             try:
                 answer = screen(Visit(backend, _query_of(request), form))
             except redis.AuthenticationError:
@@ -141,7 +146,7 @@ class Site:
             if isinstance(answer, Page) and answer.status in (200, 404):
                 with suppress(redis.RedisError):
                     counts = backend.databases
-            return self._respond(request, answer, counts)
+            return self._respond(request, answer, counts, backend.gaps.values())
 
     async def _login_form(self, request: web.Request) -> web.Response:
         query = _query_of(request)
@@ -172,9 +177,9 @@ class Site:
         settings = {**self._settings, **_VIEW_TIMEOUTS}
         try:
             # A server that has lost its password would take any.
-            if self._is_exposed and not needs_login(settings):
+            if self._is_exposed and not needs_login(settings, self._known):
                 return "The server has no password now, so no one can log in here."
-            with Backend(settings, login, is_open=False) as backend:
+            with Backend(settings, login, is_open=False, known=self._known) as backend:
                 backend.check()
         except (redis.AuthenticationError, UnicodeError):
             return "Wrong user or password."
@@ -192,7 +197,11 @@ class Site:
         return self._logins.find(request.cookies.get(self._login_cookie, ""))
 
     def _respond(
-        self, request: web.Request, answer: Page | Redirect, counts: object = None
+        self,
+        request: web.Request,
+        answer: Page | Redirect,
+        counts: object = None,
+        gaps: Iterable[str] = (),
     ) -> web.Response:
         if isinstance(answer, Redirect):
             response = web.Response(status=303, headers={"Location": answer.to})
@@ -209,6 +218,7 @@ class Site:
             "may_act": not self._is_read_only,
             "notice": self._notices.find(key, keep=False),
             "counts": counts,
+            "gaps": [problems.sentence(gap) for gap in gaps],
         }
         body = render(answer.template, frame | answer.values)
         return web.Response(

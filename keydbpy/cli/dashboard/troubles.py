@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 from keydbpy.cli import wording
 from keydbpy.cli.dashboard.backend import Ref
+from keydbpy.cli.dashboard.problems import sentence
 from keydbpy.cli.dashboard.rendering import CAUSES, counted
 from keydbpy.cli.dashboard.visits import address
 from keydbpy.cli.output import visible
 from keydbpy.cli.remote import Fields
-from keydbpy.cli.times import spell_distance, spell_microseconds
+from keydbpy.cli.times import spell_distance, spell_duration, spell_microseconds
 
 # A run that starts this much after its time is late.
 LATE_MS = 1000
@@ -22,6 +23,7 @@ _HOLDS = {
     "disabled": "cron-enabled is off. CONFIG SET cron-enabled yes starts the jobs again.",
     "loading": "The server is loading its data.",
     "paused": "Writes are paused, by CLIENT PAUSE, a failover or a disk fault.",
+    "clusterdown": "The cluster is down.",
 }
 
 
@@ -37,8 +39,17 @@ class Trouble(NamedTuple):
 
 
 def of_server(figures: Fields) -> Iterator[Trouble]:
-    if figures["cron_status"] in _HOLDS:
-        yield Trouble("stopped", "No job runs", _HOLDS[figures["cron_status"]])
+    for node, own in figures.get("primaries", {"": figures}).items():
+        where = f" on {visible(node)}" if node else ""
+        if own["cron_status"] in _HOLDS:
+            yield Trouble("stopped", f"No job runs{where}", _HOLDS[own["cron_status"]])
+        if slots := own.get("cron_slots_held"):
+            why = (
+                "Their jobs wait for a move to end. If it has stopped, run redis-cli --cluster fix."
+            )
+            since = f"for {spell_duration(own['cron_slot_hold_seconds'] * 1000, parts=2)}"
+            subject = counted(slots, "hash slot") + where
+            yield Trouble("held", subject, why, address("/jobs", state="held"), since)
     if figures.get("master_link_status") == "down":
         yield Trouble("stopped", "Replication", "The primary is out of reach, so all here is old.")
     if "err" in (figures.get("aof_last_write_status"), figures.get("rdb_last_bgsave_status")):
@@ -46,6 +57,10 @@ def of_server(figures: Fields) -> Iterator[Trouble]:
     if held := figures["cron_jobs_held"]:
         why = "The clock has gone back. JOB REWIND puts them on schedule again."
         yield Trouble("held", counted(held, "job"), why, address("/jobs", state="held"), size=held)
+
+
+def of_gap(node: str, cause: str) -> Trouble:
+    return Trouble("stopped", f"Primary {visible(node)}", sentence(cause), aside="left out here")
 
 
 def why_waiting(queue: Fields, now: int) -> str:
