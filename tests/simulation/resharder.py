@@ -24,13 +24,22 @@ class Resharder:
         self._announce(target, [target, source])
 
     def fix(self):
-        """Returns whether there was anything to do. Like the tool, it looks only at open slots."""
+        """Returns whether there was anything to do."""
+        try:
+            return self._fix_if_open()
+        except Refused:
+            primaries = self._world.primaries()
+            if not any(node.owns(self._slot) for node in primaries):
+                self._take(max(primaries, key=self._count))
+            raise
+
+    def _fix_if_open(self):
         slot, primaries = self._slot, self._world.primaries()
         migrating = [node for node in primaries if slot in node.view.migrating]
         importing = [node for node in primaries if slot in node.view.importing]
         if not (migrating or importing):
             return False
-        counts = {node: self._ask(node, "CLUSTER", "COUNTKEYSINSLOT", slot) for node in primaries}
+        counts = {node: self._count(node) for node in primaries}
         owners = [node for node in primaries if node.owns(slot) or counts[node]]
         owner = owners[0] if len(owners) == 1 else self._elect(counts)
         others = [node for node in owners if node is not owner]
@@ -57,14 +66,19 @@ class Resharder:
     def _elect(self, counts):
         owner = max(counts, key=counts.get)
         self._set(owner, "STABLE")
+        self._take(owner)
+        return owner
+
+    def _take(self, owner):
         self._world.before("take the slot")
         session = Session(owner)
+        session.ask("MULTI")
         for words in (["DELSLOTS", self._slot], ["ADDSLOTS", self._slot], ["BUMPEPOCH"]):
-            if words[0] == "DELSLOTS":
-                session.ask("MULTI")
             session.ask("CLUSTER", *words)
         session.ask("EXEC")
-        return owner
+
+    def _count(self, node):
+        return self._ask(node, "CLUSTER", "COUNTKEYSINSLOT", self._slot)
 
     def _move_keys(self, source, target):
         while keys := self._ask(source, "CLUSTER", "GETKEYSINSLOT", self._slot, 100):

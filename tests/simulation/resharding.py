@@ -201,7 +201,7 @@ class History:
         raise AssertionError("the slot cannot be fixed")
 
     def _delete_a_copy_of_the_task(self):
-        """As the manual says. Its lease is all that a client changes, so nothing else may differ."""
+        """As the manual says. A client changes only its lease, so nothing else may differ."""
         holders = [node for node in self.world.primaries() if (0, TASK) in contents(node.process)]
         assert len(holders) > 1, "a key has two copies that differ"
         session = Session(next(node for node in holders if not node.owns(SLOT)))

@@ -5,7 +5,8 @@ from tests.simulation.nodes import Session, plain
 from tests.slots.conftest import COUNT, FAR, M
 
 CROSS_SLOT = (
-    "CROSSSLOT Keys in request don't hash to the same slot: a job's name and its keys need one {tag}"
+    "CROSSSLOT Keys in request don't hash to the same slot: "
+    "a job's name and its keys need one {tag}"
 )
 
 
