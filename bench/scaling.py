@@ -65,7 +65,7 @@ def _done_a_second(workers, work, seconds):
     core = assemble_core(config, Clock())
     node = core.node
     interpreter.tune()
-    make_shared_objects_immortal()
+    make_shared_objects_immortal(node.engine.keyspace)
     counts = []
     start = threading.Barrier(workers)
 

@@ -179,6 +179,18 @@ def test_numbers_of_every_size_are_packed_as_in_redis(same):
         same("EVAL", NUMBERS, 0, repr(number), whole)
 
 
+@pytest.mark.compiled
+def test_long_strings_that_differ_in_one_place_hash_as_in_redis(same):
+    """A table's order shows the hashes of its keys. With lupa's own Lua these would all collide."""
+    documents = [b"%04d" % number + b"x" * 1000 for number in range(64)]
+    order = """
+        local numbers, found = {}, {}
+        for number, document in ipairs(ARGV) do numbers[document] = number end
+        for _, number in pairs(numbers) do table.insert(found, number) end
+        return found"""
+    same("EVAL", order, 0, *documents)
+
+
 def test_bad_requests_are_refused_as_in_redis(same):
     for source in ("#!lua flags=x\n", "#!x\n", "#!lua a=b\n", "#!lua", '#!lua "\n'):
         same("EVAL", source, 0)
