@@ -55,8 +55,7 @@ class Totals:
             setattr(self, name, getattr(self, name) + getattr(other, name))
         self.lateness_sum += other.lateness_sum
         self.lateness_max = max(self.lateness_max, other.lateness_max)
-        for bucket, count in enumerate(other._counts()):
-            self._lateness.add(bucket, count)
+        self._add_counts(other._counts())
 
     def since(self, earlier: Totals) -> Totals:
         """What has been added. A reset in between gives zeros, not negative numbers."""
@@ -64,10 +63,10 @@ class Totals:
         for name in _SUMMED:
             setattr(growth, name, max(getattr(self, name) - getattr(earlier, name), 0))
         growth.lateness_sum = max(self.lateness_sum - earlier.lateness_sum, 0)
-        for bucket, (old, new) in enumerate(zip(earlier._counts(), self._counts(), strict=True)):
-            if new > old:
-                growth._lateness.put(bucket, new - old)
-                growth.lateness_max = self.lateness_max
+        pairs = zip(earlier._counts(), self._counts(), strict=True)
+        counts = [max(new - old, 0) for old, new in pairs]
+        growth._add_counts(counts)
+        growth.lateness_max = self.lateness_max if any(counts) else 0
         return growth
 
     def count_lateness(self, microseconds: int) -> None:
@@ -98,6 +97,10 @@ class Totals:
             start = end
         shown["inf"] = sum(counts[start:])
         return shown
+
+    def _add_counts(self, counts: list[int]) -> None:
+        for bucket, count in enumerate(counts):
+            self._lateness.add(bucket, count)
 
     def _counts(self) -> list[int]:
         return [self._lateness.get(bucket) for bucket in range(len(BOUNDS) + 1)]

@@ -58,12 +58,12 @@ ACTIONS = {
     ),
     "remove": Action(
         (), "Removed {}.", "Remove {}?",
-        "The definition and any open runs are deleted. This cannot be undone.", "Remove",
+        "Definitions and open runs are deleted. This cannot be undone.", "Remove",
         listing="/jobs",
     ),
     "discard": Action(
         ("FORGET",), "Discarded {}.", "Discard {}?",
-        "The definition and the history are deleted. This cannot be undone.", "Discard",
+        "Definitions and histories are deleted. This cannot be undone.", "Discard",
         noun="dead letter", listing="/dead",
     ),
 }  # fmt: skip

@@ -1,5 +1,6 @@
 """Fills in the templates. Whatever a template prints is escaped, and bytes are made visible."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import UTC
@@ -47,6 +48,11 @@ def _block(data: bytes) -> str:
     return "\n".join(map(visible, lines)) + (f"\n... and {rest:,} more bytes" if rest > 0 else "")
 
 
+def _with_line(error: bytes) -> bytes:
+    """Of where a script failed, only the line means anything to a reader."""
+    return re.sub(rb" script: \w+, on @\w+:(\d+)\.$", rb" (line \1)", error.removeprefix(b"ERR "))
+
+
 def _outcomes(runs: Sequence[Fields]) -> str:
     counts = Counter(decoded(run["status"]) for run in runs)
     return ", ".join(f"{count} {status}" for status, count in counts.items()) or "none"
@@ -80,5 +86,6 @@ _ENVIRONMENT.filters.update(
     span=_span,
     token=visits.token_of,
     utc=partial(times.spell_moment, zone=UTC),
+    with_line=_with_line,
     word=decoded,
 )

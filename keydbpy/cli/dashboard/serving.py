@@ -2,10 +2,13 @@
 
 import asyncio
 import ipaddress
+import re
 import signal
 import socket
 from argparse import Namespace
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import redis
 from aiohttp import web
@@ -25,26 +28,29 @@ _STOP_SECONDS = 2
 def run(options: Namespace) -> None:
     if options.json:
         raise CliError("the dashboard serves pages, not JSON")
+    if not all(re.fullmatch(r"[\w.-]+", name, re.ASCII) for name in options.allow_host):
+        raise CliError("--allow-host takes a name such as jobs.example.com, without scheme or port")
     host, port = _host_and_port(options.listen)
     settings = connecting.settings_from(options)
     login = None
     if settings.get("username") or settings["password"]:
         login = Login(settings.get("username") or "default", settings["password"] or "")
     _check_server(options, Backend(settings, login, is_open=True))
-    with _bound(host, port) as listener:
-        bound_to, port = listener.getsockname()[:2]
-        ip = ipaddress.ip_address(bound_to)
-        is_exposed = not ip.is_loopback or bool(options.allow_host)
-        if is_exposed and not needs_login(settings):
-            raise CliError(
-                "the server has no password, so the dashboard serves only this machine; set "
-                "requirepass, or leave out --allow-host and listen on 127.0.0.1"
-            )
-        names = {"localhost", host, *options.allow_host}
-        if ip.is_unspecified:
-            host = socket.gethostname()
-            names.add(host)
-        site = Site(settings, {name.lower() for name in names}, is_exposed, options.read_only, port)
+    with _naming_the_address(options.listen):
+        family, _, _, _, place = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
+    ip = ipaddress.ip_address(place[0])
+    is_exposed = not ip.is_loopback or bool(options.allow_host)
+    if is_exposed and not needs_login(settings):
+        raise CliError(
+            "the server has no password, so the dashboard serves only this machine; set "
+            "requirepass, or leave out --allow-host and listen on 127.0.0.1"
+        )
+    with _naming_the_address(options.listen):
+        listener = socket.create_server(place, family=family)
+    with listener:
+        host, port = socket.gethostname() if ip.is_unspecified else host, listener.getsockname()[1]
+        names = {name.lower() for name in ("localhost", host, *options.allow_host)}
+        site = Site(settings, names, is_exposed, options.read_only, port)
         url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         lines = [f"The dashboard is at {url}/"]
         if login is not None:
@@ -74,13 +80,13 @@ def _host_and_port(text: str) -> tuple[str, int]:
     return host.strip("[]") or "127.0.0.1", int(port)
 
 
-def _bound(host: str, port: int) -> socket.socket:
+@contextmanager
+def _naming_the_address(text: str) -> Iterator[None]:
     try:
-        family, _, _, _, place = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
-        return socket.create_server(place, family=family)
+        yield
     except (OSError, UnicodeError) as error:
         cause = getattr(error, "strerror", None) or str(error)
-        raise CliError(f"cannot listen on {host}:{port}: {cause.partition(' (')[0]}") from None
+        raise CliError(f"cannot listen on {text}: {cause.partition(' (')[0]}") from None
 
 
 async def _serve(site: Site, listener: socket.socket, greeting: list[str]) -> None:

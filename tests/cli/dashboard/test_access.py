@@ -6,6 +6,7 @@ import pytest
 from keydbpy.cli.dashboard.access import Tickets, is_own_host
 from keydbpy.cli.dashboard.acting import ACTIONS
 from tests.support.dashboards import Dashboard
+from tests.support.servers import ROOT
 
 ANN = {"user": "ann", "password": "secret"}
 CHANGES = ["/new", "/edit", "/backfill", *(f"/do/{name}" for name in ACTIONS)]
@@ -103,6 +104,17 @@ def test_a_user_sees_and_does_only_what_its_rules_allow(visitor, job, send, user
     ]
 
 
+def test_the_manuals_viewer_sees_everything_and_changes_nothing(visitor, server, user):
+    server.client(db=1).execute_command("JOB", "SET", "j", "CRON", "@yearly", "TASK", "q", "")
+    manual = (ROOT / "docs/dashboard.md").read_text()
+    user(*re.search(r"SETUSER viewer (.*)", manual)[1].split())
+    assert "Everything is on time" in visitor.post("/login", ANN).text
+    for path in ("/jobs", "/job?db=1&name=j", "/queues", "/dead"):
+        page = visitor.get(path)
+        assert page.status == 200 and "this user" not in page.text.lower()
+    assert "no permissions" in visitor.post("/do/run?db=1&name=j").text
+
+
 def test_a_user_who_may_only_schedule_can_create_a_task_but_no_script(visitor, send, user):
     user("~*", "+job|schedule", "+job|info")
     visitor.post("/login", ANN)
@@ -121,6 +133,7 @@ def test_a_login_ends_with_its_password_and_a_form_then_keeps_its_text(visitor, 
     assert "logged out" in form.text and form.all("input", name="queue", value="typed")
 
 
+@pytest.mark.slow
 def test_a_dashboard_for_other_machines_needs_a_login_and_a_password(start_server):
     server = start_server("--requirepass", "pw")
     with Dashboard(server, "--allow-host", "jobs.example", "-a", "pw") as dashboard:
@@ -166,6 +179,7 @@ def test_read_only_offers_no_action_and_accepts_none(server, job, send):
         (["--listen", "127.0.0.1:0", "--allow-host", "jobs.example"], "has no password"),
         (["--listen", "127.0.0.1"], "HOST:PORT"),
         (["--listen", "127.0.0.1:70000"], "HOST:PORT"),
+        (["--allow-host", "https://jobs.example"], "without scheme or port"),
         (["--json"], "not JSON"),
     ],
 )

@@ -26,6 +26,7 @@ def test_the_worst_failures_are_named_and_the_rest_counted(visitor, job, send):
     text = visitor.get("/").text
     assert "8 things need attention failing j2 cause 2 2 in a row, never ok" in text
     assert "failing 3 more jobs" in text
+    assert "The last 2 runs failed cause 2 (line 1)" in visitor.get("/job?name=j2").text
 
 
 def test_a_job_that_its_failures_have_paused_is_trouble_and_another_paused_job_is_not(visitor, job):
@@ -46,6 +47,7 @@ def test_a_scheduler_that_is_off_comes_first(visitor, job, configure):
     assert "attention stopped No job runs cron-enabled is off" in visitor.get("/").text
 
 
+@pytest.mark.slow
 def test_a_replica_does_not_claim_that_jobs_are_on_time(server, visitor, job, r, start_server):
     primary = start_server()
     primary.client().execute_command("JOB", "SET", "j", "EVERY", 3_600_000, "EVAL", "return 1", 0)
