@@ -1,7 +1,9 @@
 """How long the dashboard's pages take with a million jobs, and how long they hold others up."""
 
 import statistics
+import threading
 import time
+from contextlib import contextmanager
 
 from bench import report
 from bench.contenders import send_all
@@ -11,6 +13,7 @@ from tests.support.servers import wait_for
 
 _DAY_MS = 86_400_000
 _QUEUES = 100
+_PAUSE_SECONDS = 0.03
 _PAGES = {
     "none, for comparison": None,
     "overview": "/",
@@ -73,22 +76,29 @@ def fill(server, count):
 
 
 def measure(server, visitor, path, rounds):
+    """A visit during which the whole machine stood still says nothing, and is made again."""
     client = server.client()
     client.config_set("slowlog-max-len", 100_000)
-    client.slowlog_reset()
-    times = []
-    with probing(server) as waits:
-        for _ in range(rounds):
+    times, longest_wait, requests, repeated = [], 0, [(0, b"")], 0
+    while len(times) < rounds:
+        client.slowlog_reset()
+        with watching_for_pauses() as pauses, probing(server) as waits:
             started = time.perf_counter()
             page = visitor.get(path) if path else time.sleep(0.5)
-            times.append((time.perf_counter() - started) * 1000)
-            if page and page.status != 200:
-                raise RuntimeError(f"{path}: {page.text}")
-    row = {"longest wait ms": max(waits), "p99 wait ms": sorted(waits)[len(waits) * 99 // 100]}
+            took = (time.perf_counter() - started) * 1000
+        if page and page.status != 200:
+            raise RuntimeError(f"{path}: {page.text}")
+        if pauses and repeated < 5 * rounds:
+            repeated += 1
+            continue
+        times.append(took)
+        longest_wait = max([longest_wait, *waits])
+        logged = [(entry["duration"], entry["command"]) for entry in client.slowlog_get(100_000)]
+        requests += [request for request in logged if request[1].startswith(b"JOB")]
+    row = {"repeated": repeated, "longest wait ms": longest_wait}
     if not path:
         return row
-    requests = [(entry["duration"], entry["command"]) for entry in client.slowlog_get(100_000)]
-    microseconds, request = max(each for each in [(0, b""), *requests] if b"SLOWLOG" not in each[1])
+    microseconds, request = max(requests)
     row |= {"longest request ms": microseconds / 1000, "which": request[:15].decode()}
     row |= {"median ms": statistics.median(times), "slowest ms": max(times)}
     if "Nothing" in page.text:
@@ -97,3 +107,25 @@ def measure(server, visitor, path, rounds):
             page = visitor.get(rest[0]["href"])
         row["whole search ms"] = times[-1] + (time.perf_counter() - started) * 1000
     return row
+
+
+@contextmanager
+def watching_for_pauses():
+    """Yields a list of the times that a thread which only sleeps has overslept by far."""
+    pauses, finished = [], threading.Event()
+
+    def watch():
+        is_over = False
+        while not is_over:
+            before = time.perf_counter()
+            is_over = finished.wait(0.002)
+            if time.perf_counter() - before > _PAUSE_SECONDS:
+                pauses.append(before)
+
+    thread = threading.Thread(target=watch)
+    thread.start()
+    try:
+        yield pauses
+    finally:
+        finished.set()
+        thread.join()

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from heapq import nsmallest
+from itertools import islice
 from typing import Final
 
 LAP_BITS: Final = 12
@@ -24,6 +25,7 @@ _NOWHERE: Final = 0
 _OVERDUE: Final = 1
 _NEAR: Final = 2
 _FAR: Final = 3
+_MOST_COMPARED: Final = 2000
 
 
 class Timer:
@@ -102,7 +104,10 @@ class Wheel:
         return end
 
     def soonest(self, count: int, wanted: Callable[[Timer], bool], effort: int) -> list[Timer]:
-        """The earliest `wanted` timers, found by looking at about `effort` timers and laps."""
+        """The earliest `wanted` timers, found by looking at about `effort` timers and laps.
+
+        Of a slot with very many, only some are compared, so the order is exact only to a lap.
+        """
         found: list[Timer] = []
         near = [
             self._ring[tick & (_RING - 1)] for tick in range(self._cursor, self._cursor + _RING)
@@ -117,7 +122,7 @@ class Wheel:
                 if effort <= 0 or len(found) >= enough:
                     break
                 if slot:
-                    found.extend([timer for timer in slot[:effort] if wanted(timer)])
+                    found.extend(islice(filter(wanted, islice(slot, effort)), _MOST_COMPARED))
                     effort -= len(slot)
         return nsmallest(count, found, key=_time_of)
 
