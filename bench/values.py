@@ -78,7 +78,7 @@ def life_of(*adding):
 def _grow(server, size, adding):
     """The longest wait in each stretch of the growth."""
     load = ("-n", size // _STRETCHES, "-r", 2**31 - 1, "-P", 16, "-c", 8, *adding)
-    return [drive(server, *load)["max"] for _ in range(_STRETCHES)]
+    return [drive(server, "--seed", seed + 1, *load)["max"] for seed in range(_STRETCHES)]
 
 
 def costs(server, *runs):
