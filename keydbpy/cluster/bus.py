@@ -36,6 +36,7 @@ from shards.clock import Clock
 
 NO_KIND: Final = -1
 EVERY_KIND: Final = -2
+_NEWS_SAVED_WITHIN_MS: Final = 1000
 
 
 class Bus:
@@ -80,6 +81,7 @@ class Bus:
         self.hangs_up_on_ignored = False
         # Why the file could not be written at the last try.
         self.disk_fault = ""
+        self._saved_at = 0
         self._announcements.refresh()
         self._save()
         if self.disk_fault:
@@ -120,6 +122,8 @@ class Bus:
     # The server's.
 
     def tick(self) -> None:
+        if self.topology.has_news and self.timing.since(self._saved_at) >= _NEWS_SAVED_WITHIN_MS:
+            self.topology.changed()
         self.roster.tick()
         self._pinger.tick()
         self.handover.remind()
@@ -176,6 +180,7 @@ class Bus:
             self.disk_fault = reason(error)
         else:
             self.topology.is_unsaved, self.disk_fault = False, ""
+            self.topology.has_news, self._saved_at = False, self.timing.now
 
     def _longest_from(self, sender: str) -> int:
         is_known = sender in self.topology.members

@@ -106,7 +106,10 @@ class Claims:
         if epoch > claimant.epoch:
             claimant.epoch = epoch
             topology.note_epoch(epoch)
-            topology.changed()
+            if claimant.slots:
+                topology.changed()
+            else:
+                topology.learned()
         if slots == claimant.slots and not topology.disowned:
             return
         topology.disowned = topology.disowned & ~claimant.slots | claimant.slots & ~slots

@@ -51,7 +51,7 @@ class Failures:
         if member.failed_at and (not member.slots or self._timing.since(member.failed_at) > grace):
             log.info("Node %s is back", member)
             member.failed_at = 0
-            self._topology.changed()
+            self._topology.learned()
 
     def count_reports(self, member: Member) -> int:
         if member.reports:
@@ -74,4 +74,4 @@ class Failures:
 
     def _condemn(self, member: Member) -> None:
         member.is_suspected, member.failed_at = False, self._timing.now
-        self._topology.changed()
+        self._topology.learned()

@@ -101,7 +101,7 @@ class Gossiper:
         names = (extensions.hostname, extensions.name, extensions.shard or sender.shard_id)
         if names != (sender.hostname, sender.name, sender.shard_id):
             sender.hostname, sender.name, sender.shard_id = names
-            topology.changed()
+            topology.learned()
         for node_id, seconds in extensions.forgotten.items():
             member = topology.members.get(node_id)
             if member and member not in (topology.myself, topology.myself.primary, sender):

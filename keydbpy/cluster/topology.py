@@ -38,12 +38,18 @@ class Topology:
         # Who took the last of them, and is to be followed once they are dealt with.
         self.heir: Member | None = None
         self.is_unsaved = True
+        self.has_news = False
         # Moves whenever the cluster's health or the workers' view may have changed.
         self.version = 0
 
     def changed(self) -> None:
         """In a way that must be on disk before any other node hears of it."""
         self.is_unsaved = True
+        self.version += 1
+
+    def learned(self) -> None:
+        """What gossip would teach again after a crash, and so is not worth a sync of its own."""
+        self.has_news = True
         self.version += 1
 
     def known(self, node_id: str) -> Member | None:
@@ -90,7 +96,7 @@ class Topology:
             return False
         self.members[member.id] = member
         if not member.is_stranger:
-            self.changed()
+            self.learned()
         return True
 
     def rename(self, member: Member, node_id: str) -> None:
@@ -125,7 +131,8 @@ class Topology:
     def demote(self, member: Member, primary: Member | None) -> None:
         """With None, a member that is a replica already stays with its primary."""
         if not member.is_replica:
-            self.release(member.slots)
+            if member.slots:
+                self.release(member.slots)
             member.is_replica, member.deserves_replica = True, False
         elif primary in (None, member.primary):
             return
@@ -136,7 +143,9 @@ class Topology:
         if member is self.myself:
             self.close_slots()
             self.lost, self.heir = 0, None
-        self.changed()
+            self.changed()
+        else:
+            self.learned()
 
     def follow(self, primary: Member, why: str) -> None:
         log.info("Becoming a replica of %s: %s", primary, why)

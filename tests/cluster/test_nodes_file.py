@@ -75,6 +75,15 @@ def test_a_mistake_names_its_line_and_its_cause(old, new, fault):
         load(FILE.replace(old, new))
 
 
+def test_what_gossip_has_taught_is_on_disk_a_second_later():
+    world = Buses()
+    host = world.form()[-1]
+    world.run_for(1100)
+    before = host.picture()
+    host.cut_power()
+    assert host.start().picture() == before
+
+
 def test_a_power_cut_at_any_step_of_a_save_leaves_the_old_file_or_the_new():
     outcomes = set()
     for steps in count():
