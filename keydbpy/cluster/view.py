@@ -1,21 +1,20 @@
 """What the workers know of the cluster."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Final, NamedTuple
 
 SLOTS: Final = 16384
+_RUN: Final = re.compile("1+")
 
 
 def ranges_in(slots: int) -> Iterator[tuple[int, int]]:
     """The first and last of each run in a set of slots, which is an integer with a bit for each."""
-    at = 0
-    while slots:
-        gap = (slots & -slots).bit_length() - 1
-        slots >>= gap
-        length = (slots ^ (slots + 1)).bit_length() - 1
-        yield at + gap, at + gap + length - 1
-        slots >>= length
-        at += gap + length
+    if slots:
+        # As text, because shifting the integer for each of thousands of runs would copy it.
+        lowest = (slots & -slots).bit_length() - 1
+        for run in _RUN.finditer(f"{slots >> lowest:b}"[::-1]):
+            yield lowest + run.start(), lowest + run.end() - 1
 
 
 def slots_in(slots: int) -> Iterator[int]:
