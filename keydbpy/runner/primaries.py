@@ -172,7 +172,8 @@ class Primaries:
             return
         before, now = ([p.address for p in one.primaries] for one in (self._layout, layout))
         if now != before:
-            log.info("the primaries are %s", ", ".join(map(str, now)))
+            level = logging.WARNING if before else logging.INFO
+            log.log(level, "the primaries are %s", ", ".join(map(str, now)))
         self._layout, self._moved = layout, {}
         known = self._known()
         self._down = {address: cause for address, cause in self._down.items() if address in known}

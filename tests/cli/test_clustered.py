@@ -12,6 +12,7 @@ import trustme
 from redis.crc import key_slot
 
 from keydbpy.cli import clustered, main, nodes
+from keydbpy.cli.changing import Change
 from keydbpy.cli.connecting import settings_from
 from keydbpy.cli.dashboard.backend import Backend, Place, Search
 from tests.support import clusters
@@ -230,6 +231,23 @@ def test_apply_checks_everything_first_and_loads_libraries_on_every_primary(cli,
     ask(cluster.owner("c"), "FUNCTION", "FLUSH")
     assert "+ library lib" in cli("jobs", "apply", "jobs.toml").out
     assert cli("jobs", "run", "c").out == "1\n"
+
+
+def test_apply_says_how_far_it_came_if_a_job_is_refused_after_the_check(cli, cluster, monkeypatch):
+    check = Change.check
+
+    def check_and_then_take_a_name(change, remote):
+        check(change, remote)
+        ask(cluster.owner("c"), "SET", "c", "taken")
+
+    write_jobs()
+    with monkeypatch.context() as patch:
+        patch.setattr(Change, "check", check_and_then_take_a_name)
+        partly = cli("jobs", "apply", "jobs.toml")
+    assert (partly.status, "2 of 3 changes" in partly.err) == (1, True)
+    assert "job 'c': that key holds a string" in partly.err
+    ask(cluster.owner("c"), "DEL", "c")
+    assert "1 added, 0 changed, 0 removed, 2 unchanged" in cli("jobs", "apply", "jobs.toml").out
 
 
 def test_a_user_who_may_only_schedule_applies_over_tls_or_is_told_who_refuses(
