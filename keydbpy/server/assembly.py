@@ -5,6 +5,7 @@ from typing import NamedTuple
 from keydbpy import commands
 from keydbpy.acl import wiring as acl
 from keydbpy.acl.users import Users
+from keydbpy.cluster.cluster import Cluster
 from keydbpy.config.config import Config
 from keydbpy.connections import listeners
 from keydbpy.cron import wiring as cron
@@ -18,12 +19,14 @@ from keydbpy.observe import wiring as observe
 from keydbpy.persistence import wiring as persistence
 from keydbpy.persistence.persistence import Persistence
 from keydbpy.pubsub import wiring as pubsub
+from keydbpy.pubsub.broker import Broker
 from keydbpy.replication import wiring as replication
 from keydbpy.runtime import housekeeping
 from keydbpy.runtime.node import Node
 from keydbpy.runtime.shutdown import Shutdown
 from keydbpy.scripting import wiring as scripting
 from keydbpy.scripting.service import Scripting
+from keydbpy.slots import wiring as slots
 from shards.clock import Clock
 
 
@@ -35,6 +38,8 @@ class Core(NamedTuple):
     users: Users
     scripting: Scripting
     scheduler: Scheduler
+    cluster: Cluster
+    broker: Broker
 
 
 def assemble_core(config: Config, clock: Clock) -> Core:
@@ -47,7 +52,10 @@ def assemble_core(config: Config, clock: Clock) -> Core:
     users = acl.install(node, observers.describer.line)
     memory.install(node)
     scripts = scripting.install(node)
-    return Core(node, observers, users, scripts, cron.install(node, scripts, users, broker))
+    scheduler = cron.install(node, scripts, users, broker)
+    cluster = Cluster(config)
+    node.engine.wiring.supply(cluster)
+    return Core(node, observers, users, scripts, scheduler, cluster, broker)
 
 
 def add_persistence(core: Core) -> Persistence:
@@ -60,8 +68,16 @@ def assemble(config: Config) -> tuple[Node, Shutdown]:
     node.engine.wiring.supply(shutdown)
     listeners.install(node, core.observers.monitors)
     files = add_persistence(core)
-    migration.install(node, files)
-    replication.install(node, files, core.observers.pauses, core.scheduler.ledger)
+    migrations = migration.install(node, files)
+    copies = replication.install(node, files, core.observers.pauses, core.scheduler.ledger)
+    slots.install(
+        node, core.cluster, core.scheduler.registry, core.broker, files, migrations, copies
+    )
+    if core.cluster.enabled:
+        # Imported here, so that a server on its own does not load the bus.
+        from keydbpy.cluster import wiring as cluster
+
+        cluster.install(node, core.cluster, copies, core.observers.pauses, core.users)
     metrics.install(node, core.users, core.scheduler)
     node.engine.wiring.check()
     return node, shutdown

@@ -28,6 +28,7 @@ from keydbpy.engine.engine import Engine
 from keydbpy.engine.keyspec import READ, Keys
 from keydbpy.keyspace.dead_letters import DeadLetters
 from keydbpy.keyspace.entries import POSITIONS
+from keydbpy.keyspace.slot_holds import SlotHolds
 from keydbpy.keyspace.table import Table
 from keydbpy.protocol.glob import matcher
 from keydbpy.protocol.numbers import format_integer, non_negative
@@ -53,15 +54,15 @@ _Rank = tuple[int, bytes, int]
     "readonly @scripting",
     Keys(READ, 2),
     about="Show the definition, state and counters of a job or a dead letter.",
-    uses=(DeadLetters,),
+    uses=(DeadLetters, SlotHolds),
 )
-def job_info(letters: DeadLetters, call: Call, args: list[bytes]) -> Reply:
+def job_info(letters: DeadLetters, holds: SlotHolds, call: Call, args: list[bytes]) -> Reply:
     if only_options(args, 3, {b"DEAD": 0}):
         letter = letters.find(call.db, args[2])
         return letter and report.dead_letter_fields(letter.name, deserialize(letter.data))
     job = call.typed(args[2], Job)
     hint = None if job is None else hint_of(job)
-    return None if job is None or hint is None else report.job_fields(hint, job, call.now())
+    return None if job is None or hint is None else report.job_fields(hint, job, call.now(), holds)
 
 
 @command(
@@ -98,9 +99,9 @@ def job_history(scheduler: Scheduler, letters: DeadLetters, call: Call, args: li
     -3,
     "readonly exclusive @scripting",
     about="Page through the names of the database's jobs.",
-    uses=(Scheduler,),
+    uses=(Scheduler, SlotHolds),
 )
-def job_list(scheduler: Scheduler, call: Call, args: list[bytes]) -> Reply:
+def job_list(scheduler: Scheduler, holds: SlotHolds, call: Call, args: list[bytes]) -> Reply:
     cursor = non_negative(args[2], "ERR invalid cursor")
     options = _options(args, b"MATCH", b"COUNT", b"STATE", b"TAG")
     left = min(count_in(options, 10), MAX_PAGE)
@@ -118,7 +119,7 @@ def job_list(scheduler: Scheduler, call: Call, args: list[bytes]) -> Reply:
         left -= len(found)
         if home is not None and state == STATE_NAMES[FAILING]:
             found = list(filter(home.failing.__contains__, found))
-        names += _listed(call, table, found, matches, state, set(options.get(b"TAG", ())))
+        names += _listed(call, holds, table, found, matches, state, set(options.get(b"TAG", ())))
     return [format_integer(cursor if cursor < end else 0), names]
 
 
@@ -228,6 +229,7 @@ def _may_have(home: Home | None, state: bytes | None) -> bool:
 
 def _listed(
     call: Call,
+    holds: SlotHolds,
     table: Table,
     candidates: list[bytes],
     matches: Callable[[bytes], object] | None,
@@ -243,18 +245,18 @@ def _listed(
             for name, job in zip(names, map(table.get, names), strict=True)
             if isinstance(job, Job)
             and (not tags or tags.issubset(job.plan.tags))
-            and (state is None or _is_in(state, job, now))
+            and (state is None or _is_in(state, job, now, holds))
         ]
     if table.deadline_count:
         return [name for name in names if call.find(name) is not None]
     return names
 
 
-def _is_in(state: bytes, job: Job, now: int) -> bool:
+def _is_in(state: bytes, job: Job, now: int, holds: SlotHolds) -> bool:
     hint = hint_of(job)
     if hint is None or (state != HELD and state != STATE_NAMES[hint.state]):
         return False
-    return state == state_of(hint, job, now)
+    return state == state_of(hint, job, now, holds)
 
 
 def _job_at(call: Call, db: int, name: bytes) -> Job | None:
