@@ -7,6 +7,7 @@ from pathlib import Path
 
 from bench import (
     bounds,
+    cluster,
     dashboard,
     durability,
     members,
@@ -37,6 +38,7 @@ BENCHMARKS = {
     "starts": starts,
     "durability": durability,
     "scaling": scaling,
+    "cluster": cluster,
 }
 
 

@@ -91,7 +91,8 @@ def prepare(stack, contender, workload):
 
 def measure(server, workload, requests):
     client = server.client()
-    client.delete("mylist", "myset", "myzset", "mystream")
+    for name in ("mylist", "myset", "myzset", "mystream"):
+        client.delete(name)
     if workload.small:
         client.flushall()
     if filling := workload.filling(requests):
