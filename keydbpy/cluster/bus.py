@@ -6,7 +6,7 @@ from typing import Final
 from keydbpy.cluster import packets
 from keydbpy.cluster.announcements import Announcements
 from keydbpy.cluster.claims import Claims
-from keydbpy.cluster.election import Election, Stream
+from keydbpy.cluster.election import Election
 from keydbpy.cluster.failures import Failures
 from keydbpy.cluster.gossip import Gossiper
 from keydbpy.cluster.handover import Handover
@@ -19,6 +19,7 @@ from keydbpy.cluster.nodes_file import NodesFile
 from keydbpy.cluster.orphans import Orphans
 from keydbpy.cluster.packets import Body, Claim, Failure, Gossip, Header, Kind, Message, Note
 from keydbpy.cluster.pinger import Pinger
+from keydbpy.cluster.progress import Progress, Stream
 from keydbpy.cluster.roster import Roster, place_of
 from keydbpy.cluster.timing import Timing
 from keydbpy.cluster.voting import Voter
@@ -52,20 +53,23 @@ class Bus:
         chance: Random,
     ) -> None:
         """Raises `ConfigError`."""
-        self.config, self.stream, self.chance = config, stream, chance
+        self.config, self.chance = config, chance
         self.timing = timing = Timing(clock, config)
         self._file = NodesFile(disk, config[CLUSTER_CONFIG_FILE])
         self.topology = topology = self._file.load(config[TLS_CLUSTER], timing.now, chance)
+        self.progress = progress = Progress(stream, topology.myself)
         self.links = links = Links(network, timing)
         self.lines = NodeLines(topology, links, timing)
         self.health = health = Health(topology, timing, config)
-        messenger = Messenger(topology, links, config, stream.offset, lambda: health.is_up)
+        messenger = Messenger(topology, links, config, progress.offset, lambda: health.is_up)
         self.roster = roster = Roster(topology, links, timing, chance)
         self.failures = failures = Failures(topology, messenger, timing)
         self.gossiper = Gossiper(topology, links, messenger, roster, failures, timing, chance)
-        self.election = Election(topology, messenger, self.gossiper, stream, timing, config, chance)
+        self.election = Election(
+            topology, messenger, self.gossiper, progress, timing, config, chance
+        )
         self.handover = Handover(
-            topology, links, messenger, self.gossiper, self.election, stream, timing, config
+            topology, links, messenger, self.gossiper, self.election, progress, timing, config
         )
         self._messenger = messenger
         self._announcements = Announcements(topology, config)
@@ -169,7 +173,7 @@ class Bus:
     def _role(self) -> tuple[Member | None, bool]:
         """This node's primary, and whether it is loading that one's data."""
         primary = self.topology.myself.primary
-        return primary, primary is not None and self.stream.offset() == 0
+        return primary, primary is not None and self.progress.offset() == 0
 
     def _save(self) -> None:
         try:

@@ -113,10 +113,15 @@ class Claims:
         if slots == claimant.slots and not topology.disowned:
             return
         topology.disowned = topology.disowned & ~claimant.slots | claimant.slots & ~slots
-        won = slots & ~claimant.slots & ~sum([1 << slot for slot in topology.importing])
+        won = slots & ~claimant.slots
+        # The administrator settles who gets these. A failover in their owner's shard still counts.
+        reserved = sum([1 << slot for slot in topology.importing])
         for owner in topology.owners_among(won):
             if owner.epoch >= epoch:
                 won &= ~owner.slots | topology.disowned
+            if owner.shard == claimant.shard:
+                reserved &= ~owner.slots
+        won &= ~reserved
         if won:
             self._hand_over(won, claimant, slots)
 

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass, field
 from random import Random
-from typing import Final, Protocol
+from typing import Final
 
 from keydbpy.cluster import packets
 from keydbpy.cluster.gossip import Gossiper
 from keydbpy.cluster.member import Member
 from keydbpy.cluster.messenger import Messenger
 from keydbpy.cluster.packets import Header, Kind
+from keydbpy.cluster.progress import Progress
 from keydbpy.cluster.timing import Timing
 from keydbpy.cluster.topology import Topology
 from keydbpy.config.config import Config
@@ -21,16 +22,6 @@ _DELAY_MS: Final = 500
 # For each sibling that has more of the primary's stream.
 _RANK_MS: Final = 1000
 _LEAST_DURATION_MS: Final = 2000
-
-
-class Stream(Protocol):
-    """What the bus needs to know of replication."""
-
-    def offset(self) -> int:
-        """0 on a replica that is loading, which keeps clients from being sent to it."""
-
-    def silence_ms(self) -> float:
-        """How long ago the primary was last heard. Infinite if it never was."""
 
 
 @dataclass
@@ -49,7 +40,7 @@ class Election:
         topology: Topology,
         messenger: Messenger,
         gossiper: Gossiper,
-        stream: Stream,
+        progress: Progress,
         timing: Timing,
         config: Config,
         chance: Random,
@@ -57,7 +48,7 @@ class Election:
         self._topology: Final = topology
         self._messenger: Final = messenger
         self._gossiper: Final = gossiper
-        self._stream: Final = stream
+        self._progress: Final = progress
         self._timing: Final = timing
         self._config: Final = config
         self._chance: Final = chance
@@ -109,7 +100,7 @@ class Election:
         factor, timeout = self._config[CLUSTER_REPLICA_VALIDITY_FACTOR], self._timing.node_timeout
         # One more timeout, which it took to notice the failure.
         limit = 1000 * self._config[REPL_PING_PERIOD] + (factor + 1) * timeout
-        if factor == 0 or self._stream.silence_ms() <= limit:
+        if factor == 0 or self._progress.silence_ms() <= limit:
             return True
         if self._complaints.allows(self._timing.unix(self._timing.now) / 1000):
             log.warning("Not taking over: by cluster-replica-validity-factor the data is too old")
@@ -121,7 +112,7 @@ class Election:
         return _Bid(primary, self._timing.now + _DELAY_MS + self._chance.randrange(_DELAY_MS))
 
     def _rank(self, primary: Member) -> int:
-        offset, myself = self._stream.offset(), self._topology.myself
+        offset, myself = self._progress.offset(), self._topology.myself
         return sum(
             sibling.offset > offset and not sibling.never_takes_over and not sibling.failed_at
             for sibling in self._topology.replicas_of(primary)

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from typing import Final
 
 from keydbpy.cluster import packets
-from keydbpy.cluster.election import Election, Stream
+from keydbpy.cluster.election import Election
 from keydbpy.cluster.gossip import Gossiper
 from keydbpy.cluster.links import Links
 from keydbpy.cluster.member import Member
 from keydbpy.cluster.messenger import Messenger
 from keydbpy.cluster.packets import Header, Kind
+from keydbpy.cluster.progress import Progress
 from keydbpy.cluster.timing import Timing
 from keydbpy.cluster.topology import Topology
 from keydbpy.config.config import Config
@@ -25,6 +26,7 @@ class _Attempt:
     primary: Member
     replica: Member
     ends_at: int
+    is_forced: bool = False
     # What the replica must have before it bids. None until the primary has said.
     offset: int | None = None
 
@@ -39,7 +41,7 @@ class Handover:
         messenger: Messenger,
         gossiper: Gossiper,
         election: Election,
-        stream: Stream,
+        progress: Progress,
         timing: Timing,
         config: Config,
     ) -> None:
@@ -48,7 +50,7 @@ class Handover:
         self._messenger: Final = messenger
         self._gossiper: Final = gossiper
         self._election: Final = election
-        self._stream: Final = stream
+        self._progress: Final = progress
         self._timing: Final = timing
         self._config: Final = config
         self._attempt: _Attempt | None = None
@@ -76,7 +78,7 @@ class Handover:
     def request(self, force: bool) -> None:
         myself = self._topology.myself
         log.info("A manual failover is requested%s", ", by force" if force else "")
-        self._attempt = _Attempt(myself.leader, myself, self._deadline(), 0 if force else None)
+        self._attempt = _Attempt(myself.leader, myself, self._deadline(), force)
         self._election.withdraw()
         if not force:
             self._messenger.tell([myself.leader], Kind.MFSTART)
@@ -89,9 +91,9 @@ class Handover:
 
     def may_bid(self) -> bool:
         attempt = self._attempt
-        return bool(
-            attempt and attempt.offset is not None and self._stream.offset() >= attempt.offset
-        )
+        if attempt is None or attempt.offset is None:
+            return attempt is not None and attempt.is_forced
+        return attempt.is_forced or self._progress.has_reached(attempt.offset)
 
     # The primary's end.
 

@@ -49,7 +49,7 @@ class LocalNode:
         """`schedule` must not wait. It has work run soon, with every lock held."""
         engine = replication.engine
         self._bus: Final = Bus(
-            engine.config, engine.clock, disk, network, _Stream(replication), chance
+            engine.config, engine.clock, disk, network, _Stream(replication, listeners), chance
         )
         self._operator: Final = Operator(self._bus)
         self._reports: Final = Reports(self._bus)
@@ -233,15 +233,25 @@ class LocalNode:
 
 
 class _Stream:
-    def __init__(self, replication: Replication) -> None:
+    def __init__(self, replication: Replication, listeners: Listeners) -> None:
         self._engine = replication.engine
         self._role = replication.role
+        self._listeners = listeners
 
     def offset(self) -> int:
-        upstream = self._role.upstream
+        return self._engine.journal.stream_offset()
+
+    def source(self) -> str:
+        # The view changes after the role, so read in this order it never names too new a primary.
+        primary, upstream = self._listeners.view.primary, self._role.upstream
         session = upstream.session if upstream else None
         is_loading = session is not None and session.download is not None
-        return 0 if is_loading else self._engine.journal.stream_offset()
+        has_flowed = self._role.heard_from_primary() is not None
+        return primary.id if primary and has_flowed and not is_loading else ""
+
+    def is_flowing(self) -> bool:
+        upstream = self._role.upstream
+        return upstream is not None and upstream.is_up
 
     def silence_ms(self) -> float:
         heard = self._role.heard_from_primary()

@@ -99,7 +99,7 @@ class Reports:
         ]
 
     def _offset(self, member: Member) -> int:
-        return self._bus.stream.offset() if member is self._topology.myself else member.offset
+        return self._bus.progress.offset() if member is self._topology.myself else member.offset
 
     def _health(self, member: Member) -> str:
         if member.failed_at:

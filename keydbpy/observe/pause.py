@@ -31,7 +31,10 @@ class Pauses:
         self._pauses: dict[str, _Pause] = {}
 
     def begin(self, purpose: str, writes_only: bool = True, seconds: float = math.inf) -> None:
-        """With every lock held. A pause with the same purpose is never shortened or eased."""
+        """From any thread. Only with every lock held is no write still running when it returns.
+
+        A pause with the same purpose is never shortened or eased.
+        """
         pause = _Pause(writes_only, self._engine.clock.monotonic() + seconds)
         with self._mutex:
             old = self._pauses.get(purpose, pause)

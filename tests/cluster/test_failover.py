@@ -90,6 +90,30 @@ def test_a_manual_failover_waits_for_the_pause_and_then_for_the_last_write(world
     assert not primary.bus.handover.wants_pause()
 
 
+@pytest.mark.parametrize("lack", ["this primary's data", "a link"])
+def test_a_high_offset_in_another_stream_does_not_pass_for_having_every_write(world, lack):
+    hosts = world.form()
+    primary, replica = hosts[::3]
+    primary.position, replica.position = 0, 1000
+    if lack == "a link":
+        replica.is_linked = False
+    else:
+        replica.synced_with = hosts[1].myself.id
+    replica.order(lambda operator: operator.fail_over(force=False))
+    world.run_for(7000)
+    assert replica.myself.is_replica
+    assert primary.sees(replica).offset == (1000 if lack == "a link" else 0)
+
+
+def test_a_node_stays_up_when_the_source_of_a_slot_that_it_imports_is_replaced(world):
+    source, target, *_ = hosts = world.form()
+    target.order(lambda operator: operator.slots.import_(7, source.id))
+    source.cut_power()
+    world.run_until(lambda: hosts[3].myself.slots)
+    world.converge()
+    assert target.sees(hosts[3]).slots >> 7 & 1 and 7 in target.topology.importing
+
+
 def test_a_manual_failover_that_times_out_ends_at_the_replica_first(world):
     primary, replica = world.form()[::3]
     primary.position = 50

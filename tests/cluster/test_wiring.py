@@ -149,6 +149,19 @@ def test_a_manual_failover_loses_no_write_and_roles_outlast_a_restart(start_node
     assert ask(primary.start(), "DBSIZE") == 0
 
 
+def test_a_replica_with_another_shards_data_cannot_be_failed_over_to(start_node):
+    brief = ("--cluster-manual-failover-timeout", 300)
+    first, second, replica = clusters.form([start_node(), start_node()], [start_node(*brief)])
+    ask(first, "SET", "b", "x" * 10_000)
+    wait_for(lambda: ask(replica, "DBSIZE"))
+    ask(replica, "CONFIG", "SET", "masterauth", "wrong")
+    clusters.replicate(replica, second)
+    ask(replica, "CLUSTER", "FAILOVER")
+    wait_for(lambda: is_primary(replica) or "failover has timed out" in replica.log())
+    assert not is_primary(replica)
+    assert [len(run) for run in ask(replica, "CLUSTER", "SLOTS")] == [3, 3]
+
+
 def test_the_bus_speaks_tls_with_valkey_and_only_to_those_with_a_certificate(start_node, tmp_path):
     def identity(name):
         authority, ca, own = trustme.CA(), tmp_path / f"{name}-ca.pem", tmp_path / f"{name}.pem"

@@ -28,6 +28,7 @@ class Host:
         self.mail = []
         # Stand-ins for replication.
         self.position, self.staleness_ms, self.can_pause = 1, 0, True
+        self.synced_with, self.is_linked = "", True
         # The set of slots whose keys it would keep if it lost them.
         self.keeps = 0
         self._world = world
@@ -117,6 +118,12 @@ class Host:
 
     def offset(self):
         return self.position
+
+    def source(self):
+        return self.synced_with or (self.myself.leader.id if self.bus else "")
+
+    def is_flowing(self):
+        return self.is_linked
 
     def silence_ms(self):
         return self.staleness_ms
