@@ -19,6 +19,7 @@ from tests.support.servers import WAIT_SECONDS, Server, peer_program, wait_for
 EVERY_MS = 500
 # The tags are of the lowest slots, which are the first that `reshard` takes from a node.
 SLOTS = 12
+WITH_APP = ("--user", "app", "on", ">app", "~*", "+@all", "-@admin")
 RUN = """
 redis.call('RPUSH', KEYS[1], string.format('%d', redis.job.due))
 redis.call('INCR', KEYS[2])
@@ -73,14 +74,16 @@ class Jobs:
         self._servers = servers
         names = tags()
         self.names = [f"{{{names[number % SLOTS]}}}job:{number}" for number in range(count)]
-        self._start = int(time.time() * 1000)
+        self._starts = {}
         owner = next(one for one in servers if is_primary(one) and self.slots_of(one))
         with owner.client(username="app", password="app") as client:
             for name in self.names:
                 keys = (f"{name}:dues", f"{name}:count")
                 client.mset({keys[1]: 0, f"{name}:filler": "x" * 1000})
-                client.rpush(keys[0], self._start)
-                schedule = ("EVERY", EVERY_MS, "START", self._start)
+                # Due times that have passed before a job is made are not counted.
+                start = self._starts[name] = int(time.time() * 1000) + 1000
+                client.rpush(keys[0], start)
+                schedule = ("EVERY", EVERY_MS, "START", start)
                 client.execute_command("JOB", "SET", name, *schedule, "EVAL", RUN, 2, *keys)
 
     @staticmethod
@@ -100,7 +103,7 @@ class Jobs:
             runs, failures, missed, following, user = figures
             assert dues == sorted(set(dues)), f"{name} has run a due time twice: {dues}"
             assert len(dues) - 1 == int(count) == runs, f"{name} has lost part of a run: {figures}"
-            passed = (following - self._start) // EVERY_MS - 1
+            passed = (following - self._starts[name]) // EVERY_MS - 1
             assert (runs + missed, failures, user) == (passed, 0, "app"), f"{name}: {figures}"
             counts.append(runs)
         return counts
@@ -130,7 +133,7 @@ class Load(threading.Thread):
     def __init__(self, servers):
         super().__init__(daemon=True)
         self.counts = {f"{{{tag}}}load": 0 for tag in tags()}
-        self._client, self._finished = cluster_client(servers), threading.Event()
+        self.client, self._finished = cluster_client(servers), threading.Event()
         self._failure = None
         self.start()
 
@@ -139,27 +142,26 @@ class Load(threading.Thread):
             while not self._finished.wait(0.02):
                 for key in self.counts:
                     self.counts[key] += 1
-                    assert self._client.incr(key) == self.counts[key], key
+                    assert self.client.incr(key) == self.counts[key], key
         except Exception as error:
             self._failure = error
 
     def finish(self):
         self._finished.set()
         self.join()
-        self._client.close()
+        self.client.close()
         if self._failure is not None:
             raise self._failure
         return sum(self.counts.values())
 
 
-def node_flags():
-    return (*clusters.node_flags(), "--user", "app", "on", ">app", "~*", "+@all", "-@admin")
-
-
 @contextmanager
-def six_nodes(directory):
-    flags = ("--server-threads", 2, "--save", "")
-    servers = [Server(Path(directory, str(n)), *node_flags(), *flags) for n in range(6)]
+def six_nodes(directory, timeout_ms):
+    flags = ("--server-threads", 2, "--save", "", *WITH_APP)
+    servers = [
+        Server(Path(directory, str(number)), *clusters.node_flags(timeout_ms), *flags)
+        for number in range(6)
+    ]
     try:
         for server in servers:
             server.start()
