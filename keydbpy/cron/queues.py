@@ -153,6 +153,23 @@ class Queues:
                 else:
                     dossier.attention = min(dossier.attention, patience)
 
+    def waiting_since(self, dossier: Dossier) -> int:
+        """When the oldest of a job's offers was made, or `NEVER`."""
+        places = [run.place for run in dossier.runs.values()]
+        return min([place[2] for place in places if place is not None], default=NEVER)
+
+    def backdate(self, db: int, dossier: Dossier, since: int, now: int) -> None:
+        """A job's offers go on with the wait of one that they have replaced."""
+        with self._mutex:
+            lineup = self._queues[db][dossier.queue].waiting
+            for run in dossier.runs.values():
+                place = run.place
+                if place is not None and since < place[2]:
+                    lineup.remove(place)
+                    run.place = (place[0], place[1], since, place[3], place[4], place[5])
+                    lineup.add(run.place)
+        self.review(dossier, now)
+
     def clear(self, db: int) -> None:
         """Its tables are being replaced. Takers stay."""
         with self._mutex:

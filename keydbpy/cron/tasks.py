@@ -58,12 +58,17 @@ class Tasks:
     def open_slot(self, call: Call, hint: Hint, job: Job, due: int) -> None:
         """For a slot that the job has just been moved past. The caller records that step."""
         name, dossier = hint.name, job.own_dossier()
+        # Otherwise a task that no one takes would look fresh at every slot.
+        inherits_wait = dossier.offered > 0 and job.plan.overlap == REPLACE
+        since = self._queues.waiting_since(dossier) if inherits_wait else 0
         cause = self._make_room(call, hint, job) if dossier.runs else None
         if cause is None:
             # The same on any node that opens this slot, as after a failover.
             identity = b"%d %d %b" % (call.db, job.created, name)
             stamp = int.from_bytes(blake2b(identity, digest_size=8).digest())
             self._follow(call, hint, job, dossier.open(due, ON_SCHEDULE, stamp, call.now()))
+            if inherits_wait:
+                self._queues.backdate(call.db, dossier, since, call.now())
         else:
             tally = job.own_tally()
             tally.slots_run -= 1

@@ -255,6 +255,19 @@ def test_a_run_that_no_one_takes_shows_as_failing_until_someone_does(s):
     assert s.info("j", "state") == "active"
 
 
+def test_a_run_that_replaces_an_untaken_one_goes_on_with_its_wait(s):
+    task(s, "OVERLAP", "REPLACE")
+    for second in range(1, 64):
+        s.live(SECOND)
+        assert (s.info("j", "state") == "failing") == (second > 60)
+    assert s.info("j", "last-status") == "untaken"
+    assert s("JOB", "QUEUES")[0]["oldest-waiting"] == T0 + SECOND
+    assert take_one(s)["due"] == T0 + MINUTE + 3 * SECOND
+    s.live(SECOND)
+    assert s.info("j", "state") == "active"
+    assert s("JOB", "QUEUES")[0]["oldest-waiting"] == T0 + MINUTE + 4 * SECOND
+
+
 def test_a_paused_job_offers_only_what_is_run_by_hand(s):
     task(s)
     s.live(SECOND)
