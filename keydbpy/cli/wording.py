@@ -1,5 +1,6 @@
 """A job's schedule and results in words."""
 
+import re
 import sys
 from collections.abc import Iterable
 from datetime import datetime, tzinfo
@@ -17,6 +18,8 @@ from keydbpy.cli.times import (
 )
 from keydbpy.cron.dialects import MACROS
 
+# What the server appends to a script's error. A message may have the word "script:" too.
+_ORIGIN = re.compile(rb" script: (?:[0-9a-f]{40}|\w+, on @)\S*(?: on @\S*)?$")
 _ERROR_WIDTH = 60
 _STYLES = {
     **dict.fromkeys(("active", "ok"), "green"),
@@ -79,7 +82,7 @@ def last_result(job: Fields, now: int) -> Text:
 
 def error(text: bytes, width: int = _ERROR_WIDTH) -> str:
     """For a table, without the script's hash that follows an error's message."""
-    return visible(text.partition(b" script: ")[0].removeprefix(b"ERR "), width)
+    return visible(_ORIGIN.sub(b"", text).removeprefix(b"ERR "), width)
 
 
 def reply_lines(reply: object) -> list[str]:

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import redis
 
 from keydbpy.cli import wording
+from keydbpy.cli.dashboard import forms
 from keydbpy.cli.dashboard.backend import Ref
 from keydbpy.cli.dashboard.problems import cause_of, problem
-from keydbpy.cli.dashboard.rendering import counted
+from keydbpy.cli.dashboard.rendering import counted, named
 from keydbpy.cli.dashboard.visits import (
     Notice,
     Page,
@@ -20,9 +21,9 @@ from keydbpy.cli.dashboard.visits import (
     ref_from,
 )
 from keydbpy.cli.output import decoded, visible
+from keydbpy.cli.remote import Fields
 from keydbpy.cli.times import parse_bound, parse_moment, parse_past_end, parse_zone
 
-_NAME_WIDTH = 80
 _REPLY_WIDTH = 300
 
 
@@ -84,22 +85,21 @@ def act(name: str, visit: Visit) -> Page | Redirect:
     if action.listing and back.startswith("/job?"):
         back = action.listing
     if not action.request:
-        visit.backend.remove(refs)
-        return Redirect(back, Notice(action.done.format(_subject(refs, action))))
+        return Redirect(back, _outcome(visit, action, _remove(visit, refs)))
     verb, *words = action.request
     replies = visit.backend.act(verb, refs, *words, *([] if due is None else ["DUE", str(due)]))
     return Redirect(back, _outcome(visit, action, replies))
 
 
 def backfill_form(visit: Visit) -> Page:
+    """The address may suggest a range, in Unix ms."""
     return _backfill_page(visit, {})
 
 
 def backfill(visit: Visit) -> Page | Redirect:
     """Of a range, or of the one slot in `due`."""
     form, ref, backend = visit.form, visit.ref, visit.backend
-    job = backend.job(ref)
-    zone = parse_zone(decoded((job and job["tz"]) or b"UTC"))
+    zone = _zone_of(backend.job(ref))
     readers: dict[str, Callable[[str, tzinfo], int]] = {
         "first": lambda text, zone: parse_bound(text, zone, is_end=False),
         "last": lambda text, zone: parse_past_end(text, zone, backend.now) if text else backend.now,
@@ -108,7 +108,9 @@ def backfill(visit: Visit) -> Page | Redirect:
     for field, read in ({"due": parse_moment} if "due" in form else readers).items():
         try:
             times.append(str(time := read(form[field].strip(), zone)))
-            if time > backend.now and field != "due":
+            if time < 0:
+                errors[field] = "This time is before 1970."
+            elif time > backend.now and field != "due":
                 errors[field] = "This time is still to come."
         except ValueError as error:
             errors[field] = cause_of(error) if form[field].strip() else "This is needed."
@@ -128,8 +130,24 @@ def _backfill_page(visit: Visit, errors: dict[str, str]) -> Page:
     job = visit.backend.job(visit.ref)
     if job is None:
         return problem(404, "There is no such job", "It has ended or been removed.")
-    values = {"job": job, "values": visit.form.by_name, "errors": errors}
+    suggested = {
+        field: forms.spelled("at", visit.query.number(field), _zone_of(job))
+        for field in ("first", "last")
+        if visit.query[field]
+    }
+    values = {"job": job, "values": suggested | visit.form.by_name, "errors": errors}
     return Page("backfill.html", values, 422 if errors else 200)
+
+
+def _zone_of(job: Fields | None) -> tzinfo:
+    return parse_zone(decoded((job and job["tz"]) or b"UTC"))
+
+
+def _remove(visit: Visit, refs: list[Ref]) -> list[tuple[Ref, Any]]:
+    present = [job["ref"] for job in visit.backend.jobs(refs)]
+    visit.backend.remove(present)
+    gone = redis.ResponseError("no such job")
+    return [(ref, None if ref in present else gone) for ref in refs]
 
 
 def _outcome(visit: Visit, action: Action, replies: list[tuple[Ref, Any]]) -> Notice:
@@ -142,14 +160,14 @@ def _outcome(visit: Visit, action: Action, replies: list[tuple[Ref, Any]]) -> No
     if refused:
         (ref, error), others = refused[0], len(refused) - 1
         more = f" and {others} more" if others else ""
-        sentences.append(f"{visible(ref.name, _NAME_WIDTH)}{more}: {cause_of(error)}")
+        sentences.append(f"{named(ref.name)}{more}: {cause_of(error)}")
     elif action.request == ("RUN",) and len(replies) == 1:
         return Notice(_reply_of_run(visit, *replies[0]))
     return Notice(" ".join(sentences), is_bad=bool(refused))
 
 
 def _reply_of_run(visit: Visit, ref: Ref, reply: object) -> str:
-    name = visible(ref.name, _NAME_WIDTH)
+    name = named(ref.name)
     for job in visit.backend.jobs([ref]):
         if job.get("queue"):
             return f"A run of {name} was put in the queue {visible(job['queue'])}."
@@ -159,4 +177,4 @@ def _reply_of_run(visit: Visit, ref: Ref, reply: object) -> str:
 
 
 def _subject(refs: list[Ref], action: Action) -> str:
-    return visible(refs[0].name, _NAME_WIDTH) if len(refs) == 1 else counted(len(refs), action.noun)
+    return named(refs[0].name) if len(refs) == 1 else counted(len(refs), action.noun)

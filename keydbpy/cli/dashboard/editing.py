@@ -9,9 +9,10 @@ from keydbpy.cli import wording
 from keydbpy.cli.dashboard import forms
 from keydbpy.cli.dashboard.backend import Backend, Ref
 from keydbpy.cli.dashboard.problems import cause_of, problem
+from keydbpy.cli.dashboard.rendering import named
 from keydbpy.cli.dashboard.visits import Notice, Page, Redirect, Visit, address, as_bytes
-from keydbpy.cli.definition import Definition, from_info, from_values
-from keydbpy.cli.output import decoded, visible
+from keydbpy.cli.definition import MOMENTS, Definition, from_info, from_values
+from keydbpy.cli.output import decoded
 from keydbpy.cli.remote import Fields
 from keydbpy.cli.tables import count
 from keydbpy.cli.times import parse_zone, spell_duration, spell_moment, spell_weekday
@@ -34,6 +35,7 @@ def edit(visit: Visit) -> Page:
         # A one-shot that is sent again starts over, and must not lose its pause by that.
         definition = replace(definition, paused=job["state"] == b"paused")
     values = forms.values_of(definition) | {"version": decoded(job["version"])}
+    values["was-paused"] = values.get("paused", "")
     return _form(visit.ref, values, {}, _upcoming(visit.backend, values, visit.ref)[0])
 
 
@@ -69,8 +71,16 @@ def _save(visit: Visit, ref: Ref, edited: Ref | None, errors: dict[str, str]) ->
         errors |= mistakes
         if definition is not None and not errors:
             version = values.get("overwrite", values.get("version", "")) if edited else ""
+            job = backend.job(ref) if edited else None
+            if job and job["at"] is not None and decoded(job["version"]) == version:
+                # The version covers neither a pause nor a run, and starting over drops both.
+                if definition.paused == bool(values.get("was-paused")):
+                    definition = replace(definition, paused=job["state"] == b"paused")
+                if "overwrite" not in values and any(run["attempt"] for run in job["open-runs"]):
+                    conflict = {"version": version, "has_begun": True}
+                    return _form(edited, values, errors, upcoming, conflict=conflict)
             if backend.store(ref.db, definition, version):
-                notice = Notice(f"{'Saved' if edited else 'Created'} {visible(ref.name, 80)}.")
+                notice = Notice(f"{'Saved' if edited else 'Created'} {named(ref.name)}.")
                 return Redirect(address("/job", ref), notice)
             if edited:
                 conflict = _conflict(backend.job(ref), definition)
@@ -92,7 +102,9 @@ def _conflict(job: Fields | None, mine: Definition) -> dict[str, Any]:
     theirs, ours = from_info(job).stated(), mine.stated()
 
     def shown(stated: dict[str, Any], option: str) -> bytes:
-        return as_bytes(forms.spelled(option, stated[option])) if option in stated else b""
+        if option not in stated:
+            return b""
+        return as_bytes(forms.spelled(option, stated[option]) + " UTC" * (option in MOMENTS))
 
     differences = [
         (label, shown(theirs, option), shown(ours, option))

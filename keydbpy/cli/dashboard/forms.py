@@ -41,6 +41,7 @@ _POLICIES = (
 )
 _SEPARATORS = {"keys": "\n", "args": "\n", "tags": ", ", "except": ", "}
 _VERBATIM = ("script", "payload", "keys", "args")
+_OF_BYTES = (*_VERBATIM, "cron", "note", "tags", "queue", "function")
 # A browser would change or drop these.
 _UNTYPABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
 # Which field a refusal by the server is about.
@@ -121,7 +122,7 @@ def _read(
     for field in fields:
         text = values.get(field, "")
         try:
-            if exact := values.get(f"exact-{field}"):
+            if field in _OF_BYTES and (exact := values.get(f"exact-{field}")):
                 words = tuple(bytes.fromhex(word.strip("-")) for word in exact.split(","))
                 options[field] = words if field in _SEPARATORS else words[0]
             elif text.strip():

@@ -50,9 +50,16 @@ def pattern_for(text: str) -> bytes | None:
     """Text is found anywhere in a name, in either case. With a `*` it is the whole name."""
     if len(text) > _LONGEST_SEARCH:
         raise BadRequestError(f"a search has {_LONGEST_SEARCH} characters at most")
-    glob = re.sub(rb"[\\?\[]", rb"\\\g<0>", as_bytes(text))
-    glob = re.sub(rb"[A-Za-z]", lambda letter: b"[%b%b]" % (letter[0], letter[0].swapcase()), glob)
+    glob = b"".join(map(_in_either_case, text))
     return None if not text else glob if "*" in text else b"*%b*" % glob
+
+
+def _in_either_case(character: str) -> bytes:
+    """A glob matches bytes, so each byte of a letter may be that of either case."""
+    own, other = as_bytes(character), as_bytes(character.swapcase())
+    if own == other or len(own) != len(other) or len(character.swapcase()) > 1:
+        return re.sub(rb"[\\?\[]", rb"\\\g<0>", own)
+    return b"".join(b"[%c%c]" % pair for pair in zip(own, other, strict=True))
 
 
 def _listing(visit: Visit, path: str, is_dead: bool) -> dict[str, Any]:

@@ -5,6 +5,7 @@ import re
 import redis
 from aiohttp import web
 
+from keydbpy.cli import wording
 from keydbpy.cli.dashboard.backend import Ref
 from keydbpy.cli.dashboard.visits import BadRequestError, Page, Visit, as_bytes
 from keydbpy.cli.output import visible
@@ -46,7 +47,7 @@ def page_for(error: Exception, is_change: bool = False) -> Page:
 
 def cause_of(error: Exception) -> str:
     """As a sentence."""
-    text = visible(str(error).partition(" script: ")[0], _LONGEST_CAUSE).strip()
+    text = wording.error(as_bytes(str(error)), _LONGEST_CAUSE).strip()
     if text.startswith(("'", '"')):
         return text.removesuffix(".") + "."
     return text[:1].upper() + text[1:].removesuffix(".") + "."

@@ -14,6 +14,7 @@ from keydbpy.cli.dashboard import visits
 from keydbpy.cli.output import decoded, visible
 from keydbpy.cli.remote import Fields
 
+_NAME_WIDTH = 80
 _LONGEST_WORD = 1024
 _LONGEST_BLOCK = 100_000
 # Why slots were missed, as the end of a sentence.
@@ -33,6 +34,11 @@ def render(template: str, values: Mapping[str, Any]) -> bytes:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def named(name: bytes, width: int = _NAME_WIDTH) -> str:
+    """A key may be empty, and a link to it must not be."""
+    return visible(name, width) or "(no name)"
 
 
 def _printed(value: object) -> object:
@@ -79,6 +85,7 @@ _ENVIRONMENT.filters.update(
     distance=times.spell_distance,
     error=partial(wording.error, width=_LONGEST_WORD),
     microseconds=times.spell_microseconds,
+    named=named,
     next_run=wording.next_run,
     number="{:,}".format,
     outcomes=_outcomes,

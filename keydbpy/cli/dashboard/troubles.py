@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from keydbpy.cli import wording
 from keydbpy.cli.dashboard.backend import Ref
-from keydbpy.cli.dashboard.rendering import CAUSES, counted
+from keydbpy.cli.dashboard.rendering import CAUSES, counted, named
 from keydbpy.cli.dashboard.visits import address
 from keydbpy.cli.output import visible
 from keydbpy.cli.remote import Fields
@@ -17,7 +17,6 @@ LATE_MS = 1000
 _UNTAKEN_MS = 5000
 _RECENT_LATENESS_MS = 60_000
 _ERROR_WIDTH = 200
-_NAME_WIDTH = 80
 _HOLDS = {
     "disabled": "cron-enabled is off. CONFIG SET cron-enabled yes starts the jobs again.",
     "loading": "The server is loading its data.",
@@ -64,7 +63,7 @@ def of_queues(queues: Sequence[Fields], now: int) -> Iterator[Trouble]:
     for queue in sorted(stuck, key=lambda queue: queue["oldest-waiting"]):
         why = f"{why_waiting(queue, now)} {counted(queue['waiting'], 'run')} waiting."
         since = f"the oldest came {spell_distance(queue['oldest-waiting'], now)}"
-        subject = f"Queue {visible(queue['queue'], _NAME_WIDTH)}"
+        subject = f"Queue {named(queue['queue'])}"
         yield Trouble("waiting", subject, why, "/queues", since)
 
 
@@ -109,7 +108,7 @@ def of_lateness(microseconds: int, slowest: dict[Ref, int]) -> Trouble:
     link = ""
     for ref, took in slowest.items():
         if took >= LATE_MS * 1000:
-            why += f" The slowest job, {visible(ref.name, _NAME_WIDTH)}, has taken "
+            why += f" The slowest job, {named(ref.name)}, has taken "
             why, link = f"{why}{spell_microseconds(took)}.", address("/job", ref)
     return Trouble("late", "Runs start late", why, link, "in the last minute")
 
@@ -124,7 +123,7 @@ def of_dead_letters(count: int) -> Trouble:
 
 
 def _of_job(kind: str, ref: Ref, why: str, aside: str = "") -> Trouble:
-    return Trouble(kind, visible(ref.name, _NAME_WIDTH), why, address("/job", ref), aside, ref)
+    return Trouble(kind, named(ref.name), why, address("/job", ref), aside, ref)
 
 
 def _error_of(job: Fields) -> str:

@@ -8,7 +8,8 @@ YES = {"confirmed": "yes"}
 def test_remove_spares_a_key_that_is_no_longer_a_job(visitor, job, r):
     job("j")
     r.set("now-text", "kept")
-    visitor.post("/do/remove", {"job": ["0:j", "0:now-text"]} | YES)
+    page = visitor.post("/do/remove", {"job": ["0:j", "0:now-text"]} | YES)
+    assert "Removed j. now-text: No such job." in page.text
     assert r.keys() == [b"now-text"]
 
 
@@ -37,6 +38,7 @@ def test_a_refusal_is_told_once(visitor, job, path, said):
         ({"first": "2020-01-02", "last": "2020-01-01"}, "ends before it starts"),
         ({"first": "2020-01-01", "last": "2999-01-01"}, "still to come"),
         ({"first": "2020-01-01 01:00", "last": "2020-01-01 02:00"}, "no slot in this range"),
+        ({"due": "1969-12-31 09:00"}, "before 1970"),
         ({"due": "soon"}, "is not a time"),
     ],
 )
@@ -55,6 +57,33 @@ def test_a_backfill_shows_its_progress_and_can_be_cancelled(visitor, send):
     assert send("INFO", "j")["backfill"]
     visitor.post("/do/cancel?name=j", YES)
     assert send("INFO", "j")["backfill"] is None
+
+
+def test_a_missed_range_is_offered_as_a_backfill_of_just_its_slots(visitor, send):
+    send("SET", "j", "EVERY", 20, "TASK", "q", "")
+    wait_for(lambda: send("INFO", "j")["missed"] > 1)
+    send("PAUSE", "j")
+    [link] = visitor.get("/job?name=j").all("a", **{"class": "button small"})[-1:]
+    form = {has["name"]: has["value"] for has in visitor.get(link["href"]).all("input")}
+    visitor.post(link["href"], {field: form[field] for field in ("first", "last")})
+    missed, backfill = send("HISTORY", "j", "STATUS", "missed"), send("INFO", "j")["backfill"]
+    assert (backfill["from"], backfill["to"]) in [(row["due"], row["through"]) for row in missed]
+
+
+@pytest.mark.parametrize(
+    ("rules", "said"),
+    [
+        ("+@scripting", "ACL failure in script: User ann has no permissions to run the 'type'"),
+        ("+del +type +eval", "Removed j."),
+        ("+del +type +@transaction", "Removed j."),
+    ],
+)
+def test_removing_needs_the_rights_that_the_manual_names(visitor, job, user, r, rules, said):
+    job("j")
+    user("~*", *rules.split())
+    visitor.post("/login", {"user": "ann", "password": "secret"})
+    assert said in visitor.post("/do/remove?name=j", YES).text
+    assert r.exists("j") == ("Removed" not in said)
 
 
 def test_a_job_that_holds_the_server_up_is_named_and_can_be_stopped(visitor, job, send, configure):

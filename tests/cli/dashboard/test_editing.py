@@ -71,6 +71,38 @@ def test_an_edit_leaves_a_paused_one_shot_paused(visitor, send):
     assert (after["note"], after["state"], after["at"]) == (b"later", b"paused", before["at"])
 
 
+@pytest.mark.parametrize(
+    ("before", "meanwhile", "state"),
+    [("RESUME", "PAUSE", b"paused"), ("PAUSE", "RESUME", b"active")],
+)
+def test_an_edit_keeps_what_was_done_to_a_one_shots_pause_meanwhile(
+    visitor, send, before, meanwhile, state
+):
+    send("SET", "j", "IN", 3_600_000, "TASK", "q", "")
+    send(before, "j")
+    form = form_of(visitor.get("/edit?name=j"))
+    send(meanwhile, "j")
+    visitor.post("/edit?name=j", form | {"note": "mine"})
+    assert [send("INFO", "j")[field] for field in ("note", "state")] == [b"mine", state]
+
+
+def test_an_edit_asks_before_it_starts_over_a_one_shot_that_a_runner_has(visitor, send):
+    send("SET", "j", "IN", 0, "TASK", "q", "")
+    form = form_of(visitor.get("/edit?name=j")) | {"note": "mine"}
+    send("TAKE", "q", "BLOCK", 5000)
+    page = visitor.post("/edit?name=j", form)
+    assert "a runner has begun" in page.text and send("INFO", "j")["note"] is None
+    visitor.post(
+        "/edit?name=j", form | {"overwrite": page.all("button", name="overwrite")[0]["value"]}
+    )
+    assert send("INFO", "j")["note"] == b"mine"
+
+
+def test_only_a_field_of_bytes_can_travel_as_hex():
+    form = GOOD | {"when": "every", "every": "1s", "exact-every": "00"}
+    assert read_definition(b"j", form)[0].every == 1000
+
+
 def test_an_edit_does_not_bring_back_a_removed_job_unless_asked(visitor, send, r):
     send("SET", "j", "EVERY", 3_600_000, "TASK", "q", "")
     form = form_of(visitor.get("/edit?name=j"))

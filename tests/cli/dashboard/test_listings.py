@@ -52,7 +52,7 @@ def test_filters_combine(visitor, many, send):
     ("query", "found"),
     [
         ("[1]", ["a[1]"]), ("%3F", ["why?"]), ("%5C", ["c:\\d"]), ("A*", ["a1", "a[1]"]),
-        ("%C3%A9", ["é"]),
+        ("%C3%A9", ["é"]), ("%C3%89", ["é"]), ("%C3%9F", []),
     ],
 )  # fmt: skip
 def test_a_search_is_plain_text_but_for_the_star(visitor, job, query, found):

@@ -29,6 +29,20 @@ def test_the_worst_failures_are_named_and_the_rest_counted(visitor, job, send):
     assert "The last 2 runs failed cause 2 (line 1)" in visitor.get("/job?name=j2").text
 
 
+def test_a_job_without_a_name_has_a_link_and_its_error_is_whole(visitor, job, send):
+    job("", script="error('no such script: backup', 0)")
+    fail(send, "")
+    assert "failing (no name) no such script: backup never ok" in visitor.get("/").text
+
+
+def test_what_a_user_may_not_ask_is_not_shown_as_nothing(visitor, job, user):
+    job("j")
+    user("~*", "+job|info", "+job|list")
+    text = visitor.post("/login", {"user": "ann", "password": "secret"}).text
+    assert "cannot see whether jobs are on time" in text and "Jobs- Failing-" in text
+    assert "Nothing is scheduled" not in text and "0 failed" not in text
+
+
 def test_a_job_that_its_failures_have_paused_is_trouble_and_another_paused_job_is_not(visitor, job):
     job("resting", "EVERY", 1000, "PAUSED")
     assert "Everything is on time" in visitor.get("/").text
