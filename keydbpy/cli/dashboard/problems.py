@@ -5,6 +5,7 @@ import re
 import redis
 from aiohttp import web
 
+from keydbpy.cli import wording
 from keydbpy.cli.dashboard.backend import Ref
 from keydbpy.cli.dashboard.visits import BadRequestError, Page, Visit, as_bytes
 from keydbpy.cli.nodes import NO_ANSWER, OutageError
@@ -52,7 +53,7 @@ def cause_of(error: Exception) -> str:
 
 
 def sentence(message: str) -> str:
-    text = visible(message.partition(" script: ")[0], _LONGEST_CAUSE).strip()
+    text = wording.error(as_bytes(message), _LONGEST_CAUSE).strip()
     if text.startswith(("'", '"')):
         return text.removesuffix(".") + "."
     return text[:1].upper() + text[1:].removesuffix(".") + "."
