@@ -1,6 +1,5 @@
 """Finds out when the journal so far would survive both a power cut and a failover."""
 
-import sys
 from collections import deque
 from collections.abc import Callable
 from functools import partial
@@ -8,7 +7,6 @@ from threading import Event
 from typing import Final, NamedTuple
 
 from keydbpy.cluster.cluster import Cluster
-from keydbpy.cluster.view import UNKNOWN
 from keydbpy.config.settings.cluster import CLUSTER_NODE_TIMEOUT
 from keydbpy.engine.call import Call
 from keydbpy.engine.engine import Engine
@@ -48,9 +46,6 @@ class Safeguard:
         self._wake: Final = wake
         self._new: Final[deque[_Wait]] = deque()
         self._synced: list[_Wait] = []
-        # A replica that loses its link is still waited for, until the cluster finds it failed.
-        # At the start, so is each that the node had before.
-        self._expected = sys.maxsize
 
     def when_safe(self, tell: Outcome, seconds: float | None = None) -> None:
         engine = self._engine
@@ -86,17 +81,22 @@ class Safeguard:
             self._wake()
 
     def step(self) -> None:
-        view = self._cluster.view
-        if view is UNKNOWN:
-            return
         if self._new:
             self._sync_new()
-        offsets = [replica.acknowledged for replica in self._feed.replicas if replica.reports]
+        if self._synced:
+            offsets = self._offsets()
+            self._synced = [wait for wait in self._synced if not self._ends(wait, offsets)]
+
+    def _offsets(self) -> list[int]:
+        """Of all that could take over. One that is syncing or cut off may already be able to."""
+        view = self._cluster.view
+        offsets = [
+            replica.acknowledged if replica.online else -1
+            for replica in self._feed.replicas
+            if replica.traits.acknowledges and not replica.traits.wants_snapshot_only
+        ]
         listed = [node for node in view.roster.values() if node.primary == view.myself.id]
-        alive = sum([not node.has_failed for node in listed])
-        self._expected = min(max(self._expected, len(offsets)), alive)
-        offsets += [-1] * (self._expected - len(offsets))
-        self._synced = [wait for wait in self._synced if not self._ends(wait, offsets)]
+        return offsets + [-1] * (sum([not node.has_failed for node in listed]) - len(offsets))
 
     def _sync_new(self) -> None:
         journal = self._engine.journal

@@ -5,7 +5,7 @@ from keydbpy.cron.report import info_fields
 from keydbpy.engine.gates import POSTPONED
 from keydbpy.keyspace.slot_holds import End, SlotHold, pack_hold, unpack_hold
 from keydbpy.protocol.replies import OK
-from tests.simulation.nodes import Session
+from tests.simulation.nodes import BUS_OFFSET, Session
 from tests.simulation.resharder import Resharder
 from tests.slots.conftest import COUNT, M
 
@@ -192,6 +192,18 @@ def test_nothing_moves_without_the_replicas_of_both_ends(replicated):
     assert not session.client.link.replies
     target_replica.isolated = False
     world.run_until(lambda: session.client.link.replies == [OK])
+
+
+def test_a_replica_that_has_never_reported_is_waited_for(trio):
+    world, replica = trio.world, trio.world.add()
+    replica("CLUSTER", "MEET", "127.0.0.1", trio.source.port, trio.source.port + BUS_OFFSET)
+    world.run_until(lambda: trio.source.id in replica.view.roster)
+    trio.add_job()
+    trio.open()
+    replica.serve_link = lambda: None
+    replica("CLUSTER", "REPLICATE", trio.source.id)
+    world.run_until(lambda: any(node.primary for node in trio.source.view.roster.values()))
+    assert trio.migrate("{m}job").startswith("NOREPLICAS")
 
 
 def test_no_client_is_sent_on_until_the_deletion_is_on_the_replica(replicated):
