@@ -43,7 +43,7 @@ class ClusterRemote(Remote):
     def for_each(self, verb: str, names: Sequence[bytes], *words: str) -> Iterator[Any]:
         for start in range(0, len(names), PAGE):
             requests = [
-                Request(name, ("JOB", verb, name, *words), is_script=verb == "RUN")
+                Request(name, ("JOB", verb, name, *words), verb == "RUN", verb in _READS)
                 for name in names[start : start + PAGE]
             ]
             yield from self.nodes.send(requests, only_reads=verb in _READS)

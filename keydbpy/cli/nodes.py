@@ -26,7 +26,7 @@ _MOVE_SECONDS = 3
 _PAUSE_SECONDS = 0.1
 # MOVED and then ASK is the longest way, once the nodes agree.
 _DIRECT_HOPS = 2
-# A job that is held may be read, but not run.
+# The answer to running a job that is held, or to naming one that may be on another node.
 _HELD = "The job's hash slot is being moved between nodes"
 
 
@@ -49,6 +49,8 @@ class Request(NamedTuple):
     words: Sequence[bytes | str | int]
     # Whether the reply may be a user's script's, which can be any error, even a redirect.
     is_script: bool = False
+    # Whether any node that has the job may answer, if the slot's owner lacks it.
+    is_lookup: bool = False
 
 
 class Nodes:
@@ -168,6 +170,14 @@ class Nodes:
                         left[at] = address.beside(*reply.node_addr)
                     elif _may_pass(reply):
                         left[at] = None
+            astray = {
+                at: requests[at]
+                for at in left
+                if requests[at].is_lookup and str(replies[at]) == _HELD
+            }
+            for at, reply in self._from_importers(astray).items():
+                replies[at] = reply
+                del left[at]
             causes = [replies[at] for at in left if _may_pass(replies[at])]
             if causes or (left and hops > _DIRECT_HOPS):
                 if not self.wait((causes or [replies[next(iter(left))]])[0]):
@@ -212,6 +222,15 @@ class Nodes:
     def begin_view(self, patience: float) -> None:
         self.patience, self.on_wait = patience, lambda cause: None
         self._stalled_since, self._silent = None, {}
+
+    def _from_importers(self, requests: Mapping[int, Request]) -> dict[int, Any]:
+        """A move that has stopped may leave jobs on a node that no redirect leads to."""
+        found: dict[int, Any] = {}
+        batch = [(request, True) for request in requests.values()]
+        for primary in (self._layout or self.layout()).primaries if batch else ():
+            replies = zip(requests, self._pipe(primary.address, batch, True), strict=True)
+            found |= {at: reply for at, reply in replies if isinstance(reply, list)}
+        return found
 
     def _look_again(self) -> None:
         self._layout, self._moved = None, {}

@@ -288,6 +288,28 @@ def test_a_job_is_shown_as_held_and_found_at_every_step_of_its_move(
     assert cli("jobs", "run", name).out == "7\n"
 
 
+def test_a_job_that_a_stopped_move_has_left_on_another_node_is_not_taken_for_gone(
+    cli, cluster, dashboard, monkeypatch
+):
+    monkeypatch.setattr(nodes, "_MOVE_SECONDS", 0.2)
+    name = "astray"
+    source = cluster.owner(name)
+    target = cluster.another_than(source)
+    cluster.job("SET", name, *HOUR, "EVAL", "return 7", 0)
+    cluster.open_slot(name, target)
+    cluster.send_key(name, target)
+    ask(source, "CLUSTER", "SETSLOT", key_slot(name.encode()), "STABLE")
+
+    listed = cli("jobs", "--state", "held", "--json")
+    assert (listed.status, names(listed)) == (0, [name])
+    assert "return 7" in cli("jobs", "export").out
+    assert "return 7" in cli("jobs", "show", name).out
+    assert len(dashboard.get("/jobs?state=held").all("input", name="job")) == 1
+    assert "is being moved" in cli("jobs", "remove", name).err
+    cluster.close_slot(name, target)
+    wait_for(lambda: not names(cli("jobs", "--state", "held", "--json")))
+
+
 def test_a_runner_takes_from_every_primary_and_reports_to_where_a_job_has_moved(
     cluster, certificate, tmp_path
 ):
