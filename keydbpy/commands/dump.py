@@ -14,7 +14,7 @@ from keydbpy.persistence.digest import are_alike
 from keydbpy.persistence.rdb.payload import dump_value, payload_for_replicas, restore_value
 from keydbpy.protocol.numbers import INT64_MAX, format_integer, integer
 from keydbpy.protocol.replies import OK, SYNTAX_ERROR, CommandError, Reply
-from keydbpy.slots.arrival import check_in_time, is_bringing
+from keydbpy.slots.arrival import Arrival, check_in_time, is_bringing
 
 _SYNTAX = "key ttl serialized-value [REPLACE] [ABSTTL] [IDLETIME seconds] [FREQ frequency]"
 _BUSY = "BUSYKEY Target key name already exists."
@@ -82,7 +82,11 @@ def restore(frequencies: Frequencies, call: Call, args: list[bytes]) -> Reply:
     deadline = _deadline(call, args[2], options)
     value = restore_value(payload, call.now(), call.config[CRON_IMPORT])
     if rival is not None and not _gives_way(rival, value):
-        raise CommandError(_BUSY)
+        if not are_alike(rival, value):
+            raise CommandError(_BUSY)
+        # They may still differ in deadlines, or in a stream's groups.
+        if call.client.extension(Arrival).is_owned_here:
+            return OK
     if isinstance(value, Job) and not (call.client.replaying or is_moving_in):
         check_one_slot(call, key, value)
         value = value.copied_for(call.client.user.name)
@@ -102,7 +106,7 @@ def restore(frequencies: Frequencies, call: Call, args: list[bytes]) -> Reply:
 
 def _gives_way(rival: Stored, arriving: Stored) -> bool:
     """An earlier try has left two copies. A job in transit has not changed since."""
-    return (isinstance(rival, Job) and rival.in_transit) or are_alike(rival, arriving)
+    return isinstance(rival, Job) and rival.in_transit and isinstance(arriving, Job)
 
 
 def _deadline(call: Call, text: bytes, options: _Options) -> int:

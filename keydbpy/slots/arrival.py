@@ -19,6 +19,8 @@ class Arrival:
 
     def __init__(self) -> None:
         self.term: Term | None = None
+        # Then clients use the copies that are here, and not the sender's.
+        self.is_owned_here = False
 
 
 def is_bringing(client: Client, slot: int) -> bool:

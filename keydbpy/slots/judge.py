@@ -117,12 +117,26 @@ class Judge:
         for command, args in request.commands:
             if command.name in _NOT_WHILE_HELD:
                 return True
+            if not is_open and self._may_miss_a_job(call, slot, command, args):
+                return True
             may_write = command.flags & (flag.WRITE | flag.MAY_REPLICATE)
             if may_write and command.name not in _ENDING_A_HOLD + _ABOUT_CHANNELS:
                 jobs = [table.get(key) for key in command.keys(args) if table.is_job(key)]
                 if any(isinstance(job, Job) and (job.in_transit or not is_open) for job in jobs):
                     return True
         return False
+
+    def _may_miss_a_job(self, call: Call, slot: int, command: Command, args: list[bytes]) -> bool:
+        """In a closed slot, a name that is not here may be that of a job on the other node."""
+        name = command.name
+        is_about_a_job = name.startswith("job|") or name in ("keydb.cron", "restore")
+        # Not in a script, where it would cut short one that has nothing to do with jobs.
+        is_deletion = name in ("del", "unlink") and call.depth == 0
+        if name in _ENDING_A_HOLD or not (is_about_a_job or is_deletion):
+            return False
+        absent = [key for key in command.keys(args) if not table_of(call, slot).has(key)]
+        may_be_letter = name in (*_ABOUT_LETTERS, "job|info")
+        return any(not may_be_letter or self._letters.find(0, key) is None for key in absent)
 
     def _owner_of(self, view: View, slot: int) -> Peer | None:
         known, owners = self._owners

@@ -1,9 +1,13 @@
+from pathlib import Path
+
 import pytest
 
 from keydbpy.config.settings.cluster import CLUSTER_NODE_TIMEOUT
 from keydbpy.cron.report import info_fields
 from keydbpy.engine.gates import POSTPONED
 from keydbpy.keyspace.slot_holds import End, SlotHold, pack_hold, unpack_hold
+from keydbpy.persistence.rdb.reader import Contents, read_rdb
+from keydbpy.persistence.rdb.source import Source
 from keydbpy.protocol.replies import OK
 from tests.simulation.nodes import BUS_OFFSET, Session
 from tests.simulation.resharder import Resharder
@@ -228,6 +232,39 @@ def test_a_held_slot_that_is_taken_keeps_its_keys_for_the_fix(trio):
     assert M in source.view.importing and source("DBSIZE") == 1
     assert Resharder(world, M).fix()
     world.run_until(lambda: "2" in [node("GET {m}n") for node in (source, target)])
+
+
+def test_a_closed_slot_does_not_deny_a_job_that_is_on_the_other_node(trio):
+    source = trio.source
+    trio.add_job()
+    trio.open()
+    trio.migrate("{m}job")
+    source("CLUSTER", "SETSLOT", M, "STABLE")
+    for request in ("DEL {m}job", "JOB INFO {m}job", "JOB SET {m}job IN 0 TASK q x"):
+        assert source(request) == HELD
+    assert source("SET {m}data 1") == "OK"
+
+
+def test_of_two_copies_that_are_alike_the_owners_stays(trio):
+    leave_two_copies(trio)
+    trio.source("CLUSTER", "SETSLOT", M, "STABLE")
+    trio.source("EXPIRE {m}n 1000")
+    assert trio.target("MIGRATE 127.0.0.1 1 {m}n 0 1000") == "OK"
+    assert trio.source("TTL {m}n") > 0
+
+
+def test_the_right_to_write_is_not_the_right_to_bring_jobs_or_end_a_hold(trio):
+    trio.source("ACL SETUSER writer on ~* +@write +@scripting")
+    session = Session(trio.source)
+    session.client.user = trio.source.process.users.find(b"writer")
+    assert session("KEYDBPY.IMPORT", M, "BEGIN", trio.target.id).startswith("NOPERM")
+    assert session("JOB RELEASE {m}job").startswith("NOPERM")
+
+
+def test_a_snapshot_with_the_first_form_of_a_hold_is_loaded():
+    contents = Contents(1)
+    read_rdb(Source(Path(__file__).with_name("hold-v1.rdb").read_bytes()), contents, 0, "auto")
+    assert contents.slot_holds == {M: SlotHold(1800000000000, (End("a" * 40, "b" * 40),))}
 
 
 def test_a_job_that_arrives_after_the_move_has_ended_is_refused(trio):

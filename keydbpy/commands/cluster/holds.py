@@ -3,7 +3,7 @@
 from keydbpy.commands.cluster.slots import lock_of_slot, slot_argument
 from keydbpy.datatypes.job_format import DEAD_LETTER, RECORD, deserialize
 from keydbpy.engine.call import Call
-from keydbpy.engine.command import command
+from keydbpy.engine.command import DECLARED, command
 from keydbpy.engine.keyspec import UPDATE, Keys
 from keydbpy.engine.routes import CROSS_SLOT, DOWN
 from keydbpy.keyspace.dead_letters import DeadLetter, DeadLetters
@@ -25,6 +25,7 @@ from keydbpy.slots.slots import Slots
 )
 def job_release(slots: Slots, holds: SlotHolds, call: Call, args: list[bytes]) -> Reply:
     keeper, slot = slots.keeper(), call.slot_of(args[2])
+    _check_may_reshard(call)
     view = keeper.cluster.view
     if slot in view.migrating or slot in view.importing:
         raise CommandError(f"ERR slot {slot} is still open: finish its move, or close it")
@@ -67,6 +68,7 @@ def keydbpy_hold(holds: SlotHolds, call: Call, args: list[bytes]) -> Reply:
 def keydbpy_import(slots: Slots, letters: DeadLetters, call: Call, args: list[bytes]) -> Reply:
     keeper, slot, action = slots.keeper(), slot_argument(args[1]), (args[2].upper(), len(args))
     view, arrival = keeper.cluster.view, call.client.extension(Arrival)
+    _check_may_reshard(call)
     if not view.is_up:
         return DOWN
     if not (view.own_slots >> slot & 1 or slot in view.importing):
@@ -77,6 +79,7 @@ def keydbpy_import(slots: Slots, letters: DeadLetters, call: Call, args: list[by
             raise CommandError(f"ERR {shown(args[3])} is no other node of this cluster")
         keeper.holds.place(call, slot, source)
         arrival.term = keeper.holds.term_of(slot)
+        arrival.is_owned_here = slot not in view.importing
         return OK
     if action not in ((b"LETTER", 5), (b"END", 3)) or not is_bringing(call.client, slot):
         raise CommandError(SYNTAX_ERROR)
@@ -86,6 +89,15 @@ def keydbpy_import(slots: Slots, letters: DeadLetters, call: Call, args: list[by
         return OK
     arrival.term = None
     return keeper.safeguard.reply_when_safe(call)
+
+
+def _check_may_reshard(call: Call) -> None:
+    """As writes these commands are in @write, which must not let a user choose a job's user."""
+    client, args = call.client, [b"cluster", b"setslot", b"0", b"stable"]
+    if not client.user.unrestricted:
+        refusal = client.user.refusal(client, DECLARED["cluster|setslot"], args)
+        if refusal is not None:
+            raise CommandError(refusal.text)
 
 
 def _add_letter(letters: DeadLetters, call: Call, slot: int, name: bytes, data: bytes) -> None:
