@@ -21,6 +21,10 @@ class Usage:
         self._over_in_all = self._over_now = 0.0
         self._ticked_at = time.monotonic()
 
+    async def note_empty_size(self) -> None:
+        """Once all of the server is imported and built, and before any data is loaded."""
+        self._interpreter = resident_bytes()
+
     def tick(self) -> None:
         before, self._ticked_at = self._ticked_at, time.monotonic()
         if self.used() > self._governor.limit > 0:

@@ -26,6 +26,7 @@ def install(node: Node) -> None:
     governor = Governor(node.engine, ask_for_slice, release.ask_to_tidy)
     usage = Usage(governor)
     node.engine.wiring.supply(governor.frequencies)
+    node.on_start.insert(0, usage.note_empty_size)
     node.on_tick.append(tick)
     node.info.add("memory", usage.info)
     node.info.add("memory", lambda: {"maxmemory_policy": node.config[MAXMEMORY_POLICY]})

@@ -57,7 +57,7 @@ def test_a_start_that_cannot_work_says_why(start_node, tmp_path):
     for flags, reason in [
         (("--replicaof", "127.0.0.1", running.port), "use CLUSTER REPLICATE"),
         (("--cluster-port", running.port), "the cluster bus cannot listen on"),
-        (("--cluster-port", 0, "--port", 60000), "at most 55535, or else cluster-port"),
+        (("--cluster-port", 0, "--port", 65000), "at most 55535, or else cluster-port"),
         (("--cluster-config-file", running.directory / "nodes.conf"), "another node is using"),
         (("--cluster-config-file", tmp_path / "broken.conf"), "line 1: a node has at least"),
     ]:

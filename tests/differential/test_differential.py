@@ -11,6 +11,8 @@ DATA_CATEGORIES = {"string", "bitmap", "hyperloglog", "list", "hash", "set", "so
 DATA_CATEGORIES |= {"stream", "keyspace"}
 # Only the journal may send it. The restart replays those that the job commands record.
 JOURNAL_ONLY = {"keydbpy.job"}
+# These need a cluster, and tests/slots has them.
+CLUSTER_ONLY = {"keydbpy.hold", "keydbpy.import", "job|release"}
 
 
 @pytest.fixture
@@ -46,7 +48,7 @@ def test_a_server_without_an_aof_is_caught(start_server, redis):
 def test_every_write_command_is_generated():
     declare_all()
     writes = {name for name, command in DECLARED.items() if command.flags & flags.WRITE}
-    assert writes - command_names(EVERYTHING) - JOURNAL_ONLY == set()
+    assert writes - command_names(EVERYTHING) - JOURNAL_ONLY - CLUSTER_ONLY == set()
 
 
 def test_every_data_command_of_redis_is_compared(redis):
