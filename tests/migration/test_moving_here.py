@@ -24,7 +24,7 @@ FAMILIES = ["redis", "valkey", "redis8"]
 # What Redis 8 has that we cannot hold, with what the refusal of its snapshot and its payload says.
 UNHELD = {
     "ARSET k 0 v": "an array",
-    "VADD k VALUES 2 1 2 element": "a vector set",
+    "VADD k VALUES 2 1 2 element": "the type vectorset",
 }
 # Writes, and options of writes, that end a link or a start. Others must be in writes.txt.
 REFUSED = {

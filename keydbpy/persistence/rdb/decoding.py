@@ -4,13 +4,13 @@ from typing import Final
 
 from keydbpy.datatypes.value import Stored
 from keydbpy.persistence.rdb.data_type import Origin
-from keydbpy.persistence.rdb.format import CannotHoldError, RdbError
+from keydbpy.persistence.rdb.format import MODULE, CannotHoldError, RdbError
+from keydbpy.persistence.rdb.module_values import load_module_value
 from keydbpy.persistence.rdb.registry import BY_KIND
 from keydbpy.persistence.rdb.source import Source
 
 _FOREIGN_TYPES: Final = {
-    6: "a module's value",
-    7: "a module's value, such as JSON or a vector set",
+    6: "a module's value, from a release candidate of Redis 4.0",
     28: "an array, from Redis 8.8 or later",
 }
 
@@ -24,6 +24,8 @@ class Decoder:
 
     def value(self, kind: int) -> Stored | None:
         """With the aux fields that belong to it. None for a collection with nothing in it."""
+        if kind == MODULE:
+            return load_module_value(self._source, kind, self._origin)
         data_type = BY_KIND.get(kind)
         if data_type is None:
             if kind in _FOREIGN_TYPES:

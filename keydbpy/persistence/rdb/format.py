@@ -21,6 +21,7 @@ SET: Final = 2
 ZSET_TEXT: Final = 3
 HASH: Final = 4
 ZSET: Final = 5
+MODULE: Final = 7
 HASH_ZIPMAP: Final = 9
 LIST_ZIPLIST: Final = 10
 SET_INTSET: Final = 11

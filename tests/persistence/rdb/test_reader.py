@@ -92,7 +92,7 @@ def test_keydb_s_jobs_and_member_deadlines_are_imported(load_rdb, caplog):
     "part, message",
     [
         (entry(28, b"newer\n", b""), r'key "newer\\n": this server cannot hold type 28 \(an array'),
-        (entry(7, b"k", b""), "a module's value"),
+        (entry(7, b"k", b"\x81" + bytes(8)), "a module's value of the type AAAAAAAAA"),
         (entry(99, b"k", b""), "does not know the type 99"),
         (b"\xf7", "a module's data"),
         (b"\xf3", "a cluster slot"),
