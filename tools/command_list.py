@@ -16,6 +16,7 @@ HEADINGS = {
     "stream": "Streams",
     "hyperloglog": "HyperLogLog",
     "geo": "Geo",
+    "json": "JSON",
     "keyspace": "Keys and databases",
     "transaction": "Transactions",
     "scripting": "Scripts and jobs",

@@ -39,7 +39,7 @@ def scan(call: Call, args: list[bytes]) -> Reply:
         found += _alive(call, table, matching(seen, options.matches))
         cursor += stop - start
     if options.type is not None:
-        found = [key for key in found if type_name(call.find(key)) == options.type]
+        found = [key for key in found if type_name(call.find(key)).lower() == options.type]
     return [format_integer(cursor if cursor < end else 0), found]
 
 

@@ -26,10 +26,10 @@ _NAMES_BY_REASON: Final = {
 _REASONS: Final = {
     name: reason for reason, names in _NAMES_BY_REASON.items() for name in names.split()
 }
-# Those that Redis 8 and Valkey's bundle ship with. Their commands are named like `json.get`.
-_MODULES: Final = frozenset(["bf", "cf", "cms", "ft", "_ft", "json", "tdigest", "topk", "ts"])
+# Those that Redis 8 and Valkey's bundle ship with. Their commands are named like `bf.add`.
+_MODULES: Final = frozenset(["bf", "cf", "cms", "ft", "_ft", "tdigest", "topk", "ts"])
 CATEGORIES: Final = frozenset([
-    "array", "bloom", "cms", "cuckoo", "json", "replication", "search", "tdigest", "timeseries",
+    "array", "bloom", "cms", "cuckoo", "replication", "search", "tdigest", "timeseries",
     "topk", "vectorset",
 ])  # fmt: skip
 

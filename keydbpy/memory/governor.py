@@ -6,6 +6,7 @@ from time import perf_counter
 from typing import Final
 
 from keydbpy.config.settings.memory import MAXMEMORY, MAXMEMORY_POLICY
+from keydbpy.datatypes.json.document import Document
 from keydbpy.engine import events
 from keydbpy.engine import flags as flag
 from keydbpy.engine.call import Call
@@ -26,8 +27,8 @@ _SLICE_SECONDS: Final = 0.001
 _FIRST_CENSUS_SECONDS: Final = 0.05
 # Eviction needs every stripe, so it goes a little below the limit to serve the next writes too.
 _MAX_MARGIN: Final = 128 * 1024
-# A string this long is an object in the heap of the worker that read it. Once another worker has
-# replaced or evicted it, its memory is freed only when the first one tidies.
+# A string or JSON text this long is an object in the heap of the worker that made it. Once another
+# worker has replaced or evicted it, its memory is freed only when the first one tidies.
 _LONG_STRING: Final = 128 * 1024
 # Workers are asked to tidy this often while as much as the limit is written or evicted.
 _TIDYINGS: Final = 32
@@ -137,7 +138,7 @@ class Governor:
     def _key_changed(self, call: Call, key: bytes) -> None:
         table = call.table(key)
         size = table.measure(key)
-        if size >= _LONG_STRING and isinstance(table.get(key), bytes):
+        if size >= _LONG_STRING and isinstance(table.get(key), (bytes, Document)):
             self._count_turnover(size)
         if self._nothing_to_evict and not table.is_job(key):
             self._nothing_to_evict = False

@@ -3,6 +3,7 @@
 import time
 
 from keydbpy.datatypes import disposal
+from keydbpy.datatypes.json.document import totals
 from keydbpy.memory.governor import Governor
 from keydbpy.memory.ledger import EMPTY_SERVER
 from keydbpy.observe.process import human_size, resident_bytes
@@ -73,3 +74,9 @@ class Usage:
         self._peak = self._governor.evicted = 0
         self._over_in_all = self._over_now = 0.0
         self._freed_before = disposal.freed_count()
+
+
+def documents() -> dict[str, object]:
+    """Under valkey-json's names."""
+    count, size = totals()
+    return {"json_total_memory_bytes": size, "json_num_documents": count}

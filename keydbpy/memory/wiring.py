@@ -3,7 +3,7 @@
 from keydbpy.config.settings.memory import MAXMEMORY_POLICY
 from keydbpy.memory.governor import Governor
 from keydbpy.memory.release import Release
-from keydbpy.memory.usage import Usage
+from keydbpy.memory.usage import Usage, documents
 from keydbpy.runtime.node import Node
 
 
@@ -31,4 +31,5 @@ def install(node: Node) -> None:
     node.info.add("memory", usage.info)
     node.info.add("memory", lambda: {"maxmemory_policy": node.config[MAXMEMORY_POLICY]})
     node.info.add("stats", usage.counters)
+    node.info.add("json_core_metrics", documents)
     node.info.resetters.append(usage.reset)

@@ -10,7 +10,7 @@ _ORDER = (
     "server", "clients", "memory", "persistence", "stats", "replication", "cpu", "modules",
     "workers", "cron", "commandstats", "errorstats", "latencystats", "cluster", "keyspace",
 )  # fmt: skip
-_ONLY_ON_REQUEST = {"commandstats", "latencystats"}
+_ONLY_ON_REQUEST = {"commandstats", "latencystats", "json_core_metrics"}
 
 
 def report(info: Info, asked: set[str]) -> bytes:

@@ -10,6 +10,7 @@ from typing import Final
 from keydbpy.datatypes.hashes import Hash
 from keydbpy.datatypes.job import Job
 from keydbpy.datatypes.job_format import serialize
+from keydbpy.datatypes.json.document import Document
 from keydbpy.datatypes.lists import List
 from keydbpy.datatypes.sets import Set
 from keydbpy.datatypes.sorted_sets import SortedSet
@@ -53,7 +54,8 @@ def _with_entry(digest: int, table: Table, key: bytes) -> int:
 
 
 def _with_value(digest: int, value: Stored) -> int:
-    digest = _in_order(digest, [_TYPES.index(type_name(value)).to_bytes(4)])
+    name = type_name(value)
+    digest = _in_order(digest, [_TYPES.index(name if name in _TYPES else b"module").to_bytes(4)])
     if not isinstance(value, (Set, Hash, SortedSet)):
         return _in_order(digest, _sequence_of(value))
     for member, held in value.walk():
@@ -75,6 +77,8 @@ def _sequence_of(value: Stored) -> Iterator[bytes]:
         job = value.copy()
         job.in_transit = False
         yield serialize(job)
+    elif isinstance(value, Document):
+        yield value.text()
     elif isinstance(value, (bytes, bytearray)):
         yield bytes(value)
 

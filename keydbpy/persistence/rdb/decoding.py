@@ -4,8 +4,7 @@ from typing import Final
 
 from keydbpy.datatypes.value import Stored
 from keydbpy.persistence.rdb.data_type import Origin
-from keydbpy.persistence.rdb.format import MODULE, CannotHoldError, RdbError
-from keydbpy.persistence.rdb.module_values import load_module_value
+from keydbpy.persistence.rdb.format import CannotHoldError, RdbError
 from keydbpy.persistence.rdb.registry import BY_KIND
 from keydbpy.persistence.rdb.source import Source
 
@@ -24,8 +23,6 @@ class Decoder:
 
     def value(self, kind: int) -> Stored | None:
         """With the aux fields that belong to it. None for a collection with nothing in it."""
-        if kind == MODULE:
-            return load_module_value(self._source, kind, self._origin)
         data_type = BY_KIND.get(kind)
         if data_type is None:
             if kind in _FOREIGN_TYPES:

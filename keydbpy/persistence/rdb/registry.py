@@ -5,12 +5,14 @@ from typing import Final
 
 from keydbpy.datatypes.hashes import Hash
 from keydbpy.datatypes.job import Job
+from keydbpy.datatypes.json.document import Document
 from keydbpy.datatypes.lists import List
 from keydbpy.datatypes.sets import Set
 from keydbpy.datatypes.sorted_sets import SortedSet
 from keydbpy.datatypes.streams.stream import Stream
 from keydbpy.persistence.rdb import format as rdb
 from keydbpy.persistence.rdb.data_type import DataType
+from keydbpy.persistence.rdb.documents import DOCUMENT_TYPE, load_document, save_document
 from keydbpy.persistence.rdb.hashes import hash_kind_for, save_hash
 from keydbpy.persistence.rdb.jobs import load_job, save_job
 from keydbpy.persistence.rdb.lists import load_list, save_list
@@ -21,6 +23,7 @@ from keydbpy.persistence.rdb.members import (
     load_sorted_set,
     save_members,
 )
+from keydbpy.persistence.rdb.module_values import LOADERS, load_module_value
 from keydbpy.persistence.rdb.streams import load_stream, save_stream, stream_kind_for
 from keydbpy.persistence.rdb.strings import load_string, save_string
 
@@ -51,7 +54,9 @@ DATA_TYPES: Final = (
         load_stream, (rdb.STREAM, rdb.STREAM_2, rdb.STREAM_3, rdb.STREAM_4, rdb.STREAM_5),
     ),
     DataType(Job, save_job, rdb.JOB, load_job, (rdb.JOB, rdb.KEYDB_JOB)),
+    DataType(Document, save_document, rdb.MODULE, load_module_value, (rdb.MODULE,)),
 )  # fmt: skip
+LOADERS[DOCUMENT_TYPE] = load_document
 
 BY_CLASS: Final = {declared.stored_as: declared for declared in DATA_TYPES}
 BY_KIND: Final = {kind: declared for declared in DATA_TYPES for kind in declared.loads_kinds}

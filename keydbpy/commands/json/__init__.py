@@ -1,0 +1,1 @@
+"""Commands on JSON documents, as valkey-json has them."""

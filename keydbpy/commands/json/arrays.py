@@ -1,0 +1,159 @@
+"""Commands that change or search the arrays in a document."""
+
+from typing import Final
+
+from keydbpy.commands.json.access import (
+    EDITS,
+    GROWS,
+    READS,
+    ROOT,
+    at_most,
+    check_depth,
+    check_growth,
+    check_kind,
+    existing,
+    index_from,
+    save,
+    shaped,
+    value_from,
+)
+from keydbpy.datatypes.json import edits, errors
+from keydbpy.datatypes.json.numbers import NUMBER_STARTS
+from keydbpy.datatypes.json.scanner import Span, children, count, element, end_of
+from keydbpy.datatypes.json.selection import to_change, to_read
+from keydbpy.datatypes.json.values import equality_key
+from keydbpy.engine.call import Call
+from keydbpy.engine.command import command
+from keydbpy.engine.keyspec import DELETE, INSERT, READ, READ_DELETE, Keys
+from keydbpy.protocol.replies import CommandError, Reply
+
+_OPEN: Final = ord("[")
+
+
+@command(
+    "json.arrappend", "key path json [json ...]", -4, GROWS, Keys(INSERT),
+    about="Append to the arrays at a path.",
+)  # fmt: skip
+def json_arrappend(call: Call, args: list[bytes]) -> Reply:
+    return _insert(call, args[1], args[2], None, args[3:], b"json.arrappend")
+
+
+@command(
+    "json.arrinsert", "key path index json [json ...]", -5, GROWS, Keys(INSERT),
+    about="Insert into the arrays at a path, before an index.",
+)  # fmt: skip
+def json_arrinsert(call: Call, args: list[bytes]) -> Reply:
+    return _insert(call, args[1], args[2], index_from(args[3]), args[4:], b"json.arrinsert")
+
+
+@command(
+    "json.arrpop", "key [path [index]]", -2, EDITS, Keys(READ_DELETE),
+    about="Take an element, by default the last, from the arrays at a path.",
+)  # fmt: skip
+def json_arrpop(call: Call, args: list[bytes]) -> Reply:
+    at_most(args, 4, "json.arrpop")
+    path = args[2] if len(args) > 2 else ROOT
+    index = index_from(args[3]) if len(args) > 3 else -1
+    document = existing(call, args[1])
+    text = document.text()
+    taken, replies = [], list[Reply]()
+    for array, _ in _arrays(text, path):
+        length = count(text, array) if text[array] == _OPEN else 0
+        if length:
+            start = element(text, array, min(max(index, -length), length - 1) % length)
+            taken.append((start, end_of(text, start)))
+        replies.append(text[start : taken[-1][1]] if length else None)
+    save(call, args[1], document, edits.edited(text, edits.removals(text, taken)), b"json.arrpop")
+    return shaped(path, replies)
+
+
+@command(
+    "json.arrtrim", "key path start stop", 5, EDITS, Keys(DELETE),
+    about="Keep only a range of the arrays at a path.",
+)  # fmt: skip
+def json_arrtrim(call: Call, args: list[bytes]) -> Reply:
+    path, first, last = args[2], max(index_from(args[3]), 0), index_from(args[4])
+    document = existing(call, args[1])
+    text = document.text()
+    splices, lengths = list[edits.Splice](), list[Reply]()
+    for start, end in _arrays(text, path):
+        if text[start] != _OPEN:
+            lengths.append(None)
+            continue
+        kept = children(text, start)[first : last + 1] if first <= last else []
+        if kept:
+            splices += [(start + 1, kept[0][0], b""), (kept[-1][1], end - 1, b"")]
+        else:
+            splices.append((start + 1, end - 1, b""))
+        lengths.append(len(kept))
+    save(call, args[1], document, edits.edited(text, splices), b"json.arrtrim")
+    return shaped(path, lengths)
+
+
+@command(
+    "json.arrindex", "key path json [start [stop]]", -4, READS, Keys(READ),
+    about="Find a value in the arrays at a path.",
+)  # fmt: skip
+def json_arrindex(call: Call, args: list[bytes]) -> Reply:
+    at_most(args, 6, "json.arrindex")
+    path = args[2]
+    first = max(index_from(args[4]), 0) if len(args) > 4 else 0
+    stop = index_from(args[5]) if len(args) > 5 else 0
+    text = existing(call, args[1]).text()
+    spans = to_read(text, path)
+    check_kind(text, spans, path, b"[", errors.NOT_ARRAY)
+    value = value_from(call, args[3])[0]
+    # Only values that start alike can be equal, so most need not be taken apart.
+    starts, wanted = NUMBER_STARTS if value[0] in NUMBER_STARTS else value[:1], equality_key(value)
+    indexes = list[Reply]()
+    for array, _ in spans:
+        if text[array] != _OPEN:
+            indexes.append(None)
+            continue
+        searched = children(text, array)[first : None if stop in (0, -1) else max(stop, 0)]
+        for index, (start, end) in enumerate(searched, first):
+            if text[start] in starts and equality_key(text[start:end]) == wanted:
+                indexes.append(index)
+                break
+        else:
+            indexes.append(-1)
+    return shaped(path, indexes)
+
+
+def _arrays(text: bytes, path: bytes) -> list[Span]:
+    """With whatever else the path finds."""
+    spans = to_change(text, path)
+    check_kind(text, spans, path, b"[", errors.NOT_ARRAY)
+    return spans
+
+
+def _insert(
+    call: Call, key: bytes, path: bytes, index: int | None, jsons: list[bytes], event: bytes
+) -> Reply:
+    """With no index, at the end."""
+    document = existing(call, key)
+    old = document.text()
+    spans = _arrays(old, path)
+    values = [value_from(call, json) for json in jsons]
+    items = b",".join([value for value, _ in values])
+    edits.check_size(len(spans) * len(items))
+    splices, lengths = [], list[Reply]()
+    for start, end in spans:
+        if old[start] != _OPEN:
+            lengths.append(None)
+            continue
+        length = count(old, start)
+        if index is None or index == length or (length == 0 and index < 0):
+            splices.append(edits.addition((start, end), items))
+        elif -length <= index < length:
+            before = element(old, start, index % length)
+            splices.append((before, before, items + b","))
+        else:
+            raise CommandError(errors.OUT_OF_BOUNDS)
+        lengths.append(length + len(values))
+    text = edits.edited(old, splices)
+    depth = max([depth for _, depth in values])
+    check_depth(call, text, path, depth + 1 if depth else 0)
+    check_growth(call, len(old), text)
+    save(call, key, document, text, event)
+    return shaped(path, lengths)

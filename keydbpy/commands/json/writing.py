@@ -1,0 +1,216 @@
+"""Commands that set, merge, delete and clear values of any type."""
+
+from typing import Final
+
+from keydbpy.commands.json.access import (
+    EDITS,
+    at_most,
+    check_depth,
+    check_growth,
+    document_at,
+    existing,
+    last_path,
+    save,
+    value_from,
+)
+from keydbpy.datatypes.json import edits, errors
+from keydbpy.datatypes.json.document import Document
+from keydbpy.datatypes.json.numbers import NUMBER_STARTS, number_of
+from keydbpy.datatypes.json.scanner import spliced
+from keydbpy.datatypes.json.selection import Places, is_root, plainly, to_change, to_delete, to_set
+from keydbpy.datatypes.json.values import merged
+from keydbpy.engine.call import Call
+from keydbpy.engine.catalog import wrong_arity
+from keydbpy.engine.command import command
+from keydbpy.engine.events import GENERIC
+from keydbpy.engine.keyspec import DELETE, UPDATE, Keys
+from keydbpy.protocol.replies import OK, CommandError, Reply
+
+_SETS: Final = "write denyoom @json"
+_EMPTIED: Final = {b"{": b"{}", b"[": b"[]", b'"': b'""', b"t": b"false"}
+
+
+@command(
+    "json.set", "key path json [NX | XX]", -4, _SETS, Keys(UPDATE),
+    about="Set the values at a path, or add a member.",
+)  # fmt: skip
+def json_set(call: Call, args: list[bytes]) -> Reply:
+    condition = b""
+    if len(args) > 4:
+        at_most(args, 5, "json.set")
+        condition = args[4].upper()
+        if condition not in (b"NX", b"XX"):
+            raise CommandError(errors.BAD_COMMAND)
+    key, path = args[1], args[2]
+    document = document_at(call, key)
+    if is_root(path):
+        if condition == (b"XX" if document is None else b"NX"):
+            return None
+        _put(call, key, document, _whole(call, args[3]), b"json.set")
+        return OK
+    if document is None:
+        raise CommandError(errors.NEW_KEY_NEEDS_ROOT)
+    text = _with_value(call, document.text(), path, args[3], condition)
+    if text is None:
+        return None
+    save(call, key, document, text, b"json.set")
+    return OK
+
+
+@command(
+    "json.mset", "key path json [key path json ...]", -4, _SETS, Keys(UPDATE, 1, -3, 3),
+    about="Set values in several documents at once.",
+)  # fmt: skip
+def json_mset(call: Call, args: list[bytes]) -> Reply:
+    if len(args) % 3 != 1:
+        raise CommandError(wrong_arity("json.mset"))
+    triples = [args[position : position + 3] for position in range(1, len(args), 3)]
+    # All must hold for the documents as they are. One that an earlier one spoils is left out.
+    first_texts: dict[bytes, bytes] = {}
+    for key, path, json in triples:
+        first_texts.setdefault(key, _after_set(call, key, path, json))
+    effect = [b"JSON.MSET"]
+    for key, path, json in triples:
+        try:
+            text = first_texts.pop(key, None) or _after_set(call, key, path, json)
+        except CommandError:
+            continue
+        if is_root(path):
+            _put(call, key, document_at(call, key), text, b"json.mset")
+        else:
+            save(call, key, existing(call, key), text, b"json.mset")
+        effect += [key, path, json]
+    call.record(effect)
+    return OK
+
+
+@command(
+    "json.merge", "key path json", 4, _SETS, Keys(UPDATE),
+    about="Apply a merge patch (RFC 7396) to the values at a path.",
+)  # fmt: skip
+def json_merge(call: Call, args: list[bytes]) -> Reply:
+    key, path = args[1], args[2]
+    document = document_at(call, key)
+    if document is None:
+        if not is_root(path):
+            raise CommandError(errors.NEW_KEY_NEEDS_ROOT)
+        _put(call, key, None, _whole(call, args[3]), b"json.merge")
+        return OK
+    old = document.text()
+    places = to_set(old, path)
+    patch, depth = value_from(call, args[3])
+    if not (places.existing or places.lacking):
+        return None
+    edits.check_size(len(places.existing) * len(patch))
+    targets = edits.outermost([(start, end, b"") for start, end in places.existing])
+    splices = [(start, end, merged(old[start:end], patch)) for start, end, _ in targets]
+    text = edits.edited(old, splices + _additions(places, patch))
+    check_depth(call, text, path, depth)
+    check_growth(call, len(old), text)
+    save(call, key, document, text, b"json.merge")
+    return OK
+
+
+@command("json.forget", "key [path]", -2, EDITS, Keys(DELETE), about="The same as JSON.DEL.")
+def json_forget(call: Call, args: list[bytes]) -> Reply:
+    return _delete(call, args[1], last_path(args, 2, "json.forget"))
+
+
+@command(
+    "json.del", "key [path]", -2, EDITS, Keys(DELETE),
+    about="Delete the values at a path, or the key.",
+)  # fmt: skip
+def json_del(call: Call, args: list[bytes]) -> Reply:
+    return _delete(call, args[1], last_path(args, 2, "json.del"))
+
+
+@command(
+    "json.clear", "key [path]", -2, EDITS, Keys(DELETE),
+    about="Make the values at a path empty, zero or false.",
+)  # fmt: skip
+def json_clear(call: Call, args: list[bytes]) -> Reply:
+    path = last_path(args, 2, "json.clear")
+    document = existing(call, args[1])
+    text = document.text()
+    splices = []
+    for start, end in to_change(text, path):
+        value = text[start:end]
+        if (cleared := _cleared(value)) != value:
+            splices.append((start, end, cleared))
+    splices = edits.outermost(splices)
+    save(call, args[1], document, edits.edited(text, splices), b"json.clear")
+    return len(splices)
+
+
+def _whole(call: Call, json: bytes) -> bytes:
+    text = value_from(call, json)[0]
+    check_growth(call, 0, text)
+    return text
+
+
+def _put(call: Call, key: bytes, document: Document | None, text: bytes, event: bytes) -> None:
+    """As `SET` does, it ends the key's deadline."""
+    if document is None:
+        call.put(key, Document(text))
+    else:
+        document.store(text)
+        call.clear_deadline(key)
+    call.changed(key, GENERIC, event)
+
+
+def _with_value(call: Call, old: bytes, path: bytes, json: bytes, condition: bytes) -> bytes | None:
+    """The next text. None if NX or XX forbids it."""
+    span = plainly(old, path)
+    if span is not None:
+        if condition == b"NX":
+            return None
+        value, depth = value_from(call, json)
+        text = spliced(old, span[0], span[1], value)
+    else:
+        places = to_set(old, path)
+        if (condition == b"NX" and places.existing) or (condition == b"XX" and places.lacking):
+            return None
+        value, depth = value_from(call, json)
+        splices = edits.replacements(old, places.existing, value) + _additions(places, value)
+        text = edits.edited(old, splices)
+    check_depth(call, text, path, depth)
+    check_growth(call, len(old), text)
+    return text
+
+
+def _additions(places: Places, value: bytes) -> list[edits.Splice]:
+    edits.check_size(len(places.lacking) * (len(places.name) + len(value)))
+    return [edits.addition(span, places.name + b":" + value) for span in places.lacking]
+
+
+def _after_set(call: Call, key: bytes, path: bytes, json: bytes) -> bytes:
+    document = document_at(call, key)
+    if is_root(path):
+        return _whole(call, json)
+    if document is None:
+        raise CommandError(errors.BAD_COMMAND)
+    text = _with_value(call, document.text(), path, json, b"")
+    assert text is not None
+    return text
+
+
+def _delete(call: Call, key: bytes, path: bytes) -> int:
+    document = document_at(call, key)
+    if document is None:
+        return 0
+    if is_root(path):
+        call.remove(key)
+        call.changed(key, GENERIC, b"json.del")
+        return 1
+    text = document.text()
+    spans = to_delete(text, path)
+    if spans:
+        save(call, key, document, edits.edited(text, edits.removals(text, spans)), b"json.del")
+    return len(spans)
+
+
+def _cleared(value: bytes) -> bytes:
+    if value[0] not in NUMBER_STARTS:
+        return _EMPTIED.get(value[:1], value)
+    number = number_of(value)
+    return value if number == 0 else b"0" if isinstance(number, int) else b"0.0"

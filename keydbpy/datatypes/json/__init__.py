@@ -1,0 +1,1 @@
+"""JSON documents, held and edited as compact text."""

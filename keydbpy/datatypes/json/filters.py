@@ -1,0 +1,129 @@
+"""The step `[?(...)]`, which tests an array's elements, or any other value itself."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from keydbpy.datatypes.json.errors import BAD_PATH
+from keydbpy.datatypes.json.numbers import NUMBER_STARTS, number_of
+from keydbpy.datatypes.json.scanner import Span, children
+from keydbpy.datatypes.json.search import Search, Step
+from keydbpy.datatypes.json.strings import unquote
+from keydbpy.protocol.replies import CommandError
+
+
+class Test:
+    def passing(self, search: Search, spans: list[Span], in_array: bool) -> list[Span]:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Filter(Step):
+    test: Test
+
+    def take(self, search: Search, span: Span) -> list[Span]:
+        if search.opens_with(span, b"["):
+            return self.test.passing(search, children(search.text, span[0]), True)
+        return self.test.passing(search, [span], False)
+
+
+@dataclass(frozen=True)
+class Either(Test):
+    """`||`. What passes the first test comes first."""
+
+    tests: tuple[Test, ...]
+
+    def passing(self, search: Search, spans: list[Span], in_array: bool) -> list[Span]:
+        found: dict[Span, None] = {}
+        for test in self.tests:
+            found.update(dict.fromkeys(test.passing(search, spans, in_array)))
+        return list(found)
+
+
+@dataclass(frozen=True)
+class Both(Test):
+    """`&&`"""
+
+    tests: tuple[Test, ...]
+
+    def passing(self, search: Search, spans: list[Span], in_array: bool) -> list[Span]:
+        kept = self.tests[0].passing(search, spans, in_array)
+        for test in self.tests[1:]:
+            passed = set(test.passing(search, kept, in_array))
+            kept = [span for span in kept if span in passed]
+        return kept
+
+
+@dataclass(frozen=True)
+class Exists(Test):
+    """`@.name`"""
+
+    steps: tuple[Step, ...]
+
+    def passing(self, search: Search, spans: list[Span], in_array: bool) -> list[Span]:
+        if spans and not (in_array or search.opens_with(spans[0], b"{")):
+            raise CommandError(BAD_PATH)
+        return [span for span in _paid_for(search, spans) if _reached(search, span, self.steps)]
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison(Test):
+    """`@.name < 5`. Values of different types are neither equal nor unequal."""
+
+    steps: tuple[Step, ...]
+    holds: Callable[[Any, Any], bool]
+    # A scalar's text, or the path to it from the root.
+    other: bytes | tuple[Step, ...]
+
+    def passing(self, search: Search, spans: list[Span], in_array: bool) -> list[Span]:
+        text, holds = search.text, self.holds
+        kind, other = _ordered(self._other_text(search))
+        if kind == "null" and (holds(0, 1) or holds(1, 0)):
+            # Null has no order: it only equals itself.
+            return _paid_for(search, [])
+        kept = []
+        for span in _paid_for(search, spans):
+            for start, end in _reached(search, span, self.steps):
+                own_kind, own = _ordered(text[start:end])
+                if own_kind == kind and holds(own, other):
+                    kept.append(span)
+        return kept
+
+    def _other_text(self, search: Search) -> bytes:
+        if isinstance(self.other, bytes):
+            search.paid_for([(0, len(self.other))])
+            return self.other
+        if self not in search.comparands:
+            found = search.follow(self.other)
+            if len(found) != 1 or search.opens_with(found[0], b"[{"):
+                raise CommandError(search.dead_end or BAD_PATH)
+            search.comparands[self] = found[0]
+        [(start, end)] = search.paid_for([search.comparands[self]])
+        return search.text[start:end]
+
+
+def _paid_for(search: Search, spans: list[Span]) -> list[Span]:
+    """A test of no values takes time too."""
+    search.paid_for(spans or [(0, 0)])
+    return spans
+
+
+def _reached(search: Search, span: Span, steps: tuple[Step, ...]) -> list[Span]:
+    """The first value that the steps lead to, if any."""
+    found = [span]
+    for step in steps:
+        found = search.paid_for(step.take(search, found[0])[:1])
+        if not found:
+            break
+    return found
+
+
+def _ordered(value: bytes) -> tuple[str, Any]:
+    """Its type, and what it is compared by."""
+    if value[0] in NUMBER_STARTS:
+        return "number", number_of(value)
+    if value.startswith(b'"'):
+        return "string", unquote(value)
+    if value in (b"true", b"false"):
+        return "boolean", value == b"true"
+    return ("null" if value == b"null" else "container"), 0
