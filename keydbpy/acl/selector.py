@@ -13,12 +13,12 @@ from keydbpy.engine.command import DECLARED, Command
 from keydbpy.protocol.glob import MAX_PATTERN, matcher
 from keydbpy.protocol.replies import to_text
 
-# In Redis's order, and then valkey-json's.
-CATEGORIES: Final = (
+# In Redis's order, then valkey-json's, and then those that modules add as they load.
+CATEGORIES: Final = [
     "keyspace", "read", "write", "set", "sortedset", "list", "hash", "string", "bitmap",
     "hyperloglog", "geo", "stream", "pubsub", "admin", "fast", "slow", "blocking", "dangerous",
     "connection", "transaction", "scripting", "json",
-)  # fmt: skip
+]  # fmt: skip
 # A rule has to survive being written to a file and split at spaces.
 UNWRITABLE: Final = re.compile(rb"[\s\0]")
 SYNTAX: Final = "Syntax error"

@@ -97,6 +97,8 @@ class Users:
             raise CommandError(WRONG_PASSWORD)
         client.user = user
         client.authenticated = True
+        for listener in self._engine.hooks.client_logged_in.listeners:
+            listener(client)
 
     def log_out(self, client: Client) -> None:
         client.authenticated = self._is_open()

@@ -33,9 +33,12 @@ class Config:
         } | DECLARED
         # The absolute path of the config file, if there is one.
         self.file = ""
-        # Lines that are not settings: `user` and `rename-command`.
+        # Lines that are not settings: `user`, `rename-command` and `loadmodule`.
         self.user_lines: list[Directive] = []
         self.rename_lines: list[Directive] = []
+        self.module_lines: list[Directive] = []
+        # By name, the lines like `module.setting` that no module has claimed yet.
+        self.module_settings: dict[str, Directive] = {}
         # Those that a file or flag named although they have no effect, for the log.
         self.inert_named: list[Setting[Any]] = []
         self._values: dict[Setting[Any], Any] = {}

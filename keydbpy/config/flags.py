@@ -41,6 +41,10 @@ def read_command_line(arguments: list[str], settings: Mapping[str, Setting[Any]]
     for flag in flags:
         if flag.name == "user" and len(flag.words) == 1:
             flag.words[:] = flag.words[0].split()
+        elif flag.name == "loadmodule" and len(flag.words) == 1:
+            # As Redis does, so that a path and its arguments may come as one word.
+            is_path = b"\0" in flag.words[0] or os.path.exists(flag.words[0])
+            flag.words[:] = flag.words if is_path else split_words(flag.words[0]) or flag.words
     return CommandLine(file, reads_stdin, flags)
 
 

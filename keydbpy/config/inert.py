@@ -216,7 +216,7 @@ _BY_REASON: dict[str, dict[str, bool | int | str]] = {
         "tls-auto-reload-interval": 0,
         "tls-rotation": False,
     },
-    "there are no modules": {"enable-module-command": "no"},
+    "modules are loaded only at start": {"enable-module-command": "no"},
 }
 
 

@@ -15,6 +15,7 @@ from keydbpy.protocol.words import split_words
 
 MAX_INCLUDED_FILES = 100
 _MAX_SHOWN = 60
+_MODULE_SETTING = re.compile(r"[\w-]+\.[\w.-]+")
 # The server moves to its data directory, and CONFIG REWRITE must find the same includes.
 _FIRST_DIRECTORY = os.getcwd()
 
@@ -29,6 +30,14 @@ def load_arguments(config: Config, arguments: list[str]) -> None:
     if reads_stdin:
         directives += parse_lines(STDIN, read_lines(STDIN))
     apply(config, with_includes(directives + flags, config.file))
+    if not config.module_lines:
+        refuse_unclaimed(config)
+
+
+def refuse_unclaimed(config: Config) -> None:
+    """Once any modules have taken their settings."""
+    for directive in config.module_settings.values():
+        raise directive.error(f"{_why_unknown(config, directive.name)}: no loaded module has it")
 
 
 def parse_lines(path: str, lines: list[bytes]) -> Iterator[Directive]:
@@ -73,8 +82,19 @@ def apply(config: Config, directives: Iterable[Directive]) -> None:
             config.user_lines.append(directive)
         elif directive.name == "rename-command":
             config.rename_lines.append(directive)
+        elif directive.name == "loadmodule":
+            _note_module(config, directive)
+        elif _MODULE_SETTING.fullmatch(directive.name) and directive.name not in config.settings:
+            config.module_settings[directive.name] = directive
         else:
             _apply_setting(config, directive, repeated)
+
+
+def _note_module(config: Config, directive: Directive) -> None:
+    if not directive.words or b"\0" in directive.words[0]:
+        raise directive.error("loadmodule takes a path, and then the module's arguments")
+    if directive.words != [b""]:
+        config.module_lines.append(directive)
 
 
 def _apply_setting(config: Config, directive: Directive, repeated: dict[Setting[Any], str]) -> None:

@@ -48,6 +48,14 @@ class Value:
         raise NotImplementedError
 
 
+class Opaque(Value):
+    """A value of a module's type, whose contents only that module knows."""
+
+    def digest_parts(self) -> list[bytes]:
+        """The same for two values if, and only if, they are alike."""
+        raise NotImplementedError
+
+
 class Scheduled(Value):
     """A value that the scheduler must hear of whenever its key appears, moves or goes."""
 

@@ -38,5 +38,5 @@ def why_absent(name: str) -> str | None:
     """Given a name in lower case, with or without a `|subcommand`."""
     module, dot, _ = name.partition(".")
     if dot and module in _MODULES:
-        return "there are no modules"
+        return "it is a module's, and that module is not loaded"
     return _REASONS.get(name.partition("|")[0])

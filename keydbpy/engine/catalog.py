@@ -15,8 +15,13 @@ class Catalog:
     def __init__(self) -> None:
         self.has_renames = False
         self._by_name: Final[dict[bytes, Command]] = {}
+        self.read_declarations()
+
+    def read_declarations(self) -> None:
+        """Before any is renamed."""
+        self._by_name.clear()
         for name, declared in DECLARED.items():
-            if declared.parent is None:
+            if declared.parent is None and declared.name == name:
                 self._add(name.encode(), declared)
 
     def find(self, args: list[bytes]) -> Command | None:

@@ -69,6 +69,24 @@ class Command:
 # Every command and subcommand, by name (`get`, `config|get`), in order of `index`.
 DECLARED: Final[dict[str, Command]] = {}
 BY_INDEX: Final[list[Command]] = []
+_reserved = 0
+
+
+def reserve_room(count: int) -> None:
+    """Before an engine is made, for the commands that modules will declare after that."""
+    global _reserved
+    _reserved = len(BY_INDEX) + count
+
+
+def capacity() -> int:
+    """The size of a table that has a row for each command."""
+    return max(len(BY_INDEX), _reserved)
+
+
+def withdraw(name: str) -> None:
+    """Free a name for a module. The command keeps its row, under a name that no one can send."""
+    declared = DECLARED[f"withdrawn {name}"] = DECLARED.pop(name)
+    declared.categories.clear()
 
 
 def command(

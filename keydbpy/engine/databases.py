@@ -18,6 +18,8 @@ def flush(call: Call, databases: list[int]) -> int:
 
 def install(call: Call, tables: list[Table], databases: list[int]) -> int:
     """Put tables, all of `databases`, in place of the live ones. Returns how many keys went."""
+    for listener in call.hooks.flushing.listeners:
+        listener(call, databases)
     leases = [call.keyspace.replace(table) for table in tables]
     replaced = [lease.table for lease in leases]
     for table in tables + replaced:

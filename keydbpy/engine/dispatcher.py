@@ -60,6 +60,7 @@ class Dispatcher:
         self._journal: Final = engine.journal
         self._fault_lines: Final = Throttle(5, 60.0)
         engine.stats.append(self.stats)
+        engine.dispatchers[self.call] = self
         engine.wiring.supply_each(Dispatcher, lambda dispatcher: dispatcher)
 
     def dispatch(self, client: Client, args: list[bytes]) -> Reply:

@@ -1,6 +1,6 @@
 """The state that all threads share."""
 
-from typing import Final
+from typing import Any, Final
 
 from keydbpy.config.config import Config
 from keydbpy.config.settings.cluster import CLUSTER_ENABLED
@@ -8,6 +8,7 @@ from keydbpy.config.settings.cron import CRON_DEAD_LETTERS
 from keydbpy.config.settings.general import DATABASES, SERVER_THREADS
 from keydbpy.engine import flags as flag
 from keydbpy.engine.blocking import Blocking
+from keydbpy.engine.call import Call
 from keydbpy.engine.catalog import Catalog
 from keydbpy.engine.client import Client, Link
 from keydbpy.engine.clients import Clients
@@ -33,7 +34,7 @@ _UNRECORDED: Final = ErrorReply("OOM the server could not allocate memory to rec
 class Engine:
     """It has no threads, sockets or files, so a test can run several on a manual clock.
 
-    Every command must be declared before one is made.
+    Every command must be declared before one is made, or have had room reserved for it.
     """
 
     def __init__(self, config: Config, clock: Clock) -> None:
@@ -66,6 +67,9 @@ class Engine:
         self.hooks.flushed.listen(lambda call, databases: self.slot_holds.clear(databases))
         # One for each dispatcher.
         self.stats: Final[list[Stats]] = []
+        # Each dispatcher by its call, for a listener that sends commands of its own.
+        self.dispatchers: Final[dict[Call, Any]] = {}
+        self.has_modules = False
         self.wiring: Final = Wiring()
         self.wiring.supply(self, self.catalog, self.journal, self.clients, self.hooks)
         self.wiring.supply(self.dead_letters, self.slot_holds)

@@ -13,3 +13,4 @@ EVICTED: Final = 1 << 7
 STREAM: Final = 1 << 8
 KEY_MISS: Final = 1 << 9
 NEW_KEY: Final = 1 << 10
+MODULE: Final = 1 << 11

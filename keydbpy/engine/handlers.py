@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, Final
 
 from keydbpy.engine.call import Call
-from keydbpy.engine.command import BY_INDEX, Command, Handler
+from keydbpy.engine.command import Command, Handler, capacity
 from keydbpy.engine.wiring import Wiring
 from shards import locks
 from shards.native import bit, item
@@ -18,9 +18,9 @@ class Handlers:
     def __init__(self, wiring: Wiring, dispatcher: object) -> None:
         self._wiring: Final = wiring
         self._dispatcher: Final = dispatcher
-        self._handlers: Final[list[Any]] = [None] * len(BY_INDEX)
-        self._flag_surveys: Final[list[Any]] = [None] * len(BY_INDEX)
-        self._lock_surveys: Final[list[Any]] = [None] * len(BY_INDEX)
+        self._handlers: Final[list[Any]] = [None] * capacity()
+        self._flag_surveys: Final[list[Any]] = [None] * capacity()
+        self._lock_surveys: Final[list[Any]] = [None] * capacity()
 
     def of(self, command: Command) -> Handler:
         bound: Handler | None = item(self._handlers, command.index)

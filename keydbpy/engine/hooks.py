@@ -33,6 +33,7 @@ class Hooks(KeyHooks):
         self.maybe_large: Final[Hook[Callable[[Client, list[bytes], int], None]]] = Hook()
         # A new connection, before its first request. Returns None, or an error that ends it.
         self.client_opened: Final[Hook[Callable[[Client], Reply]]] = Hook()
-        # RESET. On its own worker, as is the next.
+        # On its own worker: a login, RESET, and its end.
+        self.client_logged_in: Final[Hook[Callable[[Client], None]]] = Hook()
         self.client_reset: Final[Hook[Callable[[Client], None]]] = Hook()
         self.client_closed: Final[Hook[Callable[[Client], None]]] = Hook()

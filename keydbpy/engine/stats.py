@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from keydbpy.engine.command import DECLARED
+from keydbpy.engine.command import capacity
 from keydbpy.protocol.replies import ErrorReply
 from shards.native import Counters, highest_bit
 
@@ -25,9 +25,9 @@ class Stats:
 
     def __init__(self) -> None:
         self._buckets: Final = LATENCY_BUCKETS
-        self._histograms: Final = Counters(len(DECLARED) * LATENCY_BUCKETS)
-        self._microseconds: Final = Counters(len(DECLARED))
-        self._errors: Final = {REJECTED: Counters(len(DECLARED)), FAILED: Counters(len(DECLARED))}
+        self._histograms: Final = Counters(capacity() * LATENCY_BUCKETS)
+        self._microseconds: Final = Counters(capacity())
+        self._errors: Final = {REJECTED: Counters(capacity()), FAILED: Counters(capacity())}
         self.commands = 0
         self.hits = 0
         self.misses = 0
@@ -81,10 +81,10 @@ class Stats:
         return [sum(histogram), self._microseconds.get(command_index), *errors, *histogram]
 
     def reset(self) -> None:
-        for index in range(len(DECLARED)):
+        for index in range(capacity()):
             for counters in (self._microseconds, *self._errors.values()):
                 counters.put(index, 0)
-        for index in range(len(DECLARED) * LATENCY_BUCKETS):
+        for index in range(capacity() * LATENCY_BUCKETS):
             self._histograms.put(index, 0)
         self.commands = self.hits = self.misses = self.expired = self.errors = 0
         self.bytes_in = self.bytes_out = self.reads = self.writes = self.expired_fields = 0

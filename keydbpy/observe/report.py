@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from keydbpy.protocol.replies import to_bytes, to_text
-from keydbpy.runtime.info import Info
+from keydbpy.runtime.info import Fields, Info
 
 # A section that is not named here comes after these.
 _ORDER = (
@@ -15,20 +15,26 @@ _ONLY_ON_REQUEST = {"commandstats", "latencystats", "json_core_metrics"}
 
 def report(info: Info, asked: set[str]) -> bytes:
     """`asked` holds sections' names in lower case, `default`, `all` or `everything`."""
+    more = info.more_sections(asked)
     known = [name for name in dict.fromkeys([*_ORDER, *info.providers]) if name in info.providers]
     if asked & {"all", "everything"}:
         asked = set(known)
     elif "default" in asked:
         asked = asked | (set(known) - _ONLY_ON_REQUEST)
-    return b"\r\n".join(_section(info, name) for name in known if name in asked)
+    own = {_title(name): info.fields(name) for name in known if name in asked and name not in more}
+    return b"\r\n".join(_section(title, fields) for title, fields in (own | more).items())
 
 
-def _section(info: Info, name: str) -> bytes:
-    lines = ["# CPU" if name == "cpu" else f"# {name.capitalize()}"]
-    lines += [
-        f"{field}:{value if type(value) is int else _spell(value)}"
-        for field, value in info.fields(name).items()
-    ]
+def _title(name: str) -> str:
+    return "CPU" if name == "cpu" else name.capitalize()
+
+
+def _section(title: str, fields: Fields) -> bytes:
+    """A list is a field that has a line for each item."""
+    lines = [f"# {title}"]
+    for field, value in fields.items():
+        for item in value if type(value) is list else (value,):
+            lines.append(f"{field}:{item if type(item) is int else _spell(item)}")
     return to_bytes("\r\n".join(lines)) + b"\r\n"
 
 

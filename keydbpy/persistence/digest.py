@@ -16,7 +16,7 @@ from keydbpy.datatypes.sets import Set
 from keydbpy.datatypes.sorted_sets import SortedSet
 from keydbpy.datatypes.streams.ids import split_id
 from keydbpy.datatypes.streams.stream import Stream
-from keydbpy.datatypes.value import NO_DEADLINE, Stored, type_name
+from keydbpy.datatypes.value import NO_DEADLINE, Opaque, Stored, type_name
 from keydbpy.engine.call import Call
 from keydbpy.keyspace.table import Table
 from keydbpy.protocol.numbers import format_double
@@ -79,6 +79,8 @@ def _sequence_of(value: Stored) -> Iterator[bytes]:
         yield serialize(job)
     elif isinstance(value, Document):
         yield value.text()
+    elif isinstance(value, Opaque):
+        yield from value.digest_parts()
     elif isinstance(value, (bytes, bytearray)):
         yield bytes(value)
 

@@ -12,6 +12,7 @@ from keydbpy.persistence.capture import Bucket, Capture
 from keydbpy.persistence.rdb import format as rdb
 from keydbpy.persistence.rdb.encoding import write_bucket
 from keydbpy.persistence.rdb.jobs import save_dead_letters, save_slot_holds
+from keydbpy.persistence.rdb.module_values import AFTER_KEYS, BEFORE_KEYS, saved_aux_data
 from keydbpy.persistence.rdb.output import write_aux, write_length, write_string
 
 _CHUNK: Final = 64 * 1024
@@ -41,6 +42,8 @@ class Snapshot:
         # What was taken from a table and is not yet written, each with the keys that it holds.
         self._unwritten: Final[deque[tuple[Iterator[None], int]]] = deque()
         self._write_header(engine, functions, aux)
+        self._out.extend(saved_aux_data(BEFORE_KEYS) if databases else b"")
+        self._after_keys: Final = saved_aux_data(AFTER_KEYS) if databases else b""
         save_slot_holds(self._out, engine.slot_holds.all() if databases else {})
         letters = [(db, letter) for db, letter in engine.dead_letters.all() if db in databases]
         self._unwritten.append((save_dead_letters(self._out, letters), 0))
@@ -62,6 +65,7 @@ class Snapshot:
                 self._advance(dispatcher)
         self._ended = not (self._unwritten or self._parts)
         if self._ended:
+            self._out.extend(self._after_keys)
             self._out.append(rdb.END)
         chunk = bytes(self._out)
         self._out.clear()

@@ -17,6 +17,7 @@ _CLASSES: Final = {
     "x": events.EXPIRED,
     "e": events.EVICTED,
     "t": events.STREAM,
+    "d": events.MODULE,
     "m": events.KEY_MISS,
     "n": events.NEW_KEY,
 }

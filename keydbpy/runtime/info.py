@@ -12,6 +12,8 @@ class Info:
         self.providers: dict[str, list[Callable[[], Fields]]] = {}
         # By section: given its fields, more that follow from them.
         self.derivers: dict[str, Callable[[Fields], Fields]] = {}
+        # Given the names asked for, the sections that modules write, by their titles.
+        self.more_sections: Callable[[set[str]], dict[str, Fields]] = lambda asked: {}
         # Called by CONFIG RESETSTAT.
         self.resetters: list[Callable[[], None]] = []
 

@@ -15,6 +15,7 @@ from keydbpy.log import log, shown
 from keydbpy.protocol.replies import CommandError, ErrorReply, Reply
 from keydbpy.scripting.programs import Function, Program
 from keydbpy.scripting.watchdog import Watchdog
+from shards.locks import ALL_STRIPES, SCRIPT_LOCK
 
 _NEVER: Final = float("inf")
 # From then on a script can be killed, and its thread serves other connections too.
@@ -241,6 +242,8 @@ class Run:
     def _strays(self, dispatcher: Dispatcher, command: Command, args: list[bytes]) -> bool:
         assert self.declared_keys is not None
         needs = dispatcher.handlers.locks_of(self._call, command, args)
+        if dispatcher.engine.has_modules and not needs & ~(ALL_STRIPES | SCRIPT_LOCK):
+            needs &= ALL_STRIPES
         return needs != command.locks(args) or not self.declared_keys.issuperset(command.keys(args))
 
     def _get_locks(self, dispatcher: Dispatcher, command: Command, args: list[bytes]) -> bool:

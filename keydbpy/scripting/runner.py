@@ -104,7 +104,11 @@ class ScriptRunner:
 
     def locks_for(self, program: Program | None, client: Client) -> int:
         """What a run needs besides its keys' stripes. None stands for any program."""
-        if program is not None and (self._is_proven(program) or self._promises(program, client)):
+        if program is not None and (
+            self._is_proven(program)
+            # It may yet send a module's command, or one that a module listens to.
+            or (self._promises(program, client) and not self._dispatcher.engine.has_modules)
+        ):
             return self._call.unit.seat
         return self._call.unit.seat | _SCRIPT_LOCK
 

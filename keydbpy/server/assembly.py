@@ -44,12 +44,21 @@ class Core(NamedTuple):
 
 def assemble_core(config: Config, clock: Clock) -> Core:
     commands.declare_all()
+    if config.module_lines:
+        # Imported here, so that a server with no module does not load their host.
+        from keydbpy.modules import wiring as modules
+
+        modules.prepare(config)
     node = Node(Engine(config, clock))
     housekeeping.install(node)
     members.install(node)
     broker = pubsub.install(node)
     observers = observe.install(node)
+    if config.module_lines:
+        modules.install(node)
     users = acl.install(node, observers.describer.line)
+    if config.module_lines:
+        modules.start(node, users)
     memory.install(node)
     scripts = scripting.install(node)
     scheduler = cron.install(node, scripts, users, broker)

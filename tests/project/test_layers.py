@@ -7,8 +7,8 @@ from tests.support.servers import ROOT
 LAYERS = [
     "shards", "protocol", "log", "config", "datatypes", "keyspace", "engine", "runtime",
     "connections", "acl", "members", "pubsub", "observe", "memory", "scripting", "cron",
-    "persistence", "migration", "replication", "cluster", "slots", "metrics", "commands", "server",
-    "check", "runner", "cli",
+    "persistence", "modules", "migration", "replication", "cluster", "slots", "metrics", "commands",
+    "server", "check", "runner", "cli",
 ]  # fmt: skip
 
 

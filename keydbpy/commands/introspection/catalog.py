@@ -6,6 +6,7 @@ from keydbpy.engine.call import Call
 from keydbpy.engine.catalog import Catalog
 from keydbpy.engine.command import Command, command
 from keydbpy.engine.keyspec import KeySpec
+from keydbpy.modules.roster import LOADED
 from keydbpy.observe.descriptions import docs_of, info_of, words
 from keydbpy.protocol.glob import matcher
 from keydbpy.protocol.replies import SYNTAX_ERROR, CommandError, Reply, to_text
@@ -70,7 +71,7 @@ def command_list(catalog: Catalog, call: Call, args: list[bytes]) -> Reply:
         return [found.name for found in every]
     by = args[3].upper() if len(args) == 5 and args[2].upper() == b"FILTERBY" else b""
     if by == b"MODULE":
-        return []
+        return [name for one in LOADED if one.name == to_text(args[4]) for name in one.commands]
     if by == b"ACLCAT":
         return [found.name for found in every if to_text(args[4].lower()) in found.categories]
     if by == b"PATTERN":

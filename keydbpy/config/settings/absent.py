@@ -20,7 +20,6 @@ _absent(
     "active-replica", "no", "there is no active replication, so a replica's writes would be lost"
 )
 _absent("multi-master", "no", "a replica follows one primary only")
-_absent("loadmodule", "", "there are no modules, so their commands and data would be missing")
 _absent("storage-provider", "", "there is no flash storage, so the data there would be missing")
 _absent("db-s3-object", "", "snapshots go to the data directory only")
 _absent("tls-allowlist", "", "clients are not filtered by the names in their certificates")

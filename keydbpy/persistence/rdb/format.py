@@ -58,7 +58,6 @@ END: Final = 255
 REFUSED_OPCODES: Final = {
     243: "a module's data about a key (Redis), or a cluster slot that is half imported (Valkey)",
     FUNCTION_PRERELEASE: "a function from a release candidate of Redis 7.0",
-    MODULE_DATA: "a module's data",
 }
 
 # The version of our own aux fields.

@@ -1,14 +1,14 @@
-"""Modules' values in RDB: the id of a type, then typed fields, then an end mark."""
+"""Modules' values and other data in RDB: the id of a type, then typed fields, then an end mark."""
 
 import struct
 from collections.abc import Callable, Iterable, Iterator
 from enum import IntEnum
 from string import ascii_lowercase, ascii_uppercase, digits
-from typing import Final, TypeAlias
+from typing import Final, NamedTuple, TypeAlias
 
 from keydbpy.datatypes.value import Stored
 from keydbpy.persistence.rdb.data_type import Origin
-from keydbpy.persistence.rdb.format import STRING, CannotHoldError, RdbError
+from keydbpy.persistence.rdb.format import MODULE_DATA, STRING, CannotHoldError, RdbError
 from keydbpy.persistence.rdb.output import write_length
 from keydbpy.persistence.rdb.source import Source
 from keydbpy.persistence.rdb.strings import save_string
@@ -36,8 +36,22 @@ Field: TypeAlias = tuple[FieldKind, int | float | bytes]
 # Given the encoding version and the fields, makes the value or raises `RdbError`.
 Loader: TypeAlias = Callable[[int, list[Field]], Stored]
 
-# By the type's name. It changes only at start, before anything is loaded.
+# When a module's data that is in no key is saved.
+BEFORE_KEYS: Final = 1
+AFTER_KEYS: Final = 2
+
+
+class AuxData(NamedTuple):
+    type_id: int
+    when: int
+    fields: list[Field]
+
+
+# These change only at start, before anything is loaded. The first two are by the type's name.
 LOADERS: Final[dict[str, Loader]] = {}
+# Given the encoding version, `when` and the fields.
+AUX_LOADERS: Final[dict[str, Callable[[int, int, list[Field]], None]]] = {}
+AUX_SAVERS: Final[list[Callable[[int], AuxData | None]]] = []
 
 
 def type_id(name: str, version: int) -> int:
@@ -95,8 +109,29 @@ def load_module_value(source: Source, kind: int, origin: Origin) -> Stored:
     name, version = name_and_version(source.length())
     loader = LOADERS.get(name)
     if loader is None:
-        raise CannotHoldError(f"a module's value of the type {name}")
+        raise CannotHoldError(f"a module's value of the type {name}, as that module is not loaded")
     return loader(version, read_fields(source))
+
+
+def saved_aux_data(when: int) -> bytes:
+    """Of all modules, as they are now."""
+    out = bytearray()
+    for data in filter(None, [saver(when) for saver in AUX_SAVERS]):
+        out.append(MODULE_DATA)
+        for _ in save_module_value(out, data.type_id, [(FieldKind.UNSIGNED, when), *data.fields]):
+            pass
+    return bytes(out)
+
+
+def load_aux_data(source: Source) -> None:
+    name, version = name_and_version(source.length())
+    loader = AUX_LOADERS.get(name)
+    if loader is None:
+        raise CannotHoldError(f"a module's data of the type {name}, as that module is not loaded")
+    fields = read_fields(source)
+    if not fields or fields[0][1] not in (BEFORE_KEYS, AFTER_KEYS):
+        raise RdbError(f"the data of the type {name} does not say when it was saved")
+    loader(version, int(fields[0][1]), fields[1:])
 
 
 def _read_content(source: Source, kind: FieldKind) -> int | float | bytes:

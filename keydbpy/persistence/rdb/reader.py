@@ -13,6 +13,7 @@ from keydbpy.persistence.rdb import format as rdb
 from keydbpy.persistence.rdb.decoding import Decoder
 from keydbpy.persistence.rdb.format import RdbError
 from keydbpy.persistence.rdb.jobs import load_dead_letter, load_slot_hold
+from keydbpy.persistence.rdb.module_values import load_aux_data
 from keydbpy.persistence.rdb.source import Source
 from shards.native import item
 from shards.routing import STRIPES, stripe_of
@@ -130,6 +131,8 @@ class _Reader:
             self._tables = self._contents.tables_of(source.length())
         elif opcode == rdb.FUNCTION:
             self._contents.functions.append(source.string())
+        elif opcode == rdb.MODULE_DATA:
+            load_aux_data(source)
         elif opcode == rdb.FREQUENCY:
             source.byte()
         elif opcode == rdb.IDLE:

@@ -1,0 +1,117 @@
+"""The server as modules see it, and the thread that runs their timers and deferred work."""
+
+import threading
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+from typing import Any, Final
+
+from keydbpy.acl.users import Users
+from keydbpy.engine.dispatcher import Dispatcher
+from keydbpy.engine.status import Hold
+from keydbpy.modules import turns
+from keydbpy.runtime.node import TICK_SECONDS, Node
+from shards.locks import SCRIPT_LOCK
+from shards.loop import run_guarded
+from shards.timers import Timers
+
+# How much deferred work one unit does before others get the script lock.
+_BATCH: Final = 64
+
+
+class Host:
+    """`_entry` guards `_dispatcher`, and is taken with nothing held. `timers` needs a turn."""
+
+    # Users come after modules, whose commands their rules may name.
+    users: Users
+
+    def __init__(self) -> None:
+        self.timers: Final = Timers()
+        self._entry: Final = threading.Lock()
+        # One for each value that has gone; for each client that has come, gone or been unblocked;
+        # and for each event that happened without the script lock, such as an expiry.
+        self._frees: Final[deque[Callable[[], Any]]] = deque()
+        self._tasks: Final[deque[Callable[[], None]]] = deque()
+        self._wakes: Final[SimpleQueue[None]] = SimpleQueue()
+
+    def attach(self, node: Node) -> None:
+        self.node = node
+        self.engine = node.engine
+        self._dispatcher = Dispatcher(node.engine)
+
+    def lock(self, wait: bool = True) -> bool:
+        """Start a unit with the script lock, and a turn in it, on a thread that is no worker."""
+        if not self._entry.acquire(wait):
+            return False
+        dispatcher = self._dispatcher
+        if not wait and not dispatcher.unit.holder.try_take(SCRIPT_LOCK):
+            self._entry.release()
+            return False
+        dispatcher.entrance.enter(SCRIPT_LOCK)
+        dispatcher.unit.holder.end_wait()
+        dispatcher.call.as_server()
+        # No command that it sends may block.
+        dispatcher.call.depth = 1
+        turns.begin(dispatcher)
+        return True
+
+    def is_locked_here(self) -> bool:
+        turn = turns.current()
+        return turn is not None and turn.dispatcher is self._dispatcher
+
+    def unlock(self) -> None:
+        turns.end()
+        try:
+            self._dispatcher.finish()
+            self.engine.journal.commit()
+        finally:
+            self._entry.release()
+
+    def post(self, task: Callable[[], None]) -> None:
+        """From any thread: run a task in a turn that has the script lock."""
+        self._tasks.append(task)
+        self.wake()
+
+    def free_later(self, free: Callable[[], Any]) -> None:
+        """It never waits, so a destructor may call it."""
+        self._frees.append(free)
+        self.wake()
+
+    def wake(self) -> None:
+        if self._wakes.empty():
+            self._wakes.put(None)
+
+    def catch_up(self, with_tasks: bool) -> None:
+        """In a turn that has the script lock. A command sees the outcome of those before it."""
+        for waiting in (self._frees, self._tasks) if with_tasks else (self._frees,):
+            for _ in range(_BATCH):
+                if not waiting:
+                    break
+                with turns.turn(current_dispatcher()):
+                    run_guarded(waiting.popleft())
+
+    def serve_for_ever(self) -> None:
+        clock = self.engine.clock
+        while True:
+            is_loading = Hold.LOADING in self.engine.status.holds()
+            pause = TICK_SECONDS if is_loading else self.timers.soonest - clock.monotonic()
+            if pause > 0 and not (self._frees or self._tasks):
+                with suppress(Empty):
+                    self._wakes.get(timeout=min(pause, threading.TIMEOUT_MAX / 2))
+                continue
+            self.lock()
+            try:
+                self.catch_up(with_tasks=True)
+                if not is_loading and (due := self.timers.take_due(clock.monotonic())):
+                    run_guarded(due)
+            finally:
+                self.unlock()
+
+
+def current_dispatcher() -> Dispatcher | None:
+    turn = turns.current()
+    return None if turn is None else turn.dispatcher
+
+
+HOST: Final = Host()

@@ -1,0 +1,1 @@
+# Its presence has `native.pyx` compiled.

@@ -1,0 +1,38 @@
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.support.servers import lasting_server
+
+
+@pytest.fixture(scope="session")
+def example(tmp_path_factory):
+    """The path of `example.c`, built."""
+    library = tmp_path_factory.mktemp("module") / "example.so"
+    source = Path(__file__).with_name("example.c")
+    subprocess.run(["cc", "-shared", "-fPIC", "-pthread", source, "-o", library], check=True)
+    return library
+
+
+@pytest.fixture(scope="session")
+def hosting_server(tmp_path_factory, example):
+    flags = ("--server-threads", 4, "--loadmodule", example, "--enable-debug-command", "yes")
+    with lasting_server(tmp_path_factory.mktemp("hosting"), *flags) as server:
+        yield server
+
+
+@pytest.fixture
+def server(hosting_server):
+    """In this folder, the shared server has the example module."""
+    hosting_server.client().flushall()
+    yield hosting_server
+    hosting_server.close_clients()
+
+
+@pytest.fixture
+def start_hosting(start_server, example):
+    def start(*flags, mode=(), **options):
+        return start_server("--loadmodule", example, *mode, *flags, **options)
+
+    return start
