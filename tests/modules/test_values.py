@@ -57,7 +57,7 @@ def test_a_replica_gets_values_by_a_full_sync_and_then_by_commands(start_hosting
 
 
 def test_a_snapshot_goes_to_valkey_and_back(start_hosting, start_peer, example, tmp_path):
-    ours = start_hosting(directory=tmp_path / "data")
+    ours = start_hosting("--appendonly", "no", directory=tmp_path / "data")
     add_to_all(ours, -5)
     ours.client().save()
     ours.kill()
