@@ -80,7 +80,7 @@ def test_a_no_break_space_in_an_acl_file_is_named(start_server, tmp_path):
 def test_users_as_peers_write_them_start_the_server(start_server, tmp_path):
     (tmp_path / "users.acl").write_text(
         "user default on nopass sanitize-payload ~* &* alldbs +@all\n"
-        "user a on >x ~* +@all -pfdebug -pfselftest -hotkeys|get -json.set -@array -@replication\n"
+        "user a on >x ~* +@all -pfdebug -pfselftest -hotkeys|get -bf.add -@array -@replication\n"
     )
     server = start_server("--aclfile", tmp_path / "users.acl")
     assert server.client(username="a", password="x").set("k", "v")

@@ -11,6 +11,7 @@ READERS = {
     b"set": (b"SMEMBERS",),
     b"hash": (b"HGETALL",),
     b"zset": (b"ZRANGE", 0, -1, "WITHSCORES"),
+    b"ReJSON-RL": (b"JSON.GET",),
 }
 _MEMBER_READERS = {b"set": ("SMEMBERS",), b"hash": ("HKEYS",), b"zset": ("ZRANGE", 0, -1)}
 # As in Redis, the journal does not hold when a consumer last asked.

@@ -328,6 +328,22 @@ XADD stream <IDMP consumer member | IDMPAUTO consumer> [trim] * member value
 XNACK queue G <SILENT | FAIL | FATAL> ids [RETRYCOUNT count] [FORCE]
 XREADGROUP GROUP G consumer [COUNT count] CLAIM idle STREAMS queue >
 1 MIGRATE peer any 15 30000 REPLACE [COPY]
+
+4 JSON.SET document root json
+JSON.SET document path json [<NX | XX>]
+JSON.MSET {document <root | path> json}
+JSON.MERGE document <root | path> json
+0.5 JSON.DEL document path
+0.5 JSON.FORGET document path
+0.5 JSON.CLEAR document path
+1 JSON.TOGGLE document path
+1 JSON.NUMINCRBY document path float
+1 JSON.NUMMULTBY document path float
+1 JSON.STRAPPEND document path json
+1 JSON.ARRAPPEND document path json
+1 JSON.ARRINSERT document path index {json}
+1 JSON.ARRPOP document path [index]
+1 JSON.ARRTRIM document path index index
 """
 
 # Phrases that several forms use.

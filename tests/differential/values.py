@@ -60,6 +60,10 @@ POOLS = {
     "weight": [f"w_{member}" for member in _MEMBERS],
     "library": [_LIBRARY.format("ONE"), _LIBRARY.format("TWO")],
     "script": ["return redis.call('RPUSH', KEYS[1], ARGV[1])"],
+    "document": ["document1", "document2"],
+    "root": ["$", "."],
+    "path": ["$.a", ".b", "$.c[0]", "$.*", "$..a", "$..*", "$.c[?(@>1)]", "$[0:2]", "c"],
+    "json": ['{"a":1.50,"b":"x","c":[1,2,true,{"a":[]}]}', '{"a":null}', "[1,[2]]", '"\\u00e9"'],
     "yearly": ["0 0 29 2 *"],
 }
 

@@ -23,7 +23,7 @@ LIBRARY = b"#!lua name=library\nredis.register_function('f', function(keys, args
 KEY_OF = {
     "string": b"string", "bitmap": b"string", "list": b"list", "hash": b"hash", "set": b"set",
     "sortedset": b"zset", "geo": b"places", "stream": b"stream", "hyperloglog": b"visitors",
-    "scripting": b"job",
+    "scripting": b"job", "json": b"document",
 }  # fmt: skip
 DATA = [
     line.split()
@@ -37,6 +37,7 @@ PEXPIREMEMBERAT set a 9000000000000
 ZADD zset 1 a 2 b 2 c inf 1
 GEOADD places 1 1 a 2 2 b -179 85 c
 PFADD visitors a b c
+JSON.SET document $ {"a":[1,2.5,"b",{"c":true}],"b":null}
 XADD stream 1-1 a 1
 XADD stream 2-1 b 2 c 3
 XADD stream 3-1 b 2 c 3

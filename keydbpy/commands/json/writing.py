@@ -69,7 +69,6 @@ def json_mset(call: Call, args: list[bytes]) -> Reply:
     first_texts: dict[bytes, bytes] = {}
     for key, path, json in triples:
         first_texts.setdefault(key, _after_set(call, key, path, json))
-    effect = [b"JSON.MSET"]
     for key, path, json in triples:
         try:
             text = first_texts.pop(key, None) or _after_set(call, key, path, json)
@@ -79,8 +78,7 @@ def json_mset(call: Call, args: list[bytes]) -> Reply:
             _put(call, key, document_at(call, key), text, b"json.mset")
         else:
             save(call, key, existing(call, key), text, b"json.mset")
-        effect += [key, path, json]
-    call.record(effect)
+        call.record([b"JSON.SET", key, path, json])
     return OK
 
 

@@ -55,6 +55,16 @@ class Both(Test):
 
 
 @dataclass(frozen=True)
+class OfElements(Test):
+    """A test that looks into a member's array, which only an array's elements can pass."""
+
+    test: Test
+
+    def passing(self, search: Search, spans: list[Span], in_array: bool) -> list[Span]:
+        return self.test.passing(search, spans if in_array else [], in_array)
+
+
+@dataclass(frozen=True)
 class Exists(Test):
     """`@.name`"""
 
@@ -96,7 +106,7 @@ class Comparison(Test):
         if self not in search.comparands:
             found = search.follow(self.other)
             if len(found) != 1 or search.opens_with(found[0], b"[{"):
-                raise CommandError(search.dead_end or BAD_PATH)
+                raise CommandError(BAD_PATH)
             search.comparands[self] = found[0]
         [(start, end)] = search.paid_for([search.comparands[self]])
         return search.text[start:end]

@@ -7,7 +7,15 @@ from typing import Final
 
 from keydbpy.datatypes.json import errors, steps
 from keydbpy.datatypes.json.compactor import compact
-from keydbpy.datatypes.json.filters import Both, Comparison, Either, Exists, Filter, Test
+from keydbpy.datatypes.json.filters import (
+    Both,
+    Comparison,
+    Either,
+    Exists,
+    Filter,
+    OfElements,
+    Test,
+)
 from keydbpy.datatypes.json.limits import MAX_DESCENTS, MAX_FILTER_DEPTH, MAX_PATH
 from keydbpy.datatypes.json.search import Step
 from keydbpy.datatypes.json.strings import quote
@@ -87,7 +95,7 @@ class _Parser:
             # The filter of `[*][?(...)]` goes through the elements by itself.
             return [] if isinstance(step, steps.Wildcard) and self._sees(b"[?") else [step]
         if self._match(_STAR_BEFORE_FILTER):
-            return [steps.OnlyArray()]
+            return [steps.OnlyArray(insists=True)]
         return [steps.Wildcard() if self._match(_STAR) else self._bare_name()]
 
     def _bracket(self) -> Step:
@@ -175,19 +183,22 @@ class _Parser:
             other = self._comparand()
             sign = self._operator().translate(_MIRRORED)
             self._expect(b"@")
-            return Comparison(self._subject(), _OPERATORS[sign], other)
-        subject = self._subject()
-        if subject and not _OPERATOR.match(self._path, self._position):
-            return Exists(subject)
-        sign = self._operator()
-        return Comparison(subject, _OPERATORS[sign], self._comparand())
+            subject = self._subject()
+            test: Test = Comparison(subject, _OPERATORS[sign], other)
+        elif (subject := self._subject()) and not _OPERATOR.match(self._path, self._position):
+            test = Exists(subject)
+        else:
+            test = Comparison(subject, _OPERATORS[self._operator()], self._comparand())
+        return test if all(isinstance(step, steps.Member) for step in subject) else OfElements(test)
 
     def _subject(self) -> tuple[Step, ...]:
         """What follows `@`."""
         found: list[Step] = []
         while self._accept(b".") or self._sees(b"["):
             step = self._bracket() if self._accept(b"[") else self._bare_name()
-            if not isinstance(step, (steps.Member, steps.Element, Filter)):
+            if isinstance(step, Filter):
+                found.append(steps.OnlyArray(insists=False))
+            elif not isinstance(step, (steps.Member, steps.Element)):
                 raise CommandError(errors.BAD_PATH)
             found.append(step)
         self._match(_SPACES)

@@ -114,15 +114,19 @@ class Descent(Step):
         return containers(search.text, span[0])
 
 
+@dataclass(frozen=True)
 class OnlyArray(Step):
-    """The star of `.*[?(...)]`, which leaves going through the array to the filter."""
+    """Before a filter that is for arrays alone, such as that of `.*[?(...)]`."""
 
+    insists: bool
     branches = False
 
     def take(self, search: Search, span: Span) -> list[Span]:
-        if not search.opens_with(span, b"["):
+        if search.opens_with(span, b"["):
+            return [span]
+        if self.insists:
             raise CommandError(errors.BAD_PATH)
-        return [span]
+        return []
 
 
 @dataclass(frozen=True)

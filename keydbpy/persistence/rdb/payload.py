@@ -52,12 +52,17 @@ def restore_value(payload: bytes, now: int, import_mode: str) -> Stored:
 
 
 def is_beyond_redis(payload: bytes) -> bool:
-    """Whether Redis 7 may not restore all of it: it is newer, a job, or has members' deadlines."""
+    """Whether Redis 7 may not restore all of it.
+
+    It is newer, a job or a module's value, or it has members' deadlines.
+    """
     if is_too_new_for_replicas(payload):
         return True
     if not payload or payload[0] == rdb.STRING:
         return False
-    return payload[0] in (rdb.JOB, rdb.KEYDB_JOB) or aux_prefix(rdb.AUX_MEMBER) in payload
+    return (
+        payload[0] in (rdb.JOB, rdb.KEYDB_JOB, rdb.MODULE) or aux_prefix(rdb.AUX_MEMBER) in payload
+    )
 
 
 def dump_functions(sources: list[bytes]) -> bytes:

@@ -1,0 +1,1 @@
+cpdef tuple compact(bytes text, Py_ssize_t max_depth)
