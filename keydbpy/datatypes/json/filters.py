@@ -1,8 +1,7 @@
 """The step `[?(...)]`, which tests an array's elements, or any other value itself."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, Final
 
 from keydbpy.datatypes.json.errors import BAD_PATH
 from keydbpy.datatypes.json.numbers import NUMBER_STARTS, number_of
@@ -11,15 +10,18 @@ from keydbpy.datatypes.json.search import Search, Step
 from keydbpy.datatypes.json.strings import unquote
 from keydbpy.protocol.replies import CommandError
 
+# By a value's first byte, one that all values of its type share.
+_KINDS: Final = bytes.maketrans(NUMBER_STARTS + b"f", b"0" * len(NUMBER_STARTS) + b"t")
+
 
 class Test:
     def passing(self, search: Search, spans: list[Span], in_array: bool) -> list[Span]:
         raise NotImplementedError
 
 
-@dataclass(frozen=True)
 class Filter(Step):
-    test: Test
+    def __init__(self, test: Test) -> None:
+        self.test: Final = test
 
     def take(self, search: Search, span: Span) -> list[Span]:
         if search.opens_with(span, b"["):
@@ -27,11 +29,11 @@ class Filter(Step):
         return self.test.passing(search, [span], False)
 
 
-@dataclass(frozen=True)
 class Either(Test):
     """`||`. What passes the first test comes first."""
 
-    tests: tuple[Test, ...]
+    def __init__(self, tests: tuple[Test, ...]) -> None:
+        self.tests: Final = tests
 
     def passing(self, search: Search, spans: list[Span], in_array: bool) -> list[Span]:
         found: dict[Span, None] = {}
@@ -40,11 +42,11 @@ class Either(Test):
         return list(found)
 
 
-@dataclass(frozen=True)
 class Both(Test):
     """`&&`"""
 
-    tests: tuple[Test, ...]
+    def __init__(self, tests: tuple[Test, ...]) -> None:
+        self.tests: Final = tests
 
     def passing(self, search: Search, spans: list[Span], in_array: bool) -> list[Span]:
         kept = self.tests[0].passing(search, spans, in_array)
@@ -54,21 +56,21 @@ class Both(Test):
         return kept
 
 
-@dataclass(frozen=True)
 class OfElements(Test):
     """A test that looks into a member's array, which only an array's elements can pass."""
 
-    test: Test
+    def __init__(self, test: Test) -> None:
+        self.test: Final = test
 
     def passing(self, search: Search, spans: list[Span], in_array: bool) -> list[Span]:
         return self.test.passing(search, spans if in_array else [], in_array)
 
 
-@dataclass(frozen=True)
 class Exists(Test):
     """`@.name`"""
 
-    steps: tuple[Step, ...]
+    def __init__(self, steps: tuple[Step, ...]) -> None:
+        self.steps: Final = steps
 
     def passing(self, search: Search, spans: list[Span], in_array: bool) -> list[Span]:
         if spans and not (in_array or search.opens_with(spans[0], b"{")):
@@ -76,26 +78,31 @@ class Exists(Test):
         return [span for span in _paid_for(search, spans) if _reached(search, span, self.steps)]
 
 
-@dataclass(frozen=True, eq=False)
 class Comparison(Test):
     """`@.name < 5`. Values of different types are neither equal nor unequal."""
 
-    steps: tuple[Step, ...]
-    holds: Callable[[Any, Any], bool]
-    # A scalar's text, or the path to it from the root.
-    other: bytes | tuple[Step, ...]
+    def __init__(
+        self,
+        steps: tuple[Step, ...],
+        holds: Callable[[Any, Any], bool],
+        other: bytes | tuple[Step, ...],
+    ) -> None:
+        self.steps: Final = steps
+        self.holds: Final = holds
+        # A scalar's text, or the path to it from the root.
+        self.other: Final = other
 
     def passing(self, search: Search, spans: list[Span], in_array: bool) -> list[Span]:
         text, holds = search.text, self.holds
-        kind, other = _ordered(self._other_text(search))
-        if kind == "null" and (holds(0, 1) or holds(1, 0)):
+        other_text = self._other_text(search)
+        kind, other = _KINDS[other_text[0]], _ordered(other_text)
+        if other_text == b"null" and (holds(0, 1) or holds(1, 0)):
             # Null has no order: it only equals itself.
             return _paid_for(search, [])
         kept = []
         for span in _paid_for(search, spans):
             for start, end in _reached(search, span, self.steps):
-                own_kind, own = _ordered(text[start:end])
-                if own_kind == kind and holds(own, other):
+                if _KINDS[text[start]] == kind and holds(_ordered(text[start:end]), other):
                     kept.append(span)
         return kept
 
@@ -128,12 +135,8 @@ def _reached(search: Search, span: Span, steps: tuple[Step, ...]) -> list[Span]:
     return found
 
 
-def _ordered(value: bytes) -> tuple[str, Any]:
-    """Its type, and what it is compared by."""
-    if value[0] in NUMBER_STARTS:
-        return "number", number_of(value)
-    if value.startswith(b'"'):
-        return "string", unquote(value)
-    if value in (b"true", b"false"):
-        return "boolean", value == b"true"
-    return ("null" if value == b"null" else "container"), 0
+def _ordered(scalar: bytes) -> Any:
+    """What it is compared by. As text, `false` comes before `true`."""
+    if _KINDS[scalar[0]] == ord("0"):
+        return number_of(scalar)
+    return unquote(scalar) if scalar[0] == ord('"') else scalar

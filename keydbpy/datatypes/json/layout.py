@@ -1,29 +1,40 @@
 """Spreads compact text over lines."""
 
-import re
 from typing import Final
 
 from keydbpy.datatypes.json.errors import REPLY_TOO_LARGE
 from keydbpy.datatypes.json.limits import MAX_TEXT
+from keydbpy.datatypes.json.scanner import end_of
 from keydbpy.protocol.replies import CommandError
+from keydbpy.protocol.wire import Buffer
 
-# Up to the next punctuation that is outside strings and empty containers.
-_PIECE: Final = re.compile(rb'((?:"(?:[^"\\]++|\\.)*+"|\[\]|\{\}|[^][{},:"]++)*+)(.?)')
+_MAX_TEXT: Final = MAX_TEXT
 
 
 def laid_out(text: bytes, indent: bytes, newline: bytes, space: bytes) -> bytes:
-    out, depth = bytearray(), 0
-    for match in _PIECE.finditer(text):
-        plain, mark = match.groups()
-        if len(out) + len(indent) * (depth + 1) > MAX_TEXT:
-            raise CommandError(REPLY_TOO_LARGE)
-        out += plain
-        if mark == b":":
-            out += mark + space
-        elif mark in (b"]", b"}"):
+    out = Buffer()
+    position = depth = 0
+    while position < len(text):
+        byte, end = text[position], position + 1
+        is_open = byte in b"[{" and text[end] not in b"]}"
+        if byte in b"]}":
             depth -= 1
-            out += newline + indent * depth + mark
-        elif mark:
-            depth += mark != b","
-            out += mark + newline + indent * depth
-    return bytes(out)
+            _break_line(out, newline, indent, depth)
+        elif not is_open and byte not in b",:":
+            end = end_of(text, position)
+        out.write(text[position:end])
+        if byte == ord(":"):
+            out.write(space)
+        elif is_open or byte == ord(","):
+            depth += is_open
+            _break_line(out, newline, indent, depth)
+        position = end
+    return out.take()
+
+
+def _break_line(out: Buffer, newline: bytes, indent: bytes, depth: int) -> None:
+    if len(out) + len(indent) * depth > _MAX_TEXT:
+        raise CommandError(REPLY_TOO_LARGE)
+    out.write(newline)
+    for _ in range(depth):
+        out.write(indent)

@@ -70,4 +70,6 @@ class Search:
         return spans
 
     def opens_with(self, span: Span, brackets: bytes) -> bool:
-        return self.text[span[0]] in brackets
+        """With one of one or two."""
+        first = self.text[span[0]]
+        return first == brackets[0] or first == brackets[-1]

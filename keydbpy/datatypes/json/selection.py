@@ -87,7 +87,7 @@ def to_set(text: bytes, path: bytes) -> Places:
     for parent in _strictly(search, steps[:-1]):
         if search.opens_with(parent, b"{"):
             found = last.take(search, parent)
-            if not found and pointed != last:
+            if not found and pointed.name != last.name:
                 found = pointed.take(search, parent)
             places.existing.extend(found)
             places.lacking.extend([] if found else [parent])

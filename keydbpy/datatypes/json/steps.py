@@ -1,6 +1,6 @@
 """The steps of a path, but for filters."""
 
-from dataclasses import dataclass
+from typing import Final
 
 from keydbpy.datatypes.json import errors
 from keydbpy.datatypes.json.scanner import Span, children, containers, element, end_of, member
@@ -8,12 +8,13 @@ from keydbpy.datatypes.json.search import Search, Step
 from keydbpy.protocol.replies import CommandError
 
 
-@dataclass(frozen=True)
 class Member(Step):
     """`.name`. The name is quoted."""
 
-    name: bytes
     branches = False
+
+    def __init__(self, name: bytes) -> None:
+        self.name: Final = name
 
     def take(self, search: Search, span: Span) -> list[Span]:
         return _at(search.text, member(search.text, span[0], self.name))
@@ -24,27 +25,31 @@ class Member(Step):
         return errors.NO_PATH if search.opens_with(span, b"{") else errors.NO_PLACE_FOR_MEMBER
 
 
-@dataclass(frozen=True)
 class Members(Step):
     """`["a","b"]`"""
 
-    members: tuple[Member, ...]
+    def __init__(self, members: tuple[Member, ...]) -> None:
+        self.members: Final = members
 
     def take(self, search: Search, span: Span) -> list[Span]:
         search.paid_for([span] * len(self.members))
-        return [found for each in self.members for found in each.take(search, span)]
+        found: list[Span] = []
+        for each in self.members:
+            found += each.take(search, span)
+        return found
 
     def objection(self, search: Search, span: Span) -> str | None:
         is_wrong = search.changes_members and not search.opens_with(span, b"{")
         return errors.NO_PLACE_FOR_MEMBER if is_wrong else None
 
 
-@dataclass(frozen=True)
 class Element(Step):
     """`[0]`"""
 
-    index: int
     branches = False
+
+    def __init__(self, index: int) -> None:
+        self.index: Final = index
 
     def take(self, search: Search, span: Span) -> list[Span]:
         return _at(search.text, element(search.text, span[0], self.index))
@@ -68,11 +73,11 @@ class _SomeElements(Step):
         return None if search.opens_with(span, b"[") else errors.NOT_ARRAY
 
 
-@dataclass(frozen=True)
 class Elements(_SomeElements):
     """`[0,2]`"""
 
-    wanted: list[int]
+    def __init__(self, wanted: list[int]) -> None:
+        self.wanted: Final = wanted
 
     def indexes(self, search: Search, length: int) -> list[int]:
         # Those that are out of bounds take time too.
@@ -80,13 +85,13 @@ class Elements(_SomeElements):
         return self.wanted
 
 
-@dataclass(frozen=True)
 class Slice(_SomeElements):
     """`[start:stop:stride]`. A missing bound is the same whichever way the stride goes."""
 
-    start: int
-    stop: int | None
-    stride: int
+    def __init__(self, start: int, stop: int | None, stride: int) -> None:
+        self.start: Final = start
+        self.stop: Final = stop
+        self.stride: Final = stride
 
     def indexes(self, search: Search, length: int) -> range:
         start, stop, _ = slice(self.start, self.stop).indices(length)
@@ -114,12 +119,13 @@ class Descent(Step):
         return containers(search.text, span[0])
 
 
-@dataclass(frozen=True)
 class OnlyArray(Step):
     """Before a filter that is for arrays alone, such as that of `.*[?(...)]`."""
 
-    insists: bool
     branches = False
+
+    def __init__(self, insists: bool) -> None:
+        self.insists: Final = insists
 
     def take(self, search: Search, span: Span) -> list[Span]:
         if search.opens_with(span, b"["):
@@ -129,11 +135,11 @@ class OnlyArray(Step):
         return []
 
 
-@dataclass(frozen=True)
 class DeadEnd(Step):
     """What finds nothing, and so is an error only to the commands that mind."""
 
-    message: str
+    def __init__(self, message: str) -> None:
+        self.message: Final = message
 
     def take(self, search: Search, span: Span) -> list[Span]:
         return []
@@ -142,11 +148,11 @@ class DeadEnd(Step):
         return self.message
 
 
-@dataclass(frozen=True)
 class Malformed(Step):
     """The rest of a path, from a syntax error on. It is an error only once a search gets here."""
 
-    message: str
+    def __init__(self, message: str) -> None:
+        self.message: Final = message
 
     def take(self, search: Search, span: Span) -> list[Span]:
         raise CommandError(self.message)
