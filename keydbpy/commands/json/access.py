@@ -86,6 +86,12 @@ def check_kind(text: bytes, spans: list[Span], path: bytes, starts: bytes, error
         raise CommandError(error if spans else errors.NO_PATH)
 
 
+def check_reply(size: int) -> None:
+    """A path can return a document many times over."""
+    if size > MAX_TEXT:
+        raise CommandError(errors.REPLY_TOO_LARGE)
+
+
 def shaped(path: bytes, results: list[Reply]) -> Reply:
     """A result for each value that a JSONPath found. The older syntax gets the first real one."""
     if is_jsonpath(path):

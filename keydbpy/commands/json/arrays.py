@@ -11,6 +11,7 @@ from keydbpy.commands.json.access import (
     check_depth,
     check_growth,
     check_kind,
+    check_reply,
     existing,
     index_from,
     save,
@@ -56,13 +57,17 @@ def json_arrpop(call: Call, args: list[bytes]) -> Reply:
     index = index_from(args[3]) if len(args) > 3 else -1
     document = existing(call, args[1])
     text = document.text()
-    taken, replies = [], list[Reply]()
+    picks: list[Span | None] = []
     for array, _ in _arrays(text, path):
         length = count(text, array) if text[array] == _OPEN else 0
         if length:
             start = element(text, array, min(max(index, -length), length - 1) % length)
-            taken.append((start, end_of(text, start)))
-        replies.append(text[start : taken[-1][1]] if length else None)
+            picks.append((start, end_of(text, start)))
+        else:
+            picks.append(None)
+    taken = [span for span in picks if span]
+    check_reply(sum([end - start for start, end in taken]))
+    replies: list[Reply] = [span and text[span[0] : span[1]] for span in picks]
     save(call, args[1], document, edits.edited(text, edits.removals(text, taken)), b"json.arrpop")
     return shaped(path, replies)
 
@@ -104,15 +109,16 @@ def json_arrindex(call: Call, args: list[bytes]) -> Reply:
     check_kind(text, spans, path, b"[", errors.NOT_ARRAY)
     value = value_from(call, args[3])[0]
     # Only values that start alike can be equal, so most need not be taken apart.
-    starts, wanted = NUMBER_STARTS if value[0] in NUMBER_STARTS else value[:1], equality_key(value)
+    starts = NUMBER_STARTS if value[0] in NUMBER_STARTS else value[:1]
+    wanted = equality_key(value, (0, len(value)))
     indexes = list[Reply]()
     for array, _ in spans:
         if text[array] != _OPEN:
             indexes.append(None)
             continue
         searched = children(text, array)[first : None if stop in (0, -1) else max(stop, 0)]
-        for index, (start, end) in enumerate(searched, first):
-            if text[start] in starts and equality_key(text[start:end]) == wanted:
+        for index, span in enumerate(searched, first):
+            if text[span[0]] in starts and equality_key(text, span) == wanted:
                 indexes.append(index)
                 break
         else:

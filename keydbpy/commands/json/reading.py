@@ -2,16 +2,23 @@
 
 from typing import Final
 
-from keydbpy.commands.json.access import READS, ROOT, check_kind, document_at, last_path, shaped
+from keydbpy.commands.json.access import (
+    READS,
+    ROOT,
+    check_kind,
+    check_reply,
+    document_at,
+    last_path,
+    shaped,
+)
 from keydbpy.datatypes.json import errors
 from keydbpy.datatypes.json.layout import laid_out
-from keydbpy.datatypes.json.limits import MAX_TEXT
 from keydbpy.datatypes.json.numbers import NUMBER_STARTS, number_of, shortest
-from keydbpy.datatypes.json.scanner import Span, count
+from keydbpy.datatypes.json.scanner import Span, children, count
 from keydbpy.datatypes.json.search import Search
 from keydbpy.datatypes.json.selection import is_jsonpath, plainly, read_by, to_read
 from keydbpy.datatypes.json.strings import quote, unquote
-from keydbpy.datatypes.json.values import array_of, elements_of, members_of, type_of
+from keydbpy.datatypes.json.values import array_of, members_of, type_of
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
 from keydbpy.engine.keyspec import INSPECT, READ, Keys
@@ -52,14 +59,17 @@ def json_get(call: Call, args: list[bytes]) -> Reply:
 )  # fmt: skip
 def json_mget(call: Call, args: list[bytes]) -> Reply:
     replies: list[Reply] = []
+    size = 0
     for key in args[1:-1]:
         document = document_at(call, key)
         try:
-            replies.append(None if document is None else _json_at(document.text(), args[-1]))
+            json = None if document is None else _json_at(document.text(), args[-1])
         except CommandError as error:
-            if not _is_absence(error):
-                raise
-            replies.append(None)
+            _allow_absence(error)
+            json = None
+        replies.append(json)
+        size += len(json or b"")
+        check_reply(size)
     return replies
 
 
@@ -73,8 +83,8 @@ def json_mget(call: Call, args: list[bytes]) -> Reply:
 )
 def json_type(call: Call, args: list[bytes]) -> Reply:
     path = last_path(args, 2, "json.type")
-    values = _values_if_any(call, args[1], path)
-    return None if values is None else shaped(path, [Status(type_of(each)) for each in values])
+    text, spans = _found_if_any(call, args[1], path)
+    return None if spans is None else shaped(path, [Status(type_of(text, each)) for each in spans])
 
 
 @command(
@@ -87,8 +97,10 @@ def json_resp(call: Call, args: list[bytes]) -> Reply:
     if document is None:
         return None
     text = document.text()
-    values = _values(text, to_read(text, path))
-    return [_as_reply(each) for each in values] if is_jsonpath(path) else _as_reply(values[0])
+    spans = to_read(text, path)
+    if not is_jsonpath(path):
+        return _as_reply(text, spans[0])
+    return [_as_reply(text, span) for span in _few_enough(spans)]
 
 
 @command(
@@ -113,14 +125,13 @@ def json_arrlen(call: Call, args: list[bytes]) -> Reply:
 )  # fmt: skip
 def json_objkeys(call: Call, args: list[bytes]) -> Reply:
     path = last_path(args, 2, "json.objkeys")
-    values = _values_if_any(call, args[1], path)
-    if values is None:
+    text, spans = _found_if_any(call, args[1], path)
+    if spans is None:
         return None
-    names = [list(map(unquote, members_of(each))) if each[:1] == b"{" else [] for each in values]
+    check_kind(text, spans, path, b"{", errors.NOT_OBJECT)
+    names = [list(map(unquote, members_of(text, start))) for start, _ in _few_enough(spans)]
     if is_jsonpath(path):
         return names
-    if not any(each.startswith(b"{") for each in values):
-        raise CommandError(errors.NOT_OBJECT)
     return next(filter(None, names), [])
 
 
@@ -154,42 +165,38 @@ def _json_by_path(text: bytes, paths: list[bytes]) -> bytes:
     for path in paths:
         members.append(quote(path) + b":" + _json_of(search, path))
         size += len(members[-1])
-        _check_reply(size)
+        check_reply(size)
     return b"{%b}" % b",".join(members)
 
 
 def _json_of(search: Search, path: bytes) -> bytes:
-    spans = read_by(search, path)
+    text, spans = search.text, read_by(search, path)
     if search.is_jsonpath:
-        return array_of(_values(search.text, spans))
-    return search.text[spans[0][0] : spans[0][1]]
+        return array_of([text[start:end] for start, end in _few_enough(spans)])
+    return text[spans[0][0] : spans[0][1]]
 
 
-def _values(text: bytes, spans: list[Span]) -> list[bytes]:
-    _check_reply(sum([end - start for start, end in spans]))
-    return [text[start:end] for start, end in spans]
+def _few_enough(spans: list[Span]) -> list[Span]:
+    check_reply(sum([end - start for start, end in spans]))
+    return spans
 
 
-def _check_reply(size: int) -> None:
-    if size > MAX_TEXT:
-        raise CommandError(errors.REPLY_TOO_LARGE)
-
-
-def _values_if_any(call: Call, key: bytes, path: bytes) -> list[bytes] | None:
+def _found_if_any(call: Call, key: bytes, path: bytes) -> tuple[bytes, list[Span] | None]:
+    """The text and the path's values. None if the key or the path is absent."""
     document = document_at(call, key)
     if document is None:
-        return None
+        return b"", None
     text = document.text()
     try:
-        return _values(text, to_read(text, path))
+        return text, to_read(text, path)
     except CommandError as error:
-        if not _is_absence(error):
-            raise
-        return None
+        _allow_absence(error)
+        return text, None
 
 
-def _is_absence(error: CommandError) -> bool:
-    return error.args[0] in (errors.NO_PATH, errors.BAD_PATH)
+def _allow_absence(error: CommandError) -> None:
+    if error.args[0] not in (errors.NO_PATH, errors.BAD_PATH):
+        raise CommandError(error.args[0])
 
 
 def _counts(call: Call, key: bytes, path: bytes, bracket: bytes, error: str) -> Reply:
@@ -202,13 +209,15 @@ def _counts(call: Call, key: bytes, path: bytes, bracket: bytes, error: str) -> 
     return shaped(path, [count(text, at) if text[at] in bracket else None for at, _ in spans])
 
 
-def _as_reply(value: bytes) -> Reply:
+def _as_reply(text: bytes, span: Span) -> Reply:
     """It recurses as deep as the document."""
-    if value.startswith(b"{"):
-        members = members_of(value).items()
-        return [_OBJECT, *[[unquote(name), _as_reply(each)] for name, each in members]]
-    if value.startswith(b"["):
-        return [_ARRAY, *[_as_reply(each) for each in elements_of(value)]]
+    start, end = span
+    if text.startswith(b"{", start):
+        members = members_of(text, start).items()
+        return [_OBJECT, *[[unquote(name), _as_reply(text, each)] for name, each in members]]
+    if text.startswith(b"[", start):
+        return [_ARRAY, *[_as_reply(text, each) for each in children(text, start)]]
+    value = text[start:end]
     if value[0] in NUMBER_STARTS:
         number = number_of(value)
         return number if isinstance(number, int) else shortest(number)

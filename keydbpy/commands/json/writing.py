@@ -101,7 +101,8 @@ def json_merge(call: Call, args: list[bytes]) -> Reply:
         return None
     edits.check_size(len(places.existing) * len(patch))
     targets = edits.outermost([(start, end, b"") for start, end in places.existing])
-    splices = [(start, end, merged(old[start:end], patch)) for start, end, _ in targets]
+    whole = (0, len(patch))
+    splices = [(start, end, merged(old, (start, end), patch, whole)) for start, end, _ in targets]
     text = edits.edited(old, splices + _additions(places, patch))
     check_depth(call, text, path, depth)
     check_growth(call, len(old), text)

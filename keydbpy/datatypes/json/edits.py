@@ -1,12 +1,12 @@
 """Makes a document's next text from its present one."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from typing import TypeAlias
 
 from keydbpy.datatypes.json.errors import TOO_LARGE
 from keydbpy.datatypes.json.limits import MAX_TEXT
 from keydbpy.datatypes.json.scanner import Span, children, spliced
-from keydbpy.datatypes.json.values import array_of, elements_of, members_of, object_of
+from keydbpy.datatypes.json.values import members_of
 from keydbpy.protocol.replies import CommandError
 
 # What is to take the place of the text from a start to an end.
@@ -71,31 +71,28 @@ def replacements(text: bytes, spans: list[Span], value: bytes) -> list[Splice]:
     check_size(len(spans) * len(value))
     starts = sorted([start for start, _ in spans])
     return [
-        (start, end, _set_within(text, (start, end), starts, value, value))
+        (start, end, edited(value, _set_again(text, (start, end), starts, value, 0)))
         for start, end, _ in outermost([(start, end, b"") for start, end in spans])
     ]
 
 
-def _set_within(text: bytes, old: Span, starts: list[int], value: bytes, new: bytes) -> bytes:
-    """`new` is what now stands where `old` stood. It recurses as deep as the document."""
-    index = bisect_left(starts, old[0])
-    if index < len(starts) and starts[index] == old[0]:
-        new = value
-        index += 1
-    if index == len(starts) or starts[index] >= old[1] or new[0] != text[old[0]]:
-        return new
-    spans = children(text, old[0])
-    if new.startswith(b"["):
-        elements = elements_of(new)
-        for number, span in enumerate(spans[: len(elements)]):
-            elements[number] = _set_within(text, span, starts, value, elements[number])
-        return array_of(elements)
-    members = members_of(new)
-    for span in spans:
-        name = text[_item_start(text, span[0]) : span[0] - 1]
-        if name in members:
-            members[name] = _set_within(text, span, starts, value, members[name])
-    return object_of(members)
+def _set_again(text: bytes, old: Span, starts: list[int], value: bytes, new: int) -> list[Splice]:
+    """The splices of `value` for the places inside `old`, whose counterpart starts at `new`."""
+    if bisect_right(starts, old[0]) == bisect_left(starts, old[1]) or value[new] != text[old[0]]:
+        return []
+    if value.startswith(b"[", new):
+        pairs = list(zip(children(text, old[0]), children(value, new), strict=False))
+    else:
+        members = members_of(value, new)
+        inner = members_of(text, old[0]).items()
+        pairs = [(span, members[name]) for name, span in inner if name in members]
+    splices = []
+    for span, (start, end) in pairs:
+        if bisect_left(starts, span[0]) == bisect_right(starts, span[0]):
+            splices += _set_again(text, span, starts, value, start)
+        else:
+            splices.append((start, end, edited(value, _set_again(text, span, starts, value, 0))))
+    return splices
 
 
 def _item_start(text: bytes, start: int) -> int:

@@ -52,7 +52,9 @@ class Search:
                 found += self.paid_for(step.take(self, span))
             if not (found or has_branched or has_descended):
                 dead_end = step.objection(self, spans[0])
-            has_branched = has_branched or (step.branches and found != spans)
+            if step.branches and not has_branched:
+                # An object that passes a filter is still the only value.
+                has_branched = found != spans or not self.opens_with(spans[0], b"{")
             has_descended = has_descended or step.descends
             # Descents reach one value by several ways.
             spans = list(dict.fromkeys(found)) if has_descended else found

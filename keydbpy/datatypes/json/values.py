@@ -1,10 +1,13 @@
-"""Values as compact text: parsing them, taking them apart and comparing them."""
+"""Values in compact text: parsing them, taking them apart, comparing and merging them.
+
+What recurses goes by spans. A copy at each level would take a value's size times its depth.
+"""
 
 from typing import Final
 
 from keydbpy.datatypes.json.compactor import compact
 from keydbpy.datatypes.json.numbers import NUMBER_STARTS, number_of
-from keydbpy.datatypes.json.scanner import children
+from keydbpy.datatypes.json.scanner import Span, children
 
 _TYPE_NAMES: Final = {
     b"{": b"object", b"[": b"array", b'"': b"string",
@@ -16,25 +19,23 @@ def parse(text: bytes, max_depth: int) -> tuple[bytes, int]:
     """The compact text and its depth. A name that is repeated keeps its last value."""
     value, depth, repeats = compact(text, max_depth)
     if repeats:
-        value, depth, _ = compact(_without_repeats(value), max_depth)
+        value, depth, _ = compact(_without_repeats(value, (0, len(value))), max_depth)
     return value, depth
 
 
-def type_of(value: bytes) -> bytes:
-    name = _TYPE_NAMES.get(value[:1])
-    return name or (b"integer" if isinstance(number_of(value), int) else b"number")
+def type_of(text: bytes, span: Span) -> bytes:
+    start, end = span
+    name = _TYPE_NAMES.get(text[start : start + 1])
+    return name or (b"integer" if isinstance(number_of(text[start:end]), int) else b"number")
 
 
-def elements_of(array: bytes) -> list[bytes]:
-    return [array[start:end] for start, end in children(array, 0)]
-
-
-def members_of(value: bytes) -> dict[bytes, bytes]:
-    """Of an object, by quoted name."""
-    members, position = {}, 1
-    for start, end in children(value, 0):
-        members[value[position : start - 1]] = value[start:end]
-        position = end + 1
+def members_of(text: bytes, start: int) -> dict[bytes, Span]:
+    """By quoted name. What is no object has none."""
+    members, position = {}, start + 1
+    if text.startswith(b"{", start):
+        for span in children(text, start):
+            members[text[position : span[0] - 1]] = span
+            position = span[1] + 1
     return members
 
 
@@ -46,31 +47,36 @@ def object_of(members: dict[bytes, bytes]) -> bytes:
     return b"{%b}" % b",".join([name + b":" + value for name, value in members.items()])
 
 
-def equality_key(value: bytes) -> object:
+def equality_key(text: bytes, span: Span) -> object:
     """Equal for equal values: the order of members and the spelling of numbers do not count."""
-    if value.startswith(b"{"):
-        return {name: equality_key(each) for name, each in members_of(value).items()}
-    if value.startswith(b"["):
-        return [equality_key(each) for each in elements_of(value)]
-    return number_of(value) if value[0] in NUMBER_STARTS else value
+    start, end = span
+    if text.startswith(b"{", start):
+        return {name: equality_key(text, each) for name, each in members_of(text, start).items()}
+    if text.startswith(b"[", start):
+        return [equality_key(text, each) for each in children(text, start)]
+    return number_of(text[start:end]) if text[start] in NUMBER_STARTS else text[start:end]
 
 
-def merged(target: bytes, patch: bytes) -> bytes:
-    """As RFC 7396 has it."""
-    if not patch.startswith(b"{"):
-        return patch
-    members = members_of(target) if target.startswith(b"{") else {}
-    for name, value in members_of(patch).items():
-        if value == b"null":
-            members.pop(name, None)
-        else:
-            members[name] = merged(members.get(name, b"null"), value)
+def merged(text: bytes, target: Span | None, patch: bytes, part: Span) -> bytes:
+    """As RFC 7396 has it: a value of the text, if there is one, after a part of the patch."""
+    if not patch.startswith(b"{", part[0]):
+        return patch[part[0] : part[1]]
+    old = {} if target is None else members_of(text, target[0])
+    changes = members_of(patch, part[0])
+    members = {}
+    for name, (start, end) in (old | changes).items():
+        if name not in changes:
+            members[name] = text[start:end]
+        elif not patch.startswith(b"null", start):
+            members[name] = merged(text, old.get(name), patch, (start, end))
     return object_of(members)
 
 
-def _without_repeats(value: bytes) -> bytes:
-    if value.startswith(b"{"):
-        return object_of({name: _without_repeats(each) for name, each in members_of(value).items()})
-    if value.startswith(b"["):
-        return array_of([_without_repeats(each) for each in elements_of(value)])
-    return value
+def _without_repeats(text: bytes, span: Span) -> bytes:
+    start, end = span
+    if text.startswith(b"{", start):
+        members = members_of(text, start).items()
+        return object_of({name: _without_repeats(text, each) for name, each in members})
+    if text.startswith(b"[", start):
+        return array_of([_without_repeats(text, each) for each in children(text, start)])
+    return text[start:end]

@@ -1,5 +1,7 @@
 import pytest
 
+from keydbpy.commands.json import access
+
 TEXT = '{"a":[1,2.50,{"x":1,"y":[]},1e21],"s":"é\\n","t":true,"n":null}'
 
 
@@ -78,3 +80,12 @@ def test_the_deepest_document_that_a_setting_allows_works_everywhere(ask, r, con
     assert ask("JSON.ARRINDEX", "j", ".", deep[5:-1]) == ":0"
     assert ask("JSON.SET", "k", "$..a", deep).startswith("-LIMIT")
     assert r.restore("copy", 0, r.dump("k"))
+
+
+@pytest.mark.parametrize(
+    "line", ["GET k $[0,0]", "GET k $ $", "MGET k k .", "RESP k $..*", "ARRPOP k $..*"]
+)
+def test_a_reply_that_repeats_a_document_is_bounded(run, monkeypatch, line):
+    run(f"JSON.SET k $ [[[{'1' * 600}]]]")
+    monkeypatch.setattr(access, "MAX_TEXT", 1000)
+    assert run(f"JSON.{line}").startswith("LIMIT")
