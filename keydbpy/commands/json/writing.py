@@ -69,7 +69,6 @@ def json_mset(call: Call, args: list[bytes]) -> Reply:
     first_texts: dict[bytes, bytes] = {}
     for key, path, json in triples:
         first_texts.setdefault(key, _after_set(call, key, path, json))
-    effect = [b"JSON.MSET"]
     for key, path, json in triples:
         try:
             text = first_texts.pop(key, None) or _after_set(call, key, path, json)
@@ -79,8 +78,7 @@ def json_mset(call: Call, args: list[bytes]) -> Reply:
             _put(call, key, document_at(call, key), text, b"json.mset")
         else:
             save(call, key, existing(call, key), text, b"json.mset")
-        effect += [key, path, json]
-    call.record(effect)
+        call.record([b"JSON.SET", key, path, json])
     return OK
 
 
@@ -103,7 +101,8 @@ def json_merge(call: Call, args: list[bytes]) -> Reply:
         return None
     edits.check_size(len(places.existing) * len(patch))
     targets = edits.outermost([(start, end, b"") for start, end in places.existing])
-    splices = [(start, end, merged(old[start:end], patch)) for start, end, _ in targets]
+    whole = (0, len(patch))
+    splices = [(start, end, merged(old, (start, end), patch, whole)) for start, end, _ in targets]
     text = edits.edited(old, splices + _additions(places, patch))
     check_depth(call, text, path, depth)
     check_growth(call, len(old), text)
