@@ -27,8 +27,8 @@ HEADINGS = {
 INTRODUCTION = """# Commands
 
 Every command, as `tools/command_list.py` writes it from the declarations. Those that Redis 7.2
-has behave as they do there, but for the [differences](differences.md). The commands of cluster
-mode, and those that load modules, are refused and not listed.
+has behave as they do there, but for the [differences](differences.md). Those that are refused,
+such as `MODULE LOAD`, are not listed.
 """
 
 

@@ -33,12 +33,14 @@ ASKING: Final = 1 << 21
 RUNS_QUEUED: Final = 1 << 22
 # A write that names no key, and locks the stripes of those that it finds.
 FINDS_KEYS: Final = 1 << 23
+MODULE: Final = 1 << 24
 
 # As Redis names them, in its order.
 PUBLIC: Final = {
     "write": WRITE,
     "readonly": READONLY,
     "denyoom": DENYOOM,
+    "module": MODULE,
     "admin": ADMIN,
     "pubsub": PUBSUB,
     "noscript": NOSCRIPT,

@@ -8,6 +8,8 @@ and after the script lock, so a turn is set aside for as long as it waits for a 
 command.
 """
 
+from __future__ import annotations
+
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,9 +19,12 @@ from keydbpy.engine.dispatcher import Dispatcher
 
 
 class Turn:
-    def __init__(self, dispatcher: Dispatcher | None) -> None:
+    def __init__(self, dispatcher: Dispatcher | None, outer: Turn | None) -> None:
         # Its unit has the script lock. None if the turn may not reach keys.
         self.dispatcher: Final = dispatcher
+        is_scripts = dispatcher is not None and dispatcher.call.client.kind == "script"
+        is_within = outer is not None and outer.dispatcher is dispatcher and outer.is_in_script
+        self.is_in_script: Final[bool] = is_scripts or is_within
         # The first API call that could not be carried out, and why.
         self.fault: str | None = None
         self.is_aside = False
@@ -35,10 +40,15 @@ def current() -> Turn | None:
     return stack[-1] if stack else None
 
 
+def is_in_script() -> bool:
+    innermost = current()
+    return innermost is not None and innermost.is_in_script
+
+
 def begin(dispatcher: Dispatcher | None) -> Turn:
     if not _has_mutex():
         _mutex.acquire()
-    started = Turn(dispatcher)
+    started = Turn(dispatcher, current())
     _stacks.setdefault(threading.get_ident(), []).append(started)
     return started
 

@@ -85,7 +85,7 @@ def rows(engine: Engine, commands: list[Command]) -> dict[str, list[int]]:
 
 def command_stats(engine: Engine) -> dict[str, object]:
     return {
-        f"cmdstat_{name}": {
+        f"cmdstat_{_as_field(name)}": {
             "calls": row[CALLS],
             "usec": row[MICROSECONDS],
             "usec_per_call": row[MICROSECONDS] / (row[CALLS] or 1),
@@ -96,13 +96,18 @@ def command_stats(engine: Engine) -> dict[str, object]:
     }
 
 
+def _as_field(command_name: str) -> str:
+    """A module's command may have INFO's own marks in its name."""
+    return command_name.replace(":", "_").replace("#", "_")
+
+
 def latency_stats(engine: Engine) -> dict[str, object]:
     percentiles = engine.config[LATENCY_PERCENTILES]
     shown = engine.config[LATENCY_TRACKING]
     if not (shown and percentiles):
         return {}
     return {
-        f"latency_percentiles_usec_{name}": {
+        f"latency_percentiles_usec_{_as_field(name)}": {
             f"p{percentile:g}": f"{bucket_bound(row[HISTOGRAM:], percentile):.3f}"
             for percentile in percentiles
         }

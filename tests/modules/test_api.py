@@ -195,7 +195,9 @@ def test_module_code_runs_on_one_thread_at_a_time(r, wire):
     assert counts(r)["example_additions"] == before + 2000
 
 
-def test_a_subscriber_hears_of_a_write_before_the_next_command_and_later_of_an_expiry(start_hosting):
+def test_a_subscriber_hears_of_a_write_before_the_next_command_and_later_of_an_expiry(
+    start_hosting,
+):
     r = start_hosting(mode=["listen"]).client()
     replies = r.pipeline().set("a", 1, px=1).hset("h", "f", 1).lrange("events", 0, -1).execute()
     assert replies[2] == [b"set", b"a"]

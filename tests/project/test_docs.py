@@ -77,6 +77,12 @@ def test_the_readme_lists_every_page():
     assert [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in readme] == []
 
 
+@pytest.mark.compiled
+def test_the_list_of_the_module_apis_functions_is_current():
+    render = runpy.run_path(str(ROOT / "tools" / "module_api.py"))["render"]
+    assert (ROOT / "docs" / "module-api.md").read_text() == render(), "run tools/module_api.py"
+
+
 def test_the_command_list_is_current():
     render = runpy.run_path(str(ROOT / "tools" / "command_list.py"))["render"]
     assert (ROOT / "docs" / "commands.md").read_text() == render(), "run tools/command_list.py"

@@ -21,6 +21,7 @@ from keydbpy.modules.replies import Replies
 from keydbpy.modules.roster import Module
 from keydbpy.modules.running import answer, call_with_request
 from keydbpy.protocol.replies import ErrorReply, Reply
+from shards.routing import stripe_of
 
 _ALSO_ON_REMOVAL: Final = 1
 _REMOVALS: Final = frozenset([b"del", b"expired", b"evicted", b"rename_from", b"move_from"])
@@ -133,11 +134,12 @@ class Blocked(Handle):
 
     def _after_wait(self) -> None:
         HOST.timers.cancel(self._timer)
-        if self._pending is not None:
-            self._pending, self.has_left = None, True
-            if self.on_disconnect:
-                with BlockedContext(self, _Purpose.OTHER) as context:
-                    invoke(self.on_disconnect, context.number, self.number)
+        was_answered, self._pending = self._pending is None, None
+        assert self.client is not None
+        self.has_left = not was_answered and HOST.engine.clients.find(self.client.id) is None
+        if self.has_left and self.on_disconnect:
+            with BlockedContext(self, _Purpose.OTHER) as context:
+                invoke(self.on_disconnect, context.number, self.number)
         if self.keys:
             self._leave_lines()
             self._end()
@@ -148,7 +150,7 @@ class Blocked(Handle):
             line.pop(self, None)
             if not line:
                 _lines.pop((self.db, key), None)
-        HOST.engine.hooks.key_event.listen(_on_event, len(_lines) > 0)
+        _listen()
 
     def _end(self) -> None:
         self.on_disconnect = 0
@@ -165,6 +167,28 @@ _lines: Final[defaultdict[tuple[int, bytes], dict[Blocked, None]]] = defaultdict
 
 def _resolve(pending: Pending, reply: Reply) -> None:
     pending.resolve(reply)
+
+
+def _listen() -> None:
+    hooks, wanted = HOST.engine.hooks, len(_lines) > 0
+    hooks.key_event.listen(_on_event, wanted)
+    hooks.flushed.listen(_on_flush, wanted)
+    hooks.swapped.listen(_on_swap, wanted)
+
+
+def _on_flush(call: Call, databases: list[int]) -> None:
+    _offer_all(databases)
+
+
+def _on_swap(first: int, second: int) -> None:
+    _offer_all([first, second])
+
+
+def _offer_all(databases: list[int]) -> None:
+    for db, key in _lines:
+        if db in databases:
+            is_there = HOST.engine.keyspace.stripes[stripe_of(key)].tables[db].has(key)
+            HOST.post(partial(_serve, db, key, not is_there))
 
 
 def _on_event(call: Call, event_class: int, event: bytes, key: bytes) -> None:
@@ -203,7 +227,7 @@ def block_client_on_keys_with_flags(
     blocked.keys = names
     for name in names:
         _lines[context.db, name][blocked] = None
-    HOST.engine.hooks.key_event.listen(_on_event)
+    _listen()
     return blocked
 
 

@@ -15,6 +15,7 @@ from keydbpy.modules.api.call_replies import CallReply, parse
 from keydbpy.modules.binding import Rest, String, api, content_of, read, words_at
 from keydbpy.modules.context import Context, locked, made_in, reach
 from keydbpy.modules.faults import FaultError, RefusedError
+from keydbpy.modules.handles import Text
 from keydbpy.modules.host import HOST
 from keydbpy.protocol.encoder import encode_reply
 from keydbpy.protocol.replies import ErrorReply, Reply
@@ -71,9 +72,31 @@ def replicate_verbatim(context: Context) -> None:
 
 @api("PublishMessage")
 def publish_message(context: Context | None, channel: String, message: String) -> int:
-    args = [b"PUBLISH", channel, message]
-    receivers = _run(Client(0, _ANYONE, Link()), DECLARED["publish"], args, True)
-    return receivers if isinstance(receivers, int) else 0
+    return _count_of([b"publish", channel, message])
+
+
+@api("PublishMessageShard")
+def publish_message_shard(context: Context | None, channel: String, message: String) -> int:
+    return _count_of([b"spublish", channel, message])
+
+
+@api("RandomKey")
+def random_key(context: Context) -> Text | None:
+    key = _run(_client_for(context, set()), DECLARED["randomkey"], [b"randomkey"], False)
+    return made_in(context, Text(key)) if isinstance(key, bytes) else None
+
+
+@api("Yield")
+def yield_(context: Context) -> None:
+    """The worker serves those of its clients that need nothing that the module holds."""
+    waiting = locked().unit.waiting
+    with turns.set_aside():
+        waiting.attend()
+
+
+def _count_of(args: list[bytes]) -> int:
+    count = _run(Client(0, _ANYONE, Link()), DECLARED[args[0].decode()], args, True)
+    return count if isinstance(count, int) else 0
 
 
 def _record(db: int, effect: list[bytes]) -> None:
@@ -165,7 +188,7 @@ def _run(client: Client, command: Command, args: list[bytes], is_journaled: bool
     reach(dispatcher.handlers.locks_of(call, command, args), command.keys(args))
     router = dispatcher.router
     if router is not None and not client.replaying:
-        if call.client.kind != "script":
+        if not turns.is_in_script():
             router.begin_script(None, True)
         if router.script_refusal(command, args) is not None:
             text = "ERR Attempted to access a non local key in a cluster node"

@@ -14,6 +14,7 @@ from keydbpy.modules.context import Context, made_in
 from keydbpy.modules.faults import RefusedError
 from keydbpy.modules.handles import Handle, Text
 from keydbpy.modules.host import HOST
+from keydbpy.protocol.replies import to_bytes
 
 _CLIENT_INFO: Final = struct.Struct("QQQ46sHH6x")
 _INFO_VERSION: Final = 1
@@ -34,8 +35,8 @@ class ModuleUser(Handle):
             self._user.grant(self.rights)
         return self._user
 
-    def change(self, rule: bytes) -> None:
-        self.rights = self.rights.changed([rule])
+    def change(self, *rules: bytes) -> None:
+        self.rights = self.rights.changed(list(rules))
         if self._user is not None:
             self._user.grant(self.rights)
 
@@ -107,6 +108,22 @@ def set_module_user_acl(user: ModuleUser, rule: bytes) -> None:
         user.change(rule)
     except RuleError:
         raise RefusedError from None
+
+
+@api("SetModuleUserACLString")
+def set_module_user_acl_string(
+    context: Context | None, user: ModuleUser, rules: bytes, reason: WordOut
+) -> None:
+    try:
+        user.change(*rules.split())
+    except RuleError as error:
+        reason.put(made_in(context, Text(to_bytes(str(error)))).number)
+        raise RefusedError from None
+
+
+@api("GetModuleUserACLString")
+def get_module_user_acl_string(user: ModuleUser) -> Text:
+    return Text(b" ".join(user.rights.rules()))
 
 
 @api("SetContextUser")

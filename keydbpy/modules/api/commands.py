@@ -12,6 +12,7 @@ from keydbpy.acl.selector import CATEGORIES
 from keydbpy.engine.command import DECLARED, command, withdraw
 from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.engine.keyspec import Keys, KeySpec
+from keydbpy.log import log
 from keydbpy.modules.binding import Int, Word, api
 from keydbpy.modules.command_keys import FULL_ACCESS, KeySearch, asking, specs_at
 from keydbpy.modules.context import Context
@@ -145,7 +146,7 @@ def declare_drafts(module: Module) -> None:
 
 
 def _declare(draft: Draft) -> None:
-    traits = " ".join([_TRAITS[flag] for flag in draft.flags])
+    traits = " ".join(["module", *{_TRAITS[flag] for flag in draft.flags}])
     keys = [asking(draft.module, draft.function)] if "getkeys-api" in draft.flags else draft.keys
     command(
         draft.name, "", draft.arity, traits, *keys,
@@ -171,7 +172,8 @@ def _draft(
     if name.startswith(f"{_JSON}.") and name in DECLARED:
         _withdraw_built_in_json()
     if name in DECLARED or name in _drafts:
-        raise FaultError(f"was given the name {name!r}, which another command has")
+        log.warning("The module %s cannot have the command %s: there is one", module.name, name)
+        raise RefusedError
     if len(_drafts) == MAX_COMMANDS:
         raise FaultError(f"has room for {MAX_COMMANDS} commands")
     draft = _drafts[name] = Draft(module, name, function, words)

@@ -19,6 +19,7 @@ from shards.routing import lock_of
 
 V = TypeVar("V", bound=Value)
 
+_READ: Final = 1 << 0
 WRITE: Final = 1 << 1
 _NO_TOUCH: Final = 1 << 16
 _NO_STATS: Final = 1 << 18
@@ -88,6 +89,11 @@ def open_key(context: Context, name: String, mode: Int) -> Key | None:
     else:
         value = call.peek(name) if mode & _NO_TOUCH else call.get(name)
     return context.own(Key(context, name, writes)) if writes or value is not None else None
+
+
+@api("GetOpenKeyModesAll")
+def get_open_key_modes_all() -> int:
+    return _READ | WRITE | _NO_TOUCH | _NO_STATS | _NO_EFFECTS
 
 
 @api("CloseKey")

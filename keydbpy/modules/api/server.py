@@ -10,7 +10,7 @@ from keydbpy.config.settings.persistence import APPENDONLY, SAVE
 from keydbpy.engine.gates import Cause
 from keydbpy.engine.status import Hold
 from keydbpy.log import LEVELS, log
-from keydbpy.modules import native
+from keydbpy.modules import native, turns
 from keydbpy.modules.binding import Int, Rest, Word, api
 from keydbpy.modules.context import Context
 from keydbpy.modules.faults import FaultError, RefusedError
@@ -137,8 +137,8 @@ def get_context_flags(context: Context | None) -> int:
     client = None if context is None else context.client
     is_replica = engine.status.is_replica
     by_bit = {
-        0: client is not None and client.kind == "script",
-        1: client is not None and client.in_transaction,
+        0: turns.is_in_script(),
+        1: dispatcher is not None and dispatcher.call.origin.in_transaction,
         2: not is_replica,
         3: is_replica,
         4: gates.is_closed(Cause.READ_ONLY),

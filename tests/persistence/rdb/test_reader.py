@@ -94,7 +94,7 @@ def test_keydb_s_jobs_and_member_deadlines_are_imported(load_rdb, caplog):
         (entry(28, b"newer\n", b""), r'key "newer\\n": this server cannot hold type 28 \(an array'),
         (entry(7, b"k", b"\x81" + bytes(8)), "a module's value of the type AAAAAAAAA"),
         (entry(99, b"k", b""), "does not know the type 99"),
-        (b"\xf7", "a module's data"),
+        (b"\xf7\x81" + bytes(8), "a module's data of the type AAAAAAAAA"),
         (b"\xf3", "a cluster slot"),
         (b"\xfe\x03", "database 3, but `databases` is 3"),
         (aux(b"keydbpy-format", b"2"), 'format "2"'),
