@@ -21,17 +21,19 @@ _INFO_VERSION: Final = 1
 
 
 class ModuleUser(Handle):
-    """It is in no list of users. A module may make it before the server has any, or their log."""
+    """It is in no list of users. A module may make it while commands are still being declared."""
 
     def __init__(self, name: bytes) -> None:
         super().__init__()
         self.name: Final = name
-        self.rights = Rights().changed([b"on"])
+        self.rights = Rights()
         self._user: AclUser | None = None
 
     def user(self) -> AclUser:
         if self._user is None:
             self._user = AclUser(self.name, HOST.users.denials)
+            # Read again, so that `allcommands` covers those declared since.
+            self.rights = Rights().changed(self.rights.rules())
             self._user.grant(self.rights)
         return self._user
 
