@@ -64,7 +64,7 @@ def acl_setuser(
         where = f"Error in ACL SETUSER modifier {quoted(error.rule)}: " if error.rule else ""
         raise CommandError(f"ERR {where}{error}") from None
     users.grant(args[2], rights)
-    _close_forbidden_subscribers(broker, clients, call)
+    _close_forbidden_subscribers(broker, clients)
     return OK
 
 
@@ -184,7 +184,7 @@ def acl_load(
     users: Users, broker: Broker, clients: Clients, call: Call, args: list[bytes]
 ) -> Reply:
     _use_file(users, call, load_file)
-    _close_forbidden_subscribers(broker, clients, call)
+    _close_forbidden_subscribers(broker, clients)
     return OK
 
 
@@ -194,7 +194,7 @@ def acl_save(users: Users, call: Call, args: list[bytes]) -> Reply:
     return OK
 
 
-def _close_forbidden_subscribers(broker: Broker, clients: Clients, call: Call) -> None:
+def _close_forbidden_subscribers(broker: Broker, clients: Clients) -> None:
     for client in clients.all():
         user = client.user
         if client.subscriptions and isinstance(user, AclUser) and not user.unrestricted:

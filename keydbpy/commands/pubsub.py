@@ -114,7 +114,7 @@ def spublish(broker: Broker, journal: Journal, call: Call, args: list[bytes]) ->
     uses=(Broker,),
 )
 def pubsub_channels(broker: Broker, call: Call, args: list[bytes]) -> Reply:
-    return _channels(broker, call, CHANNEL, args)
+    return _channels(broker, CHANNEL, args)
 
 
 @command(
@@ -126,7 +126,7 @@ def pubsub_channels(broker: Broker, call: Call, args: list[bytes]) -> Reply:
     uses=(Broker,),
 )
 def pubsub_shardchannels(broker: Broker, call: Call, args: list[bytes]) -> Reply:
-    return _channels(broker, call, SHARD, args)
+    return _channels(broker, SHARD, args)
 
 
 @command(
@@ -138,7 +138,7 @@ def pubsub_shardchannels(broker: Broker, call: Call, args: list[bytes]) -> Reply
     uses=(Broker,),
 )
 def pubsub_numsub(broker: Broker, call: Call, args: list[bytes]) -> Reply:
-    return _counts(broker, call, CHANNEL, args[2:])
+    return _counts(broker, CHANNEL, args[2:])
 
 
 @command(
@@ -150,7 +150,7 @@ def pubsub_numsub(broker: Broker, call: Call, args: list[bytes]) -> Reply:
     uses=(Broker,),
 )
 def pubsub_shardnumsub(broker: Broker, call: Call, args: list[bytes]) -> Reply:
-    return _counts(broker, call, SHARD, args[2:])
+    return _counts(broker, SHARD, args[2:])
 
 
 @command(
@@ -198,13 +198,13 @@ def _publish(
     return broker.publish(call, kind, channel, message)
 
 
-def _channels(broker: Broker, call: Call, kind: int, args: list[bytes]) -> Reply:
+def _channels(broker: Broker, kind: int, args: list[bytes]) -> Reply:
     pattern = optional_last(args, 2)
     matches = matcher(b"*" if pattern is None else pattern)
     return [name for name in broker.names(kind) if matches(name)]
 
 
-def _counts(broker: Broker, call: Call, kind: int, names: list[bytes]) -> Reply:
+def _counts(broker: Broker, kind: int, names: list[bytes]) -> Reply:
     reply: list[Reply] = []
     for name in names:
         reply += [name, broker.subscriber_count(kind, name)]

@@ -19,12 +19,12 @@ _REQUEST = "command [arg [arg ...]]"
 
 @command("command", "", -1, _TRAITS, about="Describe every command.", uses=(Catalog,))
 def command_(catalog: Catalog, call: Call, args: list[bytes]) -> Reply:
-    return [info_of(found) for found in _top_level(catalog, call)]
+    return [info_of(found) for found in _top_level(catalog)]
 
 
 @command("command|count", "", 2, _TRAITS, about="Count the commands.", uses=(Catalog,))
 def command_count(catalog: Catalog, call: Call, args: list[bytes]) -> Reply:
-    return len(_top_level(catalog, call))
+    return len(_top_level(catalog))
 
 
 @command(
@@ -36,7 +36,7 @@ def command_count(catalog: Catalog, call: Call, args: list[bytes]) -> Reply:
     uses=(Catalog,),
 )
 def command_info(catalog: Catalog, call: Call, args: list[bytes]) -> Reply:
-    chosen = _chosen(catalog, call, args[2:])
+    chosen = _chosen(catalog, args[2:])
     # A name may be sent any number of times, and is described once.
     described = {found: info_of(found) for found in set(chosen) if found is not None}
     return [None if found is None else described[found] for found in chosen]
@@ -51,7 +51,7 @@ def command_info(catalog: Catalog, call: Call, args: list[bytes]) -> Reply:
     uses=(Catalog,),
 )
 def command_docs(catalog: Catalog, call: Call, args: list[bytes]) -> Reply:
-    chosen = dict.fromkeys(_chosen(catalog, call, args[2:]))
+    chosen = dict.fromkeys(_chosen(catalog, args[2:]))
     return {found.name: docs_of(found) for found in chosen if found is not None}
 
 
@@ -64,9 +64,7 @@ def command_docs(catalog: Catalog, call: Call, args: list[bytes]) -> Reply:
     uses=(Catalog,),
 )
 def command_list(catalog: Catalog, call: Call, args: list[bytes]) -> Reply:
-    every = [
-        found for top in _top_level(catalog, call) for found in (top, *top.subcommands.values())
-    ]
+    every = [found for top in _top_level(catalog) for found in (top, *top.subcommands.values())]
     if len(args) == 2:
         return [found.name for found in every]
     by = args[3].upper() if len(args) == 5 and args[2].upper() == b"FILTERBY" else b""
@@ -89,7 +87,7 @@ def command_list(catalog: Catalog, call: Call, args: list[bytes]) -> Reply:
     uses=(Catalog,),
 )
 def command_getkeys(catalog: Catalog, call: Call, args: list[bytes]) -> Reply:
-    return [key for key, _ in _keys_of(catalog, call, args[2:])]
+    return [key for key, _ in _keys_of(catalog, args[2:])]
 
 
 @command(
@@ -101,24 +99,24 @@ def command_getkeys(catalog: Catalog, call: Call, args: list[bytes]) -> Reply:
     uses=(Catalog,),
 )
 def command_getkeysandflags(catalog: Catalog, call: Call, args: list[bytes]) -> Reply:
-    return [[key, words(access)] for key, access in _keys_of(catalog, call, args[2:])]
+    return [[key, words(access)] for key, access in _keys_of(catalog, args[2:])]
 
 
-def _top_level(catalog: Catalog, call: Call) -> list[Command]:
+def _top_level(catalog: Catalog) -> list[Command]:
     return list(catalog.commands().values())
 
 
-def _chosen(catalog: Catalog, call: Call, names: list[bytes]) -> list[Command | None]:
+def _chosen(catalog: Catalog, names: list[bytes]) -> list[Command | None]:
     """A subcommand is named as in `config|get`. No names means every command."""
     chosen: list[Command | None] = []
     for name in names:
         top, bar, word = name.partition(b"|")
         found = catalog.named(top)
         chosen.append(found.subcommands.get(word.lower()) if found and bar else found)
-    return chosen or [*_top_level(catalog, call)]
+    return chosen or [*_top_level(catalog)]
 
 
-def _keys_of(catalog: Catalog, call: Call, request: list[bytes]) -> list[tuple[bytes, list[str]]]:
+def _keys_of(catalog: Catalog, request: list[bytes]) -> list[tuple[bytes, list[str]]]:
     found = catalog.find(request)
     if found is None:
         raise CommandError("ERR Invalid command specified")

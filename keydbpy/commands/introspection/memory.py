@@ -25,7 +25,7 @@ _WORTH_MENTIONING = 16 * 2**20
     Keys(INSPECT, 2),
     about="Estimate the bytes that a key and its value take.",
 )
-def memory_usage_(call: Call, args: list[bytes]) -> Reply:
+def memory_usage(call: Call, args: list[bytes]) -> Reply:
     for position in range(3, len(args), 2):
         is_samples = args[position].upper() == b"SAMPLES" and position + 1 < len(args)
         if not is_samples or integer(args[position + 1]) < 0:
@@ -36,7 +36,7 @@ def memory_usage_(call: Call, args: list[bytes]) -> Reply:
 
 @command("memory|stats", "", 2, "", about="Say where the server's memory goes.", uses=(Info,))
 def memory_stats(sections: Info, call: Call, args: list[bytes]) -> Reply:
-    sizes = _sizes(sections, call)
+    sizes = _sizes(sections)
     used, startup = sizes["used_memory"], sizes["used_memory_startup"]
     stats = {
         "startup.allocated": startup,
@@ -72,7 +72,7 @@ def memory_stats(sections: Info, call: Call, args: list[bytes]) -> Reply:
     uses=(Info,),
 )
 def memory_doctor(sections: Info, call: Call, args: list[bytes]) -> Reply:
-    sizes = _sizes(sections, call)
+    sizes = _sizes(sections)
     used = sizes["used_memory"]
     excesses = {
         "The peak was {} above that.": sizes["used_memory_peak"] - used,
@@ -103,7 +103,7 @@ def memory_purge(call: Call, args: list[bytes]) -> Reply:
     return OK
 
 
-def _sizes(sections: Info, call: Call) -> dict[str, int]:
+def _sizes(sections: Info) -> dict[str, int]:
     fields = sections.fields("memory")
     return {name: value for name, value in fields.items() if isinstance(value, int)}
 
