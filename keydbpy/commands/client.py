@@ -1,7 +1,7 @@
 """CLIENT: looking at connections and steering them."""
 
 from keydbpy.acl.users import Users
-from keydbpy.commands.arguments import misused, switch, whole_timeout
+from keydbpy.commands.arguments import optional_last, switch, whole_timeout
 from keydbpy.config.settings.observation import IMPORT_MODE
 from keydbpy.engine import flags as flag
 from keydbpy.engine.call import Call
@@ -116,9 +116,8 @@ def client_kill(
     uses=(Clients,),
 )
 def client_unblock(clients: Clients, call: Call, args: list[bytes]) -> Reply:
-    if len(args) > 4:
-        raise misused(args)
-    reason = args[3].upper() if len(args) == 4 else b"TIMEOUT"
+    word = optional_last(args, 3)
+    reason = b"TIMEOUT" if word is None else word.upper()
     if reason not in (b"TIMEOUT", b"ERROR"):
         raise CommandError("ERR CLIENT UNBLOCK reason should be TIMEOUT or ERROR")
     client = clients.find(integer(args[2]))
@@ -143,9 +142,8 @@ def client_unblock(clients: Clients, call: Call, args: list[bytes]) -> Reply:
     uses=(Pauses,),
 )
 def client_pause(pauses: Pauses, call: Call, args: list[bytes]) -> Reply:
-    if len(args) > 4:
-        raise misused(args)
-    mode = args[3].upper() if len(args) == 4 else b"ALL"
+    word = optional_last(args, 3)
+    mode = b"ALL" if word is None else word.upper()
     if mode not in (b"WRITE", b"ALL"):
         raise CommandError("ERR CLIENT PAUSE mode must be WRITE or ALL")
     milliseconds = whole_timeout(call, args[2])

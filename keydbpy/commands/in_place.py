@@ -26,3 +26,8 @@ def editable(call: Call, key: bytes, found: Bits | None, length: int = 0) -> byt
 def fits(call: Call, length: int) -> bool:
     """Whether a string may be this long."""
     return call.client.replaying or length <= call.config[PROTO_MAX_BULK_LEN]
+
+
+def check_fits(call: Call, length: int) -> None:
+    if not fits(call, length):
+        raise CommandError("ERR string exceeds maximum allowed size (proto-max-bulk-len)")

@@ -4,7 +4,7 @@ from typing import Final
 
 from keydbpy.commands.comparisons import COMPARISON_SYNTAX, compares
 from keydbpy.commands.deadlines import expire_at, parse_deadline, store_until
-from keydbpy.commands.in_place import editable, fits, stored_string
+from keydbpy.commands.in_place import check_fits, editable, stored_string
 from keydbpy.commands.write_options import (
     COMPARISONS,
     TIME_SYNTAX,
@@ -301,8 +301,7 @@ def _store_pairs(call: Call, args: list[bytes]) -> None:
 def _overwrite(call: Call, key: bytes, value: bytes | bytearray, offset: int, part: bytes) -> int:
     """Returns the string's new length."""
     end = offset + len(part)
-    if not fits(call, end):
-        raise CommandError("ERR string exceeds maximum allowed size (proto-max-bulk-len)")
+    check_fits(call, end)
     edited = editable(call, key, value, offset)
     edited[offset:end] = part
     return len(edited)

@@ -1,7 +1,7 @@
 """Commands on single bits, ranges of bits and whole bitmaps."""
 
 from keydbpy.commands.bitmaps.offsets import bit_offset
-from keydbpy.commands.in_place import editable, fits, stored_string
+from keydbpy.commands.in_place import check_fits, editable, stored_string
 from keydbpy.datatypes import bitmaps, bytewise
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
@@ -154,8 +154,7 @@ def _shift(call: Call, args: list[bytes], direction: int) -> bytes:
         )
     left = direction * integer(args[4], "ERR BITOP SHIFT's last parameter must be an integer")
     data = stored_string(call, args[3]) or b""
-    if not fits(call, bitmaps.shifted_length(len(data), left)):
-        raise CommandError("ERR string exceeds maximum allowed size (proto-max-bulk-len)")
+    check_fits(call, bitmaps.shifted_length(len(data), left))
     return bitmaps.shift(data, left)
 
 

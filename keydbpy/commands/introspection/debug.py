@@ -27,7 +27,6 @@ from keydbpy.protocol.replies import (
     SetReply,
     Status,
     Verbatim,
-    one_line,
 )
 
 MAX_SLEEP_SECONDS = 3600
@@ -103,7 +102,7 @@ def _set_active_expire(call: Call, argument: bytes) -> Reply:
 
 
 def _error(call: Call, argument: bytes) -> Reply:
-    return ErrorReply(one_line(argument))
+    return ErrorReply(argument)
 
 
 def _protocol(call: Call, argument: bytes) -> Reply:

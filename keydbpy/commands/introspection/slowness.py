@@ -3,7 +3,7 @@
 from itertools import accumulate
 from statistics import mean
 
-from keydbpy.commands.arguments import misused
+from keydbpy.commands.arguments import optional_last
 from keydbpy.config.settings.observation import LATENCY_MONITOR_THRESHOLD
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import DECLARED, command
@@ -31,9 +31,8 @@ _BAR_WIDTH = 50
     uses=(SlowLog,),
 )
 def slowlog_get(slow_log: SlowLog, call: Call, args: list[bytes]) -> Reply:
-    if len(args) > 3:
-        raise misused(args)
-    return _entries(slow_log, _count(args[2]) if len(args) == 3 else 10)
+    word = optional_last(args, 2)
+    return _entries(slow_log, 10 if word is None else _count(word))
 
 
 @command("slowlog|len", "", 2, _SLOWLOG, about="Count the slow log's entries.", uses=(SlowLog,))
