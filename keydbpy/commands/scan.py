@@ -71,7 +71,7 @@ def randomkey(call: Call, args: list[bytes]) -> Reply:
 
 
 def _tables(call: Call) -> list[Table]:
-    """Those of the database that hold keys, locked."""
+    """Those of the database that hold keys."""
     return [table for table in call.keyspace.tables_of(call.db) if table.size]
 
 

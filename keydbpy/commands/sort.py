@@ -1,6 +1,6 @@
 """SORT: orders a list, a set or a sorted set, by itself or by other keys.
 
-BY and GET reach keys that the command does not declare, so it runs under the script lock.
+BY and GET reach keys that the command does not declare, so with a `*` it takes every lock.
 """
 
 from typing import Final

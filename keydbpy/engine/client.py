@@ -75,7 +75,7 @@ class Client:
         self.authenticated = True
         self.db = 0
         self.protocol = 2
-        # "normal", "replica" or "master" for connections; "script" or "job" for the rest.
+        # "normal", "replica" or "master" for connections; otherwise "script", "job" or "module".
         self.kind = "normal"
         # Applies records from the AOF or a primary: no gates, ACLs, expiry or blocking.
         self.replaying = False

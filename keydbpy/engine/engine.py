@@ -69,6 +69,7 @@ class Engine:
         self.stats: Final[list[Stats]] = []
         # Each dispatcher by its call, for a listener that sends commands of its own.
         self.dispatchers: Final[dict[Call, Any]] = {}
+        # Whether a C module is loaded, whose commands a script may call.
         self.has_modules = False
         self.wiring: Final = Wiring()
         self.wiring.supply(self, self.catalog, self.journal, self.clients, self.hooks)

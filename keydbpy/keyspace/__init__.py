@@ -1,1 +1,1 @@
-"""Keys and their values and deadlines, by shard and database. Callers hold the locks."""
+"""Keys and their values and deadlines, by stripe and database. Callers hold the locks."""

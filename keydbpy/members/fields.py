@@ -9,7 +9,7 @@ from keydbpy.protocol.numbers import format_integer
 
 
 def counted(fields: list[bytes]) -> list[bytes]:
-    """As a command names them."""
+    """`FIELDS`, their number and the fields, as a command takes them."""
     return [b"FIELDS", format_integer(len(fields)), *fields]
 
 

@@ -7,7 +7,7 @@
 | `1vvvvvll` | up to 4 registers with a value up to 32 |
 
 Lengths and values are stored less one. The same registers can be spelled in several ways, and
-which one Redis has depends on the order of the changes, so an edit here is as local as its edit.
+which one Redis has depends on the order of the changes, so an edit here is as local as Redis's.
 """
 
 from typing import Final
