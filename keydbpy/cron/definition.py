@@ -132,8 +132,8 @@ def _update(tasks: Tasks, call: Call, name: bytes, job: Job, sent: Job) -> None:
 
 
 def _same_schedule(old: Job, sent: Job) -> bool:
-    was, now = old.plan, sent.plan
-    if (old.interval, was.expression, was.zone) != (sent.interval, now.expression, now.zone):
+    was, new = old.plan, sent.plan
+    if (old.interval, was.expression, was.zone) != (sent.interval, new.expression, new.zone):
         return False
     if old.imported and sent.interval:
         return sent.start in (UNSET, 0) or (sent.start - old.slot) % sent.interval == 0
@@ -141,10 +141,7 @@ def _same_schedule(old: Job, sent: Job) -> bool:
 
 
 def _same_work(old: Job, sent: Job) -> bool:
-    return old.plan.fields() == sent.plan.fields() and (old.keys, old.args) == (
-        sent.keys,
-        sent.args,
-    )
+    return (old.plan.fields(), old.keys, old.args) == (sent.plan.fields(), sent.keys, sent.args)
 
 
 def _stays_paused(old: Job, plan: Plan) -> bool:

@@ -3,7 +3,7 @@
 from typing import Final
 
 from keydbpy.cron.exclusions import local_date_and_time
-from keydbpy.cron.rights import script_refusal
+from keydbpy.cron.rights import owner_refusal
 from keydbpy.cron.settings import CronSettings
 from keydbpy.datatypes.job import Job
 from keydbpy.datatypes.job_plan import Plan
@@ -47,7 +47,7 @@ class Launcher:
         client.stand_for(name, call.db, user)
         self.refused = self.stopped = False
         if not owner.unrestricted:
-            refusal = script_refusal(owner, client, name, job)
+            refusal = owner_refusal(owner, client, name, job)
             if refusal is not None:
                 return refusal
         plan = job.plan

@@ -59,9 +59,9 @@ class _Queue:
 class Queues:
     """A job's entries and its dossier's counts change with the job's stripe held.
 
-    `_mutex` guards the rest. Only a `Pending` is made while it is held. It holds an entry for
-    each waiting run, a queue for each name that a job has, and a taker for each blocked client.
-    What every task goes through takes it without `with`, which costs compiled code much more.
+    There is an entry for each waiting run, a queue for each name that a job has, and a taker for
+    each blocked client. `_mutex` guards those, and only a `Pending` is made while it is held.
+    The methods that every task goes through take it without `with`, which is slow when compiled.
     """
 
     def __init__(self, clock: Clock, settings: CronSettings, blocking: Blocking) -> None:

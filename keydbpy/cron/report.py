@@ -4,11 +4,11 @@ from datetime import UTC, datetime
 from hashlib import sha1
 from itertools import islice
 
+from keydbpy.cron.clock_watch import ADVICE
 from keydbpy.cron.definition import version_of
 from keydbpy.cron.expression import END
 from keydbpy.cron.finished import Ending
 from keydbpy.cron.history import failures_in_a_row, last_success, latest_run, rows_of
-from keydbpy.cron.holds import ADVICE
 from keydbpy.cron.registry import PAUSED, STATE_NAMES, Hint
 from keydbpy.cron.scheduler import Scheduler
 from keydbpy.cron.slots import is_held_by_clock, warning_of

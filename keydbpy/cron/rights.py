@@ -24,7 +24,7 @@ class Both(User):
         return self._second.refusal(client, command, args) if error is None else error
 
 
-def script_refusal(user: User, client: Client, name: bytes, job: Job) -> ErrorReply | None:
+def owner_refusal(user: User, client: Client, name: bytes, job: Job) -> ErrorReply | None:
     """RESTORE and COPY make jobs too, so the right to make such a job is checked at each run."""
     if not isinstance(user, AclUser):
         return None

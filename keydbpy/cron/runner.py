@@ -15,7 +15,7 @@ from keydbpy.cron.launcher import Launcher
 from keydbpy.cron.ledger import Ledger
 from keydbpy.cron.owners import Owners
 from keydbpy.cron.registry import Hint, Obstacle, Registry, hint_of
-from keydbpy.cron.rights import Both, script_refusal
+from keydbpy.cron.rights import Both, owner_refusal
 from keydbpy.cron.slots import NO_SLOT, is_over, take_slot
 from keydbpy.cron.tasks import Tasks
 from keydbpy.datatypes import job_rows as rows
@@ -186,7 +186,7 @@ class Runner:
         owner = self._owners.of(job)
         if job.plan.is_task and not owner.unrestricted:
             self.launcher.client.stand_for(name, call.db, owner)
-            refusal = script_refusal(owner, self.launcher.client, name, job)
+            refusal = owner_refusal(owner, self.launcher.client, name, job)
             if refusal is not None:
                 raise CommandError(refusal.text)
         return owner

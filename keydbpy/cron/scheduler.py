@@ -6,9 +6,9 @@ from typing import Final, cast
 
 from keydbpy.acl.users import Users
 from keydbpy.cron.chronicle import Chronicle
+from keydbpy.cron.clock_watch import ClockWatch
 from keydbpy.cron.endings import Endings
 from keydbpy.cron.finished import Finished
-from keydbpy.cron.holds import ClockWatch
 from keydbpy.cron.intercession import intercede
 from keydbpy.cron.launcher import Launcher
 from keydbpy.cron.ledger import Ledger

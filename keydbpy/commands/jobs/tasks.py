@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from keydbpy.commands.jobs.arguments import MAX_PAGE, Options, count_in, only_options
+from keydbpy.commands.jobs.arguments import Options, count_in, only_options
 from keydbpy.cron.history import has_reported
 from keydbpy.cron.queues import Taker
 from keydbpy.cron.registry import Hint, hint_of
@@ -22,7 +22,7 @@ from keydbpy.protocol.replies import OK, CommandError, Reply
 
 DEFAULT_LEASE_MS: Final = 30_000
 MAX_TAKEN: Final = 1000
-MAX_QUEUES: Final = MAX_PAGE // 2
+MAX_QUEUES: Final = 1000
 _TAKE_OPTIONS: Final = {b"COUNT": 1, b"LEASE": 1, b"BLOCK": 1}
 _REPORT: Final = "write fast @scripting"
 
