@@ -2,8 +2,6 @@
 
 from collections import deque
 
-from keydbpy.config.config import Config
-from keydbpy.config.settings.observation import AVAILABILITY_ZONE, VALKEY_VERSION
 from keydbpy.engine.client import Client
 from keydbpy.engine.command import BY_INDEX
 from keydbpy.engine.engine import Engine
@@ -30,7 +28,6 @@ class Preferences:
         self.library_version = b""
         self.no_evict = False
         self.follows_redirects = False
-        # READONLY: only its writes are redirected.
 
 
 def preferences_of(client: Client) -> Preferences:
@@ -198,12 +195,3 @@ def _flags(client: Client, tracker: Tracker | None, monitors: bool, blocked: boo
         "I": client.importing,
     }
     return "".join(letter for letter, holds in states.items() if holds) or "N"
-
-
-def self_description(config: Config) -> dict[str, object]:
-    """What the settings say that `INFO` is to tell clients."""
-    said = {
-        "valkey_version": config[VALKEY_VERSION],
-        "availability_zone": config[AVAILABILITY_ZONE],
-    }
-    return {name: value for name, value in said.items() if value}

@@ -58,7 +58,7 @@ class Spikes:
 def watch_slow_commands(engine: Engine, slow_log: SlowLog, spikes: Spikes) -> None:
     config = engine.config
 
-    def set_threshold(changed: int) -> None:
+    def set_threshold() -> None:
         logged_from = config[SLOWLOG_LOG_SLOWER_THAN]
         engine.hooks.slow_microseconds = min(
             logged_from if logged_from >= 0 else _NEVER,
@@ -78,6 +78,5 @@ def watch_slow_commands(engine: Engine, slow_log: SlowLog, spikes: Spikes) -> No
         if slow and not command.flags & flag.SKIP_SLOWLOG:
             slow_log.add(call, command, args, microseconds)
 
-    config.watch(SLOWLOG_LOG_SLOWER_THAN, set_threshold)
-    config.watch(LATENCY_MONITOR_THRESHOLD, set_threshold)
+    config.watch_together([SLOWLOG_LOG_SLOWER_THAN, LATENCY_MONITOR_THRESHOLD], set_threshold)
     engine.hooks.slow_command.listen(on_slow)

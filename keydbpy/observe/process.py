@@ -1,4 +1,4 @@
-"""What the operating system and the interpreter say about this process."""
+"""What the operating system, the interpreter and the settings say about this process."""
 
 import os
 import platform
@@ -10,8 +10,10 @@ import time
 from pathlib import Path
 
 from keydbpy import REDIS_VERSION, __version__
+from keydbpy.config.config import Config
 from keydbpy.config.settings.general import gil_enabled
 from keydbpy.config.settings.network import PORT
+from keydbpy.config.settings.observation import AVAILABILITY_ZONE, VALKEY_VERSION
 from keydbpy.engine import dispatcher
 from keydbpy.engine.engine import Engine
 from keydbpy.runtime.node import TICK_SECONDS
@@ -62,6 +64,15 @@ class Process:
         for name, size in sizes.items():
             fields |= {name: size, f"{name}_human": human_size(size)}
         return fields
+
+
+def self_description(config: Config) -> dict[str, object]:
+    """What the settings say that `INFO` is to tell clients."""
+    said = {
+        "valkey_version": config[VALKEY_VERSION],
+        "availability_zone": config[AVAILABILITY_ZONE],
+    }
+    return {name: value for name, value in said.items() if value}
 
 
 def cpu() -> dict[str, object]:

@@ -18,6 +18,7 @@ _MAX_NAME = 1024
 class Entry(NamedTuple):
     id: int
     unix_seconds: int
+    # Microseconds, or bytes in the two logs of sizes.
     cost: int
     args: list[bytes]
     address: str

@@ -10,7 +10,7 @@ from keydbpy.observe.importing import watch_import_mode
 from keydbpy.observe.latency import Spikes, watch_slow_commands
 from keydbpy.observe.monitor import Monitors
 from keydbpy.observe.pause import Pauses
-from keydbpy.observe.process import Process, cpu
+from keydbpy.observe.process import Process, cpu, self_description
 from keydbpy.observe.redirects import Redirects
 from keydbpy.observe.slowlog import SlowLog
 from keydbpy.observe.tracking import Tracking
@@ -50,7 +50,7 @@ def _add_sections(node: Node, census: clients.Census) -> None:
     node.on_tick += [rates.sample, census.sample]
     counted = [worker.dispatcher.stats for worker in node.workers]
     info.add("server", process.server)
-    info.add("server", partial(clients.self_description, engine.config))
+    info.add("server", partial(self_description, engine.config))
     info.add("clients", census.info)
     info.add("memory", process.memory)
     info.add("memory", census.memory)
