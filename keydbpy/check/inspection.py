@@ -6,7 +6,7 @@ from pathlib import Path
 
 from keydbpy.check.repair import RepairError, cut
 from keydbpy.config.config import Config
-from keydbpy.config.settings.general import DATABASES, SERVER_THREADS
+from keydbpy.config.settings.general import DATABASES, MAX_DATABASES, SERVER_THREADS
 from keydbpy.config.settings.persistence import APPENDDIRNAME
 from keydbpy.cron.report import describe
 from keydbpy.datatypes.job import Job
@@ -17,9 +17,6 @@ from keydbpy.persistence.loading import Loader, LoadError, Tail
 from keydbpy.persistence.persistence import Persistence
 from keydbpy.server.assembly import add_persistence, assemble_core
 from shards.clock import Clock
-
-# The most that a server can have.
-_DATABASES = 1024
 
 
 def check(path: str, fix: bool, cut_at_damage: bool) -> bool:
@@ -50,7 +47,7 @@ def check(path: str, fix: bool, cut_at_damage: bool) -> bool:
 def _idle_server() -> Persistence:
     config = Config()
     config.set(SERVER_THREADS, 1)
-    config.set(DATABASES, _DATABASES)
+    config.set(DATABASES, MAX_DATABASES)
     return add_persistence(assemble_core(config, Clock()))
 
 

@@ -22,7 +22,7 @@ _RANGE: Final = POSITIONS // 256
 class Bucket:
     """Some keys as they were at the mark."""
 
-    def __init__(self, entries: dict[bytes, Stored | None], deadlines: dict[bytes, int]) -> None:
+    def __init__(self, entries: dict[bytes, Stored], deadlines: dict[bytes, int]) -> None:
         self.entries: Final = entries
         self.deadlines: Final = deadlines
 

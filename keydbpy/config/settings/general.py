@@ -5,6 +5,8 @@ import sys
 
 from keydbpy.config.setting import boolean, choice, integer, text
 
+MAX_DATABASES = 1024
+
 
 def gil_enabled() -> bool:
     return bool(getattr(sys, "_is_gil_enabled", lambda: True)())
@@ -25,7 +27,7 @@ SERVER_THREADS = integer(
     mutable=False,
 )
 DATABASES = integer(
-    "databases", 16, "How many databases there are.", low=1, high=1024, mutable=False
+    "databases", 16, "How many databases there are.", low=1, high=MAX_DATABASES, mutable=False
 )
 DIR = text(
     "dir",

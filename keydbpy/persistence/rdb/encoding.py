@@ -11,14 +11,12 @@ from keydbpy.persistence.rdb.strings import PIECE
 
 def write_bucket(
     out: bytearray,
-    entries: dict[bytes, Stored | None],
+    entries: dict[bytes, Stored],
     deadlines: dict[bytes, int],
     audience: rdb.Audience,
 ) -> Iterator[None]:
-    """Yields between pieces. The values are copies, and keys that map to None are left out."""
+    """Yields between pieces. The values are copies."""
     for key, value in entries.items():
-        if value is None:
-            continue
         deadline = deadlines.get(key, NO_DEADLINE)
         if type(value) is bytes and len(value) <= PIECE:
             _write_head(out, key, rdb.STRING, deadline)
