@@ -32,7 +32,7 @@ _BY_REASON: dict[str, dict[str, bool | int | str]] = {
         "hash-seed": "",
         "semi-ordered-set-bucket-size": 0,
     },
-    "Python manages the memory": {
+    "memory is allocated and freed in one way": {
         "activedefrag": False,
         "active-defrag-cycle-max": 25,
         "active-defrag-cycle-min": 1,
