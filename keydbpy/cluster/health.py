@@ -4,10 +4,10 @@ from typing import Final
 
 from keydbpy.cluster.timing import Timing
 from keydbpy.cluster.topology import Topology
-from keydbpy.cluster.view import SLOTS
 from keydbpy.config.config import Config
 from keydbpy.config.settings.cluster import CLUSTER_REQUIRE_FULL_COVERAGE
 from keydbpy.log import log
+from shards.routing import SLOTS
 
 # A primary that has been away waits, so that it hears of a successor before it takes writes.
 _WAIT_AFTER_START_MS: Final = 2000

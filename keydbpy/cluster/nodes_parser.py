@@ -7,9 +7,10 @@ from typing import Final
 from keydbpy.cluster.member import Member
 from keydbpy.cluster.packets import ADDRESS, NODE_ID, Place
 from keydbpy.cluster.topology import MAX_MEMBERS, Topology, new_member
-from keydbpy.cluster.view import SLOTS, span
+from keydbpy.cluster.view import span
 from keydbpy.config.setting import MAX_PORT
 from keydbpy.config.settings.cluster import BUS_PORT_OFFSET, HOSTNAME, NODE_NAME
+from shards.routing import SLOTS
 
 _ENDPOINT: Final = re.compile(r"(.*):([^:@]*)(?:@(.*))?")
 _OPEN_SLOT: Final = re.compile(r"\[(.*)-([<>])-(.*)\]")

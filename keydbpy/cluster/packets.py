@@ -5,8 +5,8 @@ from enum import IntEnum
 from struct import Struct
 from typing import Final, NamedTuple
 
-from keydbpy.cluster.view import SLOTS
 from keydbpy.config.settings.cluster import HOSTNAME, NODE_NAME
+from shards.routing import SLOTS
 
 SIGNATURE: Final = b"RCmb"
 NODE_ID: Final = re.compile(r"[a-z0-9]{40}")

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Final, NamedTuple
 
-SLOTS: Final = 16384
+from shards.routing import SLOTS
+
 _RUN: Final = re.compile("1+")
 
 

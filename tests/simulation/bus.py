@@ -6,9 +6,9 @@ from random import Random
 from keydbpy.cluster.bus import Bus
 from keydbpy.cluster.operator import Operator
 from keydbpy.cluster.reports import Reports
-from keydbpy.cluster.view import SLOTS
 from keydbpy.config.config import Config
 from shards.clock import ManualClock
+from shards.routing import SLOTS
 from tests.simulation.disk import Crash, SimulatedDisk, Storage
 from tests.simulation.switchboard import IP, Station, Switchboard
 

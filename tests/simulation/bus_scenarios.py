@@ -1,6 +1,6 @@
 """Seeded histories of a cluster's bus, and the figures of a large one."""
 
-from keydbpy.cluster.view import SLOTS
+from shards.routing import SLOTS
 from tests.simulation.bus import Buses
 
 FAULTS = 25

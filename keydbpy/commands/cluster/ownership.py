@@ -1,12 +1,11 @@
 """The subcommands of CLUSTER that take and give up slots, without moving any key."""
 
 from keydbpy.cluster.cluster import Cluster
-from keydbpy.cluster.view import SLOTS
 from keydbpy.commands.cluster.nodes import CHANGES_CLUSTER
+from keydbpy.commands.cluster.slots import slot_argument
 from keydbpy.engine.call import Call
 from keydbpy.engine.catalog import wrong_arity
 from keydbpy.engine.command import command
-from keydbpy.protocol.numbers import integer_between
 from keydbpy.protocol.replies import OK, CommandError, Reply, to_text
 
 _USES = (Cluster,)
@@ -63,8 +62,6 @@ def _ranges(args: list[bytes]) -> list[tuple[int, int]]:
     word = to_text(args[1].lower())
     if word.endswith("range") and len(args) % 2:
         raise CommandError(wrong_arity(f"cluster|{word}"))
-    slots = [
-        integer_between(text, 0, SLOTS - 1, "ERR Invalid or out of range slot") for text in args[2:]
-    ]
+    slots = [slot_argument(text) for text in args[2:]]
     firsts, lasts = (slots[::2], slots[1::2]) if word.endswith("range") else (slots, slots)
     return list(zip(firsts, lasts, strict=True))

@@ -1,4 +1,4 @@
-"""ASKING, and the subcommands of CLUSTER about a slot's keys."""
+"""ASKING, and the subcommands of CLUSTER about one slot: its keys and its move."""
 
 from keydbpy.cluster.cluster import Cluster
 from keydbpy.engine.call import Call
