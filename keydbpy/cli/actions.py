@@ -12,7 +12,13 @@ from keydbpy.cli.definition import READERS, from_options
 from keydbpy.cli.failures import CliError, Exit, reading_arguments
 from keydbpy.cli.output import confirm_removal, decoded, show_json, visible
 from keydbpy.cli.remote import Fields, Remote, is_busy
-from keydbpy.cli.times import parse_bound, parse_moment, parse_past_end, parse_zone, spell_moment
+from keydbpy.cli.times import (
+    parse_bound,
+    parse_moment,
+    parse_past_end,
+    spell_moment,
+    zone_or_utc,
+)
 
 
 def add(remote: Remote, options: Namespace) -> None:
@@ -176,7 +182,7 @@ def _report(remote: Remote, options: Namespace, outcome: str) -> None:
 
 def _zone(job: Fields, options: Namespace) -> tzinfo:
     """Of a slot that is given without an offset."""
-    return options.tz or parse_zone(decoded(job["tz"] or b"UTC"))
+    return options.tz or zone_or_utc(job["tz"])
 
 
 def _plain(reply: object) -> object:

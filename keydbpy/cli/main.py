@@ -12,6 +12,7 @@ from keydbpy.cli import arguments
 from keydbpy.cli.clustered import ClusterRemote, remote_for
 from keydbpy.cli.connecting import connect, settings_from
 from keydbpy.cli.failures import CliError, Exit
+from keydbpy.cli.nodes import NO_ANSWER
 from keydbpy.cli.output import visible
 
 _MOST_LINES = 100
@@ -39,7 +40,7 @@ def main(words: list[str] | None = None) -> int:
         return error.status
     except redis.AuthenticationError as error:
         return _fail(f"cannot log in: {error} (see -a and --user)", Exit.UNREACHABLE)
-    except (redis.ConnectionError, redis.TimeoutError, redis.InvalidResponse) as error:
+    except NO_ANSWER as error:
         return _fail(str(error), Exit.UNREACHABLE)
     except redis.RedisError as error:
         if str(error).startswith("unknown command 'JOB'"):

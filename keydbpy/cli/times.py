@@ -33,6 +33,11 @@ def parse_zone(name: str) -> ZoneInfo:
         raise ValueError(str(error).removeprefix("ERR ")) from None
 
 
+def zone_or_utc(name: bytes | None) -> ZoneInfo:
+    """Given a job's `tz`, which only a calendar has."""
+    return parse_zone((name or b"UTC").decode(errors="backslashreplace"))
+
+
 def parse_moment(value: object, zone: tzinfo | None = None) -> int:
     """A time without an offset is in `zone`, and needs one."""
     text = str(value).strip()
@@ -98,9 +103,13 @@ def spell_weekday(ms: int, zone: tzinfo) -> str:
     return "" if isinstance(moment, int) else moment.astimezone(zone).strftime("%a")
 
 
+def spell_roughly(ms: int) -> str:
+    """From a second on, without the milliseconds. Less than nothing is nothing."""
+    return spell_duration(max(ms if ms < 1000 else ms - ms % 1000, 0), parts=2)
+
+
 def spell_distance(ms: int, now: int) -> str:
-    gap = abs(ms - now)
-    words = spell_duration(gap if gap < 1000 else gap - gap % 1000, parts=2)
+    words = spell_roughly(abs(ms - now))
     return f"in {words}" if ms > now else f"{words} ago"
 
 

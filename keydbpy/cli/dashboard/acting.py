@@ -9,7 +9,7 @@ import redis
 from keydbpy.cli import wording
 from keydbpy.cli.dashboard import forms
 from keydbpy.cli.dashboard.backend import Ref
-from keydbpy.cli.dashboard.problems import cause_of, problem
+from keydbpy.cli.dashboard.problems import cause_of, no_such_job
 from keydbpy.cli.dashboard.rendering import counted, named
 from keydbpy.cli.dashboard.visits import (
     Notice,
@@ -20,9 +20,9 @@ from keydbpy.cli.dashboard.visits import (
     own_path,
     ref_from,
 )
-from keydbpy.cli.output import decoded, visible
+from keydbpy.cli.output import visible
 from keydbpy.cli.remote import Fields
-from keydbpy.cli.times import parse_bound, parse_moment, parse_past_end, parse_zone
+from keydbpy.cli.times import parse_bound, parse_moment, parse_past_end, zone_or_utc
 
 _REPLY_WIDTH = 300
 
@@ -129,7 +129,7 @@ def backfill(visit: Visit) -> Page | Redirect:
 def _backfill_page(visit: Visit, errors: dict[str, str]) -> Page:
     job = visit.backend.job(visit.ref)
     if job is None:
-        return problem(404, "There is no such job", "It has ended or been removed.")
+        return no_such_job()
     suggested = {
         field: forms.spelled("at", visit.query.number(field), _zone_of(job))
         for field in ("first", "last")
@@ -140,7 +140,7 @@ def _backfill_page(visit: Visit, errors: dict[str, str]) -> Page:
 
 
 def _zone_of(job: Fields | None) -> tzinfo:
-    return parse_zone(decoded((job and job["tz"]) or b"UTC"))
+    return zone_or_utc(job["tz"] if job else None)
 
 
 def _remove(visit: Visit, refs: list[Ref]) -> list[tuple[Ref, Any]]:

@@ -3,7 +3,7 @@
 import redis
 
 from keydbpy.cli.dashboard import charts, forms, troubles
-from keydbpy.cli.dashboard.problems import problem
+from keydbpy.cli.dashboard.problems import no_such_job
 from keydbpy.cli.dashboard.visits import Page, Visit
 from keydbpy.cli.definition import from_info
 from keydbpy.cli.output import visible
@@ -25,7 +25,7 @@ def show(visit: Visit) -> Page:
         rows = None
     if not job and not rows and not (status and backend.history(ref, 1)):
         cause = f"Database {ref.db} has no job or dead letter named {visible(ref.name, 200)}."
-        return problem(404, "There is no such job", cause)
+        return no_such_job(cause)
     stated = from_info(job).stated() if job else {}
     values = {
         "now": backend.now,

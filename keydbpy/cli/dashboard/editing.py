@@ -8,14 +8,14 @@ import redis
 from keydbpy.cli import wording
 from keydbpy.cli.dashboard import forms
 from keydbpy.cli.dashboard.backend import Backend, Ref
-from keydbpy.cli.dashboard.problems import cause_of, problem
+from keydbpy.cli.dashboard.problems import cause_of, no_such_job
 from keydbpy.cli.dashboard.rendering import named
 from keydbpy.cli.dashboard.visits import Notice, Page, Redirect, Visit, address, as_bytes
 from keydbpy.cli.definition import MOMENTS, Definition, from_info, from_values
 from keydbpy.cli.output import decoded
 from keydbpy.cli.remote import Fields
 from keydbpy.cli.tables import count
-from keydbpy.cli.times import parse_zone, spell_duration, spell_moment, spell_weekday
+from keydbpy.cli.times import spell_duration, spell_moment, spell_weekday, zone_or_utc
 
 _PREVIEWED = 5
 
@@ -29,7 +29,7 @@ def new(visit: Visit) -> Page:
 def edit(visit: Visit) -> Page:
     job = visit.backend.job(visit.ref)
     if job is None:
-        return problem(404, "There is no such job", "It has ended or been removed.")
+        return no_such_job()
     definition = from_info(job)
     if job["at"] is not None:
         # A one-shot that is sent again starts over, and must not lose its pause by that.
@@ -133,7 +133,7 @@ def _upcoming(
             raise
         return None, {field: cause_of(error)}
     if plan.cron:
-        zone = parse_zone(decoded(plan.tz or b"UTC"))
+        zone = zone_or_utc(plan.tz)
         words = wording.calendar(plan.cron, str(zone))
     elif plan.every:
         words = f"every {spell_duration(plan.every)}"

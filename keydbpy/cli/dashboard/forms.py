@@ -8,7 +8,7 @@ from typing import Any
 from keydbpy.cli.dashboard.problems import cause_of
 from keydbpy.cli.definition import DURATIONS, MOMENTS, READERS, Definition, from_values
 from keydbpy.cli.output import decoded, visible
-from keydbpy.cli.times import as_datetime, parse_moment, parse_zone, spell_duration
+from keydbpy.cli.times import as_datetime, parse_moment, parse_zone, spell_duration, zone_or_utc
 from keydbpy.datatypes.job_plan import MAX_TIME
 
 Values = Mapping[str, str]
@@ -57,7 +57,7 @@ _BLAMED = {
 def values_of(definition: Definition) -> dict[str, str]:
     """A value that would not survive its field travels in `exact-FIELD`, as hex."""
     stated = definition.stated()
-    zone = parse_zone(decoded(definition.tz or b"UTC"))
+    zone = zone_or_utc(definition.tz)
     values = {
         "when": next(choice for choice in _WHEN if choice in stated),
         "what": next((choice for choice in _WHAT if choice in stated), "script"),

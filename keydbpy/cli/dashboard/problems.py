@@ -21,6 +21,10 @@ def read_only(visit: Visit) -> Page:
     return problem(403, "This dashboard is read-only", "It was started with --read-only.")
 
 
+def no_such_job(cause: str = "It has ended or been removed.") -> Page:
+    return problem(404, "There is no such job", cause)
+
+
 def problem(status: int, title: str, cause: str, culprit: Ref | None = None) -> Page:
     values = {"title": title, "cause": cause, "culprit": culprit, "is_live": False}
     return Page("problem.html", values, status)

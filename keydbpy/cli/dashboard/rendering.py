@@ -64,10 +64,6 @@ def _outcomes(runs: Sequence[Fields]) -> str:
     return ", ".join(f"{count} {status}" for status, count in counts.items()) or "none"
 
 
-def _span(ms: int) -> str:
-    return times.spell_duration(max(ms if ms < 1000 else ms - ms % 1000, 0), parts=2)
-
-
 _ENVIRONMENT = Environment(
     loader=PackageLoader(__package__),
     autoescape=True,
@@ -90,7 +86,7 @@ _ENVIRONMENT.filters.update(
     number="{:,}".format,
     outcomes=_outcomes,
     schedule=partial(wording.schedule, zone=UTC),
-    span=_span,
+    span=times.spell_roughly,
     token=visits.token_of,
     utc=partial(times.spell_moment, zone=UTC),
     with_line=_with_line,

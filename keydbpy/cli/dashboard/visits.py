@@ -107,6 +107,6 @@ def ref_from(token: str) -> Ref:
     return Ref(whole_number(db, "a database"), unquote_to_bytes(as_bytes(name)))
 
 
-def own_path(path: str, default: str = "/") -> str:
+def own_path(path: str) -> str:
     """So that no link can make the dashboard send someone to another site."""
-    return path if _OWN_PATH.fullmatch(path) else default
+    return path if _OWN_PATH.fullmatch(path) else "/"
