@@ -43,12 +43,12 @@ for done, seed in enumerate(range(options.first, options.first + options.seeds),
             Crowd(seed).run()
         else:
             run_seed(seed, options.tasks)
-    except AssertionError:
-        traceback.print_exc()
-        sys.exit(f"seed {seed} failed")
     except SeedFailed as failure:
         traceback.print_exception(failure.__cause__)
         sys.exit(str(failure))
+    except AssertionError:
+        traceback.print_exc()
+        sys.exit(f"seed {seed} failed")
     if done % 100 == 0 or done == options.seeds:
         print(f"{done} of {options.seeds} seeds passed", flush=True)
 for what, count in sorted(counts.items()):
