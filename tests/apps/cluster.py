@@ -8,8 +8,8 @@ from pathlib import Path
 from redis.crc import key_slot
 
 from tests.support import clusters
-from tests.support.clusters import ask, id_of
-from tests.support.servers import lasting_server, peer_program, wait_for
+from tests.support.clusters import ask
+from tests.support.servers import lasting_server, wait_for
 
 # `reshard` takes a node's lowest slots, which here have the first two. The others stay put.
 QUEUES = ["{06S}", "{Qi}", "{b}", "{c}", "{a}"]
@@ -48,13 +48,7 @@ def check(node, directory, environment):
 
 
 def _reshard(source, target):
-    command = [
-        peer_program("redis-cli"), "--cluster", "reshard", f"127.0.0.1:{source.port}",
-        "--cluster-from", id_of(source), "--cluster-to", id_of(target),
-        "--cluster-slots", str(MOVED_SLOTS), "--cluster-yes",
-    ]  # fmt: skip
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stdout + done.stderr
+    clusters.reshard(source, target, MOVED_SLOTS)
     assert ask(target, "CLUSTER", "COUNTKEYSINSLOT", key_slot(QUEUES[0].encode()))
 
 

@@ -1,6 +1,5 @@
 """Moves slots that have running jobs with the stock `redis-cli`, and kills primaries meanwhile."""
 
-import subprocess
 import threading
 import time
 from contextlib import contextmanager
@@ -13,8 +12,8 @@ from redis.retry import Retry
 
 from shards.routing import key_slot
 from tests.support import clusters
-from tests.support.clusters import ask, fields, id_of, is_primary
-from tests.support.servers import WAIT_SECONDS, Server, peer_program, wait_for
+from tests.support.clusters import address, ask, fields, is_primary, reshard, tool
+from tests.support.servers import WAIT_SECONDS, Server, wait_for
 
 EVERY_MS = 500
 # The tags are of the lowest slots, which are the first that `reshard` takes from a node.
@@ -36,25 +35,6 @@ return {figures, redis.call('LRANGE', KEYS[2], 0, -1), redis.call('GET', KEYS[3]
 def tags():
     found = {key_slot(tag): tag.decode() for tag in map(b"%d".__mod__, range(150_000))}
     return [found[slot] for slot in range(SLOTS)]
-
-
-def tool(*words, wait=True):
-    """`redis-cli --cluster`. With `wait`, it must succeed, and its output is returned."""
-    line = [peer_program("redis-cli"), "--cluster", *map(str, words), "--cluster-yes"]
-    if not wait:
-        return subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    done = subprocess.run(line, capture_output=True, text=True, timeout=10 * WAIT_SECONDS)
-    assert done.returncode == 0, done.stdout[-2000:] + done.stderr
-    return done.stdout
-
-
-def address(server):
-    return f"127.0.0.1:{server.port}"
-
-
-def reshard(source, target, count, wait=True):
-    ends = ("--cluster-from", id_of(source), "--cluster-to", id_of(target))
-    return tool("reshard", address(source), *ends, "--cluster-slots", count, wait=wait)
 
 
 def cluster_client(servers):

@@ -2,12 +2,13 @@
 
 import threading
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import redis
 
 from tests.support.sentinels import is_following
-from tests.support.servers import Server, wait_for
+from tests.support.servers import lasting_server, wait_for
 
 EVERY_MS = 1000
 RUN = """
@@ -97,12 +98,19 @@ class Writer(threading.Thread):
         return self.acknowledged
 
 
+@contextmanager
+def primary_and_replica(directory):
+    with (
+        lasting_server(Path(directory, "primary"), "--server-threads", 2) as primary,
+        lasting_server(
+            Path(directory, "replica"), "--replicaof", "127.0.0.1", primary.port
+        ) as replica,
+    ):
+        yield primary, replica
+
+
 def kill_rounds(directory, rounds, job_count, chance, say):
-    primary = Server(Path(directory, "primary"), "--server-threads", 2)
-    replica = Server(Path(directory, "replica"), "--replicaof", "127.0.0.1", primary.port)
-    try:
-        primary.start()
-        replica.start()
+    with primary_and_replica(directory) as (primary, replica):
         # Enough data that a rewrite or a sync lasts long enough to be hit.
         primary.client().mset({f"filler:{n}": "x" * 100 for n in range(20 * job_count)})
         jobs = Jobs(primary, job_count)
@@ -112,12 +120,6 @@ def kill_rounds(directory, rounds, job_count, chance, say):
             jobs.check(replica)
             jobs.check_running(primary)
             say(f"kill {number}: {what}; {jobs.check_copy(primary, replica)} runs so far")
-    finally:
-        for server in (primary, replica):
-            server.close_clients()
-            server.kill()
-    for server in (primary, replica):
-        assert "Traceback" not in server.log(), server.log()
 
 
 def _kill_one(primary, replica, chance):

@@ -10,9 +10,10 @@ from pathlib import Path
 
 import redis
 
+from tests.chaos.rounds import primary_and_replica
 from tests.support.runners import Runner
 from tests.support.sentinels import NAME, is_following
-from tests.support.servers import Server, wait_for
+from tests.support.servers import wait_for
 
 EVERY_MS = 1000
 LEASE_MS = 2000
@@ -159,11 +160,7 @@ lease = "{LEASE_MS}ms"
 
 
 def kill_rounds(directory, rounds, job_count, chance, say):
-    primary = Server(Path(directory, "primary"), "--server-threads", 2)
-    replica = Server(Path(directory, "replica"), "--replicaof", "127.0.0.1", primary.port)
-    try:
-        primary.start()
-        replica.start()
+    with primary_and_replica(directory) as (primary, replica):
         tasks = Tasks(primary, job_count, directory)
         with runners(directory, 2, "-p", primary.port) as pair:
             tasks.check_running(primary)
@@ -174,12 +171,6 @@ def kill_rounds(directory, rounds, job_count, chance, say):
                 tasks.check(replica)
                 replica.close_clients()
                 say(f"kill {number}: {what}; {_summary(rows, tasks)}")
-    finally:
-        for server in (primary, replica):
-            server.close_clients()
-            server.kill()
-    for server in (primary, replica):
-        assert "Traceback" not in server.log(), server.log()
 
 
 def _kill_one(primary, replica, pair, chance):

@@ -20,8 +20,9 @@ from keydbpy.cluster.packets import (
     encode,
 )
 from keydbpy.cluster.view import span
+from keydbpy.config.settings.cluster import BUS_PORT_OFFSET
 from keydbpy.protocol.replies import CommandError
-from tests.simulation.bus import BUS_OFFSET, Buses
+from tests.simulation.bus import Buses
 from tests.simulation.switchboard import IP
 
 
@@ -232,7 +233,7 @@ def test_links_that_no_node_uses_are_limited_and_time_out(world, monkeypatch):
     monkeypatch.setattr(links, "MAX_ANONYMOUS", 5)
     host, caller = world.add(), world.add()
     for _ in range(9):
-        caller.station.dial(IP, host.port + BUS_OFFSET)
+        caller.station.dial(IP, host.port + BUS_PORT_OFFSET)
     world.run_for(1000)
     assert len(host.bus.links.by_wire) == 5
     world.run_for(10_000)

@@ -9,16 +9,13 @@ from tests.chaos.resharding import (
     WITH_APP,
     Jobs,
     Load,
-    address,
     cluster_client,
     failover_rounds,
-    reshard,
     six_nodes,
     tags,
-    tool,
 )
 from tests.support import clusters
-from tests.support.clusters import ask, id_of, is_primary
+from tests.support.clusters import address, ask, id_of, is_primary, reshard, tool
 from tests.support.servers import wait_for
 
 pytestmark = pytest.mark.slow

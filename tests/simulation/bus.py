@@ -7,13 +7,13 @@ from keydbpy.cluster.bus import Bus
 from keydbpy.cluster.operator import Operator
 from keydbpy.cluster.reports import Reports
 from keydbpy.config.config import Config
+from keydbpy.config.settings.cluster import BUS_PORT_OFFSET
 from shards.clock import ManualClock
 from shards.routing import SLOTS
 from tests.simulation.disk import Crash, SimulatedDisk, Storage
 from tests.simulation.switchboard import IP, Station, Switchboard
 
 START_MS = 1_800_000_000_000
-BUS_OFFSET = 10_000
 
 
 class Host:
@@ -47,7 +47,7 @@ class Host:
     def start(self):
         world = self._world
         self.disk = SimulatedDisk(self.storage)
-        self.station = Station(world.board, self.port + BUS_OFFSET, self.cut_power)
+        self.station = Station(world.board, self.port + BUS_PORT_OFFSET, self.cut_power)
         self.bus = Bus(self.config, self.clock, self.disk, self.station, self, world.chance)
         self.bus.health.start()
         self.topology, self.myself = self.bus.topology, self.bus.topology.myself
@@ -70,7 +70,7 @@ class Host:
             self.cut_power()
 
     def meet(self, other):
-        self.order(lambda operator: operator.meet(IP, other.port, other.port + BUS_OFFSET))
+        self.order(lambda operator: operator.meet(IP, other.port, other.port + BUS_PORT_OFFSET))
 
     def replicate(self, other):
         self.order(lambda operator: operator.replicate(other.id, has_keys=False))
@@ -162,7 +162,7 @@ class Buses:
 
     def partition(self, *side):
         """Cut these hosts off from the rest. With none, heal."""
-        ports = {host.port + BUS_OFFSET for host in side}
+        ports = {host.port + BUS_PORT_OFFSET for host in side}
         self.board.is_cut = lambda one, other: (one in ports) != (other in ports)
 
     def turn(self):

@@ -7,6 +7,7 @@ import hiredis
 
 from keydbpy.cluster.cluster import Cluster
 from keydbpy.cluster.local_node import LocalNode
+from keydbpy.config.settings.cluster import BUS_PORT_OFFSET
 from keydbpy.engine.gates import NotYet
 from keydbpy.engine.pending import Pending
 from keydbpy.migration.migrations import Migrations
@@ -20,7 +21,6 @@ from tests.simulation.disk import Crash
 from tests.simulation.switchboard import IP, Station, Switchboard
 from tests.simulation.world import Machine, Process, World
 
-BUS_OFFSET = 10_000
 # Most of a history's cost is the bus's, which goes by the turn.
 TURN_MS = 400
 NODE_TIMEOUT_MS = 2000
@@ -165,7 +165,7 @@ class NodeProcess(Process):
             self.replication, sync, partial(setattr, self, "is_woken", True),
         )  # fmt: skip
         self.keeper.safeguard.wait = partial(self._wait_until_safe, machine)
-        self.station = Station(world.board, machine.port + BUS_OFFSET, machine.kill)
+        self.station = Station(world.board, machine.port + BUS_PORT_OFFSET, machine.kill)
         self.cluster.local = LocalNode(
             self.cluster, self.replication, self.pauses, self.disk, self.station, world.chance,
             partial(self._schedule, EVERYTHING),
@@ -258,7 +258,7 @@ class Nodes(World):
         super().__init__(seed)
         self.board = Switchboard(self.chance)
         self.board.is_cut = lambda *ports: any(
-            self.machines[port - BUS_OFFSET - 1].isolated for port in ports
+            self.machines[port - BUS_PORT_OFFSET - 1].isolated for port in ports
         )
         self.elapsed_ms = 0
         self.stragglers = deque()
@@ -280,7 +280,7 @@ class Nodes(World):
             if node.port <= len(slots):
                 node.ask("CLUSTER", "ADDSLOTS", *slots[node.port - 1])
             for other in nodes[: node.port - 1]:
-                node.ask("CLUSTER", "MEET", IP, other.port, other.port + BUS_OFFSET)
+                node.ask("CLUSTER", "MEET", IP, other.port, other.port + BUS_PORT_OFFSET)
         self.run_until(lambda: all(len(node.view.roster) == len(nodes) for node in nodes))
         for replica, primary in zip(nodes[len(slots) :], nodes, strict=False):
             replica.ask("CLUSTER", "REPLICATE", primary.id)

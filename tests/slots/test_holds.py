@@ -2,14 +2,14 @@ from pathlib import Path
 
 import pytest
 
-from keydbpy.config.settings.cluster import CLUSTER_NODE_TIMEOUT
+from keydbpy.config.settings.cluster import BUS_PORT_OFFSET, CLUSTER_NODE_TIMEOUT
 from keydbpy.cron.report import info_fields
 from keydbpy.engine.gates import POSTPONED
 from keydbpy.keyspace.slot_holds import End, SlotHold, pack_hold, unpack_hold
 from keydbpy.persistence.rdb.reader import Contents, read_rdb
 from keydbpy.persistence.rdb.source import Source
 from keydbpy.protocol.replies import OK
-from tests.simulation.nodes import BUS_OFFSET, Session
+from tests.simulation.nodes import Session
 from tests.simulation.resharder import Resharder
 from tests.slots.conftest import COUNT, M
 
@@ -200,7 +200,7 @@ def test_nothing_moves_without_the_replicas_of_both_ends(replicated):
 
 def test_a_replica_that_has_never_reported_is_waited_for(trio):
     world, replica = trio.world, trio.world.add()
-    replica("CLUSTER", "MEET", "127.0.0.1", trio.source.port, trio.source.port + BUS_OFFSET)
+    replica("CLUSTER", "MEET", "127.0.0.1", trio.source.port, trio.source.port + BUS_PORT_OFFSET)
     world.run_until(lambda: trio.source.id in replica.view.roster)
     trio.add_job()
     trio.open()

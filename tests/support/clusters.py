@@ -1,14 +1,14 @@
 """Real processes in one cluster, for tests and for `tools/cluster`."""
 
+import subprocess
 import time
 from contextlib import suppress
 from typing import NamedTuple
 
 import redis
 
-from tests.support.servers import free_port, wait_for
-
-SLOTS = 16384
+from shards.routing import SLOTS
+from tests.support.servers import WAIT_SECONDS, free_port, peer_program, wait_for
 
 
 def node_flags(timeout_ms=2000):
@@ -106,3 +106,22 @@ def form(primaries, replicas=()):
         await_sync(replica)
     settle(servers)
     return servers
+
+
+def tool(*words, wait=True):
+    """`redis-cli --cluster`. With `wait`, it must succeed, and its output is returned."""
+    line = [peer_program("redis-cli"), "--cluster", *map(str, words), "--cluster-yes"]
+    if not wait:
+        return subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    done = subprocess.run(line, capture_output=True, text=True, timeout=10 * WAIT_SECONDS)
+    assert done.returncode == 0, done.stdout[-2000:] + done.stderr
+    return done.stdout
+
+
+def address(server):
+    return f"127.0.0.1:{server.port}"
+
+
+def reshard(source, target, count, wait=True):
+    ends = ("--cluster-from", id_of(source), "--cluster-to", id_of(target))
+    return tool("reshard", address(source), *ends, "--cluster-slots", count, wait=wait)
