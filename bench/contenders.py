@@ -9,7 +9,7 @@ from pathlib import Path
 
 import hiredis
 
-from tests.support.servers import KEYDBPY, Server, peer_program
+from tests.support.servers import KEYDBPY, WAIT_SECONDS, Server, peer_program, wait_for
 
 OURS = "keydbpy"
 NO_PERSISTENCE = ("--appendonly", "no", "--save", "")
@@ -55,6 +55,11 @@ def contenders(peers, workers):
             contender = contender.with_flags("--enable-motd", "no", "--server-threads", 1)
         found.append(contender)
     return found
+
+
+def await_link(client, seconds=WAIT_SECONDS):
+    """Given a client of a replica."""
+    wait_for(lambda: client.info("replication")["master_link_status"] == "up", "the sync", seconds)
 
 
 def cpu_seconds(client):

@@ -4,7 +4,7 @@ import time
 from statistics import median
 
 from bench import report
-from bench.contenders import AOF, fill, resident_bytes
+from bench.contenders import AOF, await_link, fill, resident_bytes
 from bench.load import background_load, drive, probing
 from bench.starts import time_restart
 from tests.support.servers import wait_for
@@ -67,7 +67,7 @@ def replication(contender, requests):
         contender.running("--replicaof", "127.0.0.1", primary.port) as replica,
     ):
         source, copy = primary.client(), replica.client()
-        wait_for(lambda: copy.info("replication")["master_link_status"] == "up", "the replica")
+        await_link(copy)
         result = drive(primary, "-t", "set", "-n", requests, "-r", 100_000, "-d", 32)
         ended = time.monotonic()
         source.set("end", 1)

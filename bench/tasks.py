@@ -27,7 +27,7 @@ _CONCURRENCY = 50
 _WARM_UP_MS = 2000
 _PAYLOAD = '{"customer":42}'
 _PER_CPU = "tasks a second of server CPU"
-# `runner` is the one row of `lateness` that has a target.
+# `runner` is one row of `lateness` alone: this server's runner at the full rate.
 _CASES = ("lateness", "cost", "runner")
 
 

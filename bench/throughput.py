@@ -8,10 +8,9 @@ from pathlib import Path
 from statistics import median
 
 from bench import report
-from bench.contenders import cpu_seconds, fill, resident_bytes
+from bench.contenders import await_link, cpu_seconds, fill, resident_bytes
 from bench.load import CLIENTS, background_load, drive
 from bench.workloads import GROUPS, SCRIPT
-from tests.support.servers import wait_for
 
 
 def add_options(parser):
@@ -84,8 +83,7 @@ def prepare(stack, contender, workload):
     if workload.replica:
         server.client().config_set("repl-diskless-sync-delay", 0)
         replica = stack.enter_context(contender.running("--replicaof", "127.0.0.1", server.port))
-        link = replica.client()
-        wait_for(lambda: link.info("replication")["master_link_status"] == "up", "the replica")
+        await_link(replica.client())
     return server
 
 

@@ -88,7 +88,7 @@ def cpu_of_one(server, counted, words, requests):
     with server.client() as client:
         client.config_resetstat()
         before = cpu_seconds(client)
-        # Only Valkey's sends a sequence of commands, and its pipeline counts each of them.
+        # Only valkey-benchmark sends a sequence of commands, and its pipeline counts each one.
         length = words.count(";") + 1
         options = ("-n", requests * (2 if length > 1 else 1), "-P", PIPELINE * length, "-r", KEYS)
         drive(server, *options, "--", *words, program="valkey-benchmark")

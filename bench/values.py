@@ -5,7 +5,7 @@ import time
 from contextlib import contextmanager
 
 from bench import report
-from bench.contenders import cpu_seconds, resident_bytes, send_all
+from bench.contenders import await_link, cpu_seconds, resident_bytes, send_all
 from bench.load import drive, probing
 from tests.support.servers import wait_for
 
@@ -57,7 +57,7 @@ def life_of(*adding):
             follower = replica.client()
             with _probed(server, " ".join(adding)) as waits:
                 follower.replicaof("127.0.0.1", server.port)
-                wait_for(lambda: _is_in_sync(follower), "the sync", _PATIENCE)
+                await_link(follower, _PATIENCE)
         yield "longest wait while it is synced, ms", max(waits)
         with _probed(server, "EXISTS {big}:other") as waits:
             client.pexpire("big", 20)
@@ -97,10 +97,6 @@ def _probed(server, request):
         yield waits
         # Freeing may go on after the command that began it.
         time.sleep(0.2)
-
-
-def _is_in_sync(client):
-    return client.info("replication")["master_link_status"] == "up"
 
 
 def _load_time(server):
