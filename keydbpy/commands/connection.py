@@ -11,6 +11,7 @@ from keydbpy.engine.call import Call
 from keydbpy.engine.catalog import wrong_arity
 from keydbpy.engine.command import command
 from keydbpy.engine.hooks import Hooks
+from keydbpy.modules.roster import listed
 from keydbpy.observe.clients import Preferences, checked_label
 from keydbpy.protocol.numbers import integer
 from keydbpy.protocol.replies import NO_REPLY, OK, CommandError, Reply, Status, to_text
@@ -101,7 +102,7 @@ def hello(users: Users, call: Call, args: list[bytes]) -> Reply:
         "id": client.id,
         "mode": "cluster" if call.config[CLUSTER_ENABLED] else "standalone",
         "role": "replica" if is_replica else "master",
-        "modules": [],
+        "modules": listed(),
         **({"availability_zone": zone} if zone else {}),
     }
 

@@ -2,7 +2,7 @@
 
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
-from keydbpy.modules.roster import LOADED
+from keydbpy.modules.roster import listed
 from keydbpy.protocol.replies import CommandError, Reply
 
 _CHANGES_MODULES = "admin noscript no_async_loading"
@@ -10,10 +10,7 @@ _CHANGES_MODULES = "admin noscript no_async_loading"
 
 @command("module|list", "", 2, "admin noscript", about="List the modules that are loaded.")
 def module_list(call: Call, args: list[bytes]) -> Reply:
-    return [
-        {"name": module.name, "ver": module.version, "path": module.path, "args": module.arguments}
-        for module in LOADED
-    ]
+    return listed()
 
 
 @command("module|load", "path [arg ...]", -3, _CHANGES_MODULES, about="Refused.")

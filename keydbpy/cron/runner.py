@@ -38,12 +38,11 @@ from keydbpy.engine.call import Call
 from keydbpy.engine.client import User
 from keydbpy.engine.command import DECLARED
 from keydbpy.engine.engine import Engine
+from keydbpy.engine.events import ANY_CLASS
 from keydbpy.protocol.replies import CommandError, ErrorReply, Reply, Status
 
 FIRST_BACKOFF_MS: Final = 50
 LONGEST_BACKOFF_MS: Final = 5000
-# KeyDB sends this event whichever classes of events are on.
-_ANY_CLASS: Final = 0
 
 
 class Runner:
@@ -242,7 +241,7 @@ class Runner:
         totals.microseconds += microseconds
         if attempt > 1:
             totals.retries += 1
-        call.notify(name, _ANY_CLASS, b"CRON Executed")
+        call.notify(name, ANY_CLASS, b"CRON Executed")
         if not isinstance(reply, ErrorReply):
             run = pack_run(due, SUCCEEDED, now, attempt, microseconds)
             tally.note_run(run, microseconds, b"")

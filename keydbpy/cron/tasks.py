@@ -26,14 +26,13 @@ from keydbpy.datatypes.job_rows import (
 )
 from keydbpy.datatypes.job_tally import BY_HAND, MAX_ATTEMPT, pack_run
 from keydbpy.engine.call import Call
+from keydbpy.engine.events import ANY_CLASS
 from keydbpy.protocol.replies import CommandError
 
 # A run whose lease is lost once more than this has failed.
 MAX_LOSSES: Final = 5
 _LOST: Final = b"ERR The lease ended without an outcome"
 _REPLACED: Final = b"ERR A later slot or definition has replaced the run"
-# KeyDB sends this event whichever classes of events are on.
-_ANY_CLASS: Final = 0
 
 
 class Tasks:
@@ -198,7 +197,7 @@ class Tasks:
         packed = pack_run(run.due, status, _start(call, run), attempt, microseconds)
         job.tally.note_run(packed, microseconds, error)
         self.totals.runs += 1
-        call.notify(hint.name, _ANY_CLASS, b"CRON Executed")
+        call.notify(hint.name, ANY_CLASS, b"CRON Executed")
         return packed + error
 
     def _touch(self, call: Call, hint: Hint, job: Job, run: OpenRun) -> None:

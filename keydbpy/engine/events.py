@@ -2,6 +2,8 @@
 
 from typing import Final
 
+# For an event that is sent whichever classes are on, as KeyDB sends that of a job's run.
+ANY_CLASS: Final = 0
 GENERIC: Final = 1 << 0
 STRING: Final = 1 << 1
 LIST: Final = 1 << 2

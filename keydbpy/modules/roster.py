@@ -18,3 +18,11 @@ class Module:
 
 # It changes only before the server starts.
 LOADED: Final[list[Module]] = []
+
+
+def listed() -> list[dict[str, object]]:
+    """As `MODULE LIST` and `HELLO` give them."""
+    return [
+        {"name": module.name, "ver": module.version, "path": module.path, "args": module.arguments}
+        for module in LOADED
+    ]

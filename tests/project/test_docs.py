@@ -64,12 +64,18 @@ def test_the_commands_print_what_the_page_shows(server, r, page, tmp_path, monke
 
 def test_links_between_pages_lead_somewhere():
     links = [
-        (page, target)
+        (page.name, page.parent / (target or page.name), anchor)
         for page in PAGES
-        for target in re.findall(r"\]\(([^)#:]+)(?:#[^)]*)?\)", page.read_text())
+        for target, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", page.read_text())
     ]
     assert links
-    assert [(page.name, to) for page, to in links if not (page.parent / to).exists()] == []
+    assert [link for link in links if not link[1].exists()] == []
+    assert [link for link in links if link[2] and link[2] not in anchors_in(link[1])] == []
+
+
+def anchors_in(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
 def test_the_readme_lists_every_page():
