@@ -17,6 +17,9 @@ _LEAST_REQUESTS = 2000
 
 def add_options(parser):
     parser.add_argument("--module", required=True, help="the path of valkey-json's libjson.so")
+    parser.add_argument(
+        "--hosted", action="store_true", help="load it here too, in place of the built-in JSON"
+    )
     parser.add_argument("--size", type=int, action="append", help="in KB (default: 1 and 10)")
     parser.add_argument("--pipeline", type=int, action="append", help="(default: 1 and 16)")
     parser.add_argument("--only", default="", help="just the workloads whose label has this")
@@ -27,8 +30,8 @@ def document(size):
     """A customer with orders. The counter comes last, where it takes longest to find."""
     customer = {
         "id": 4211,
-        "name": "Ada Lindqvist",
-        "email": "ada.lindqvist@example.com",
+        "name": "Example Store",
+        "email": "orders.inbox1@example.com",
         "active": True,
         "address": {"street": "14 Harbour Road", "city": "Gothenburg", "zip": "41104"},
         "tags": ["newsletter", "returning", "priority"],
@@ -55,8 +58,8 @@ def workloads(text):
 
 
 def run(contenders, options):
-    ours, *peers = contenders
-    contenders = [ours, *(peer.with_flags("--loadmodule", options.module) for peer in peers)]
+    loading = [contender.with_flags("--loadmodule", options.module) for contender in contenders]
+    contenders = loading if options.hosted else [contenders[0], *loading[1:]]
     return [row for size in options.size or (1, 10) for row in _compare(contenders, size, options)]
 
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 from keydbpy.engine.call import Call
 from keydbpy.engine.dispatcher import Dispatcher
@@ -16,7 +17,7 @@ from keydbpy.persistence.dataset import Dataset
 from keydbpy.persistence.disk import Disk, File, reason
 from keydbpy.persistence.files import FileReader
 from keydbpy.persistence.rdb.format import AUX_VERSION, RdbError
-from keydbpy.persistence.rdb.reader import HEADER_SIZE, is_rdb
+from keydbpy.persistence.rdb.reader import HEADER_SIZE, Contents, is_rdb
 from keydbpy.persistence.rdb.source import Source
 
 
@@ -77,6 +78,11 @@ class Loader:
             self.total_bytes = file.size()
             self._load_rdb(file)
 
+    def reload_snapshot(self, call: Call, path: str) -> None:
+        """For a running server, with every lock held. A failure leaves its keys alone."""
+        with self._opened(path) as file:
+            self._install(self._dataset.read(Source(b"", FileReader(file).read)), call)
+
     def read_manifest(self, path: str) -> list[Part]:
         with self._opened(path) as file:
             try:
@@ -128,15 +134,14 @@ class Loader:
         reader = self._reader = FileReader(file)
         source = Source(b"", reader.read)
         contents = self._dataset.read(source)
-
-        def install(call: Call) -> None:
-            self._dataset.install_functions(call, contents.functions)
-            self._dataset.install_keys(call, contents)
-
-        self._dispatcher.exclusively(install)
+        self._dispatcher.exclusively(partial(self._install, contents))
         self._replay.position = position_in_aux(contents.aux)
         self._replay.has_our_base = AUX_VERSION in contents.aux
         return source.offset()
+
+    def _install(self, contents: Contents, call: Call) -> None:
+        self._dataset.install_functions(call, contents.functions)
+        self._dataset.install_keys(call, contents)
 
     @contextmanager
     def _opened(self, path: str) -> Iterator[File]:

@@ -28,7 +28,7 @@ def test_sections_are_chosen_by_name_in_any_case(wire):
     client = wire()
     assert sections(client("INFO keyspace CPU nonsense")) == ["CPU", "Keyspace"]
     extra = set(sections(client("INFO all"))) - set(sections(client("INFO")))
-    assert extra == {"Commandstats", "Latencystats"}
+    assert extra == {"Commandstats", "Latencystats", "Json_core_metrics"}
 
 
 def test_counts_are_summed_over_the_workers(r, wire):

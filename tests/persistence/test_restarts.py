@@ -6,6 +6,7 @@ import redis
 
 from tests.persistence.samples import YEAR_2100
 from tests.support.servers import wait_for
+from tests.support.wire import Wire
 
 NOTE_RUN = "redis.call('RPUSH', 'runs:' .. redis.job.name, redis.job.due)"
 
@@ -211,3 +212,15 @@ def test_no_job_that_a_script_hides_from_the_journal_stops_the_next_start(
     machine.scheduler.run_due(machine.dispatcher)
     machine.run("PING")
     assert boot(appendonly="yes").run(f"TYPE {survivor}").text == b"cron"
+
+
+def test_debug_reload_puts_the_snapshot_in_place_unless_the_journal_would_miss_it(start_server):
+    send = Wire(start_server("--appendonly", "no", "--enable-debug-command", "yes"))
+    send("SET saved 1")
+    assert "dump.rdb" in send("DEBUG RELOAD NOSAVE")
+    assert send("SAVE") == send("SET later 1") == send("DEBUG RELOAD NOSAVE") == "+OK"
+    assert send("KEYS *") == ["saved"]
+    assert send("DEBUG RELOAD").startswith("-ERR send SAVE")
+    journaled = Wire(start_server("--enable-debug-command", "yes"))
+    assert journaled("SAVE") == "+OK"
+    assert journaled("DEBUG RELOAD NOSAVE").startswith("-ERR only a primary with no AOF")

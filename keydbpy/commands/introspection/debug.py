@@ -9,10 +9,13 @@ from keydbpy.commands.arguments import misused
 from keydbpy.commands.introspection import debug_cluster
 from keydbpy.config.settings.general import ACTIVE_EXPIRE
 from keydbpy.config.settings.observation import ENABLE_DEBUG_COMMAND
+from keydbpy.config.settings.persistence import DBFILENAME
 from keydbpy.connections.addresses import is_local
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
 from keydbpy.persistence.digest import digest_of_all, digest_of_key
+from keydbpy.persistence.loading import LoadError
+from keydbpy.persistence.persistence import Persistence
 from keydbpy.protocol.encoder import encode_reply
 from keydbpy.protocol.numbers import double, integer, non_negative
 from keydbpy.protocol.replies import (
@@ -59,9 +62,9 @@ _SAMPLES: dict[bytes, Reply] = {
     -2,
     "admin noscript loading stale exclusive",
     about="Aids for tests, if enable-debug-command allows them.",
-    uses=(Cluster,),
+    uses=(Cluster, Persistence),
 )
-def debug(cluster: Cluster, call: Call, args: list[bytes]) -> Reply:
+def debug(cluster: Cluster, persistence: Persistence, call: Call, args: list[bytes]) -> Reply:
     _check_allowed(call)
     word = args[1].upper()
     if word == b"HELP" and len(args) == 2:
@@ -71,7 +74,7 @@ def debug(cluster: Cluster, call: Call, args: list[bytes]) -> Reply:
         return [Status(line.encode()) for line in lines]
     if word not in _AIDS or len(args) - 2 not in _AIDS[word].counts:
         raise misused(args)
-    parts = [cluster] if _AIDS[word].is_for_cluster else []
+    parts = [part for part in (cluster, persistence) if type(part) is _AIDS[word].uses]
     return _AIDS[word].run(*parts, call, *args[2:])
 
 
@@ -136,13 +139,26 @@ def _populate(call: Call, count: bytes, prefix: bytes = b"key", size: bytes = b"
     return OK
 
 
+def _reload(persistence: Persistence, call: Call, *options: bytes) -> Reply:
+    if [option.upper() for option in options] != [b"NOSAVE"]:
+        raise CommandError("ERR send SAVE, and then DEBUG RELOAD NOSAVE")
+    if call.is_recording() or call.status.is_held or persistence.engine.routes is not None:
+        raise CommandError("ERR only a primary with no AOF, replica or cluster can reload")
+    try:
+        persistence.loader.reload_snapshot(call, call.config[DBFILENAME])
+    except LoadError as error:
+        raise CommandError(f"ERR {error}") from None
+    return OK
+
+
 class _Aid(NamedTuple):
     run: Callable[..., Reply]
     argument: str
     about: str
     # How many arguments it takes.
     counts: Container[int] = (1,)
-    is_for_cluster: bool = False
+    # The part of the server that it is given first.
+    uses: type | None = None
 
 
 _AIDS = {
@@ -162,23 +178,26 @@ _AIDS = {
     b"POPULATE": _Aid(
         _populate, "count [prefix [size]]", "Add the strings key:0, key:1 and so on.", (1, 2, 3)
     ),
+    b"RELOAD": _Aid(
+        _reload, "NOSAVE", "Load the snapshot in place of the data.", range(3), uses=Persistence
+    ),
     b"DROP-CLUSTER-PACKET-FILTER": _Aid(
         debug_cluster.drop_packets,
         "type",
         "Take no notice of the bus's packets of that type: -1 for none, -2 for all.",
-        is_for_cluster=True,
+        uses=Cluster,
     ),
     b"CLOSE-CLUSTER-LINK-ON-PACKET-DROP": _Aid(
         debug_cluster.close_link_on_drop,
         "<0 | 1>",
         "Also close the link that such a packet came on.",
-        is_for_cluster=True,
+        uses=Cluster,
     ),
     b"CLUSTERLINK": _Aid(
         debug_cluster.kill_links,
         "KILL <TO | FROM | ALL> <node-id | ALL>",
         "Close links of the bus.",
         (3,),
-        is_for_cluster=True,
+        uses=Cluster,
     ),
 }
