@@ -33,7 +33,8 @@ class LocalNode:
     """Its owner calls `start` once the data is loaded, then `tick`, and `settle` after any event.
 
     `_mutex` guards the bus, and is held while `nodes.conf` is written. It is taken after any
-    stripe's lock, and no listener is called under it.
+    stripe's lock, and no listener is called under it. `_deaf` is held by a transaction that has
+    changed the bus, and comes before `_mutex`; whoever else takes it holds nothing.
     """
 
     def __init__(
@@ -58,6 +59,8 @@ class LocalNode:
         self._pauses: Final = pauses
         self._schedule: Final = schedule
         self._mutex: Final = Lock()
+        self._deaf: Final = Lock()
+        self._is_in_transaction = False
         # The topology's version that the server is known to agree with.
         self._obeyed = -1
         self._scheduled_at = 0
@@ -86,6 +89,12 @@ class LocalNode:
     @contextmanager
     def changing(self, call: Call) -> Iterator[Operator]:
         """For a command that holds every lock."""
+        if call.depth > 1 and not self._is_in_transaction:
+            # `redis-cli --cluster fix` takes a slot in three steps. A packet between them could
+            # take it back, and its keys would be deleted.
+            self._deaf.acquire()
+            self._is_in_transaction = True
+            call.after_commit(self._end_transaction)
         with self.driving() as bus:
             yield self._operator
             bus.settle()
@@ -103,7 +112,7 @@ class LocalNode:
             )
 
     def receive(self, wire: Wire, data: bytes) -> None:
-        with self.driving() as bus:
+        with self._deaf, self.driving() as bus:
             mail = bus.received(wire, data)
         for header, body in mail:
             if isinstance(body, Note):
@@ -139,6 +148,10 @@ class LocalNode:
         with self.driving() as bus:
             bus.send_note(node_id, Note(text))
             self._settle()
+
+    def _end_transaction(self) -> None:
+        self._is_in_transaction = False
+        self._deaf.release()
 
     def _settle(self) -> None:
         bus = self._bus

@@ -9,6 +9,7 @@ from shards.clock import Clock
 TICK_MS: Final = 100
 # Puts "never" further back than any timeout reaches.
 _START: Final = 2**70
+_CLOCK_STEP_MS: Final = 50
 
 
 class Timing:
@@ -23,7 +24,10 @@ class Timing:
     def read(self) -> None:
         self.now = _START + round(self._clock.monotonic() * 1000)
         self.node_timeout = self._config[CLUSTER_NODE_TIMEOUT]
-        self._to_unix = self._clock.now_ms() - self.now
+        to_unix = self._clock.now_ms() - self.now
+        # The two clocks are not read at once, and a moment must not seem to move for that.
+        if abs(to_unix - self._to_unix) > _CLOCK_STEP_MS:
+            self._to_unix = to_unix
 
     def since(self, moment: int) -> int:
         return self.now - moment

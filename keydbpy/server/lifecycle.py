@@ -1,5 +1,6 @@
 """Starts the threads, waits for the end, and stops them."""
 
+import os
 import signal
 from collections.abc import AsyncIterator
 
@@ -24,6 +25,8 @@ async def serve(node: Node, shutdown: Shutdown) -> None:
     make_shared_objects_immortal(node.engine.keyspace)
     mode = "with the GIL, so more would be slower" if gil_enabled() else "without the GIL"
     log.info("keydbpy %s: %d worker thread(s), %s", __version__, len(node.workers), mode)
+    # Harnesses that were written for Redis wait for these words.
+    log.info("Running with PID: %d. Server initialized", os.getpid())
     # As in Redis: log rotation and a closed terminal send it, and it would end us without a save.
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     failure: ConfigError | None = None

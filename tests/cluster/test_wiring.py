@@ -196,3 +196,25 @@ def test_the_bus_speaks_tls_with_valkey_and_only_to_those_with_a_certificate(sta
     clusters.meet(stranger, ours)
     wait_for(lambda: "certificate verify failed" in ours.log(), "the stranger to be refused")
     assert len(lines(ours)) == 2
+
+
+def test_no_packet_comes_between_the_steps_of_a_transaction_that_takes_a_slot(start_node):
+    owner, taker = [start_node("--cluster-ping-interval", 10) for _ in range(2)]
+    clusters.form([owner, taker])
+    busy = "local sum = 0 for n = 1, 2e7 do sum = sum + n end"
+    steps = taker.client().pipeline()
+    steps.execute_command("CLUSTER", "DELSLOTS", 0)
+    steps.eval(busy, 0)
+    steps.execute_command("CLUSTER", "ADDSLOTS", 0)
+    steps.execute_command("CLUSTER", "BUMPEPOCH")
+    assert steps.execute()[2] == b"OK"
+
+
+def test_a_nodes_times_do_not_change_from_one_look_to_the_next(start_node):
+    first, second = [start_node("--cluster-node-timeout", 600_000) for _ in range(2)]
+    clusters.form([first, second])
+    second.kill()
+    wait_for(lambda: "disconnected" in ask(first, "CLUSTER", "NODES"), "the link to close")
+    looks = [ask(first, "CLUSTER", "NODES").splitlines() for _ in range(200)]
+    pongs = {line.split()[5] for look in looks for line in look if "myself" not in line}
+    assert len(pongs) == 1
