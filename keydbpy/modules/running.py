@@ -62,8 +62,13 @@ def _failure(module: Module, reason: str) -> ErrorReply:
     return ErrorReply(f"ERR the module '{module.name}' failed: {reason}")
 
 
-def script_lock(*_: object) -> int:
-    return SCRIPT_LOCK
+def module_locks(*given: Any) -> int:
+    """The seat keeps a command from starting inside its worker's long script, and waiting for it.
+
+    `given` ends with the call and the request. A nested command leaves the seat to the outer one.
+    """
+    call: Call = given[-2]
+    return SCRIPT_LOCK if call.depth else SCRIPT_LOCK | call.unit.seat
 
 
 def serialize(command: Command) -> None:
@@ -71,5 +76,5 @@ def serialize(command: Command) -> None:
     others: Callable[..., Any] | None = command.locks_of_call
     command.sole_key = 0
     command.locks_of_call = (
-        script_lock if others is None else (lambda *given: others(*given) | SCRIPT_LOCK)
+        module_locks if others is None else (lambda *given: others(*given) | module_locks(*given))
     )

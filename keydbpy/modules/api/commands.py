@@ -20,7 +20,7 @@ from keydbpy.modules.faults import FaultError, RefusedError
 from keydbpy.modules.handles import Handle
 from keydbpy.modules.host import HOST
 from keydbpy.modules.roster import Module
-from keydbpy.modules.running import run_command, script_lock
+from keydbpy.modules.running import module_locks, run_command
 from keydbpy.protocol.replies import to_text
 
 # Of all modules together, with their subcommands.
@@ -150,7 +150,7 @@ def _declare(draft: Draft) -> None:
     keys = [asking(draft.module, draft.function)] if "getkeys-api" in draft.flags else draft.keys
     command(
         draft.name, "", draft.arity, traits, *keys,
-        about=draft.about, uses=(Dispatcher,), locks_of_call=script_lock,
+        about=draft.about, uses=(Dispatcher,), locks_of_call=module_locks,
     )(partial(run_command, draft.module, draft.name.encode(), draft.function))  # fmt: skip
     declared = DECLARED[draft.name]
     if not draft.function:
