@@ -1,6 +1,7 @@
 """The server as modules see it, and the thread that runs their timers and deferred work."""
 
 import threading
+import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,16 +9,21 @@ from queue import Empty, SimpleQueue
 from typing import Any, Final
 
 from keydbpy.acl.users import Users
+from keydbpy.engine import flags as flag
 from keydbpy.engine.dispatcher import Dispatcher
+from keydbpy.engine.gates import Cause
 from keydbpy.engine.status import Hold
 from keydbpy.modules import turns
-from keydbpy.runtime.node import TICK_SECONDS, Node
+from keydbpy.runtime.node import Node
 from shards.locks import SCRIPT_LOCK
 from shards.loop import run_guarded
 from shards.timers import Timers
 
 # How much deferred work one unit does before others get the script lock.
 _BATCH: Final = 64
+_RETRY_SECONDS: Final = 0.01
+# Of the gates, only a pause stops a command with these flags.
+_MAY_WRITE: Final = flag.MAY_REPLICATE | flag.LOADING | flag.STALE | flag.ALLOW_BUSY
 
 
 class Host:
@@ -28,6 +34,7 @@ class Host:
 
     def __init__(self) -> None:
         self.timers: Final = Timers()
+        self._is_serving = False
         self._entry: Final = threading.Lock()
         # One for each value that has gone; for each client that has come, gone or been unblocked;
         # and for each event that happened without the script lock, such as an expiry.
@@ -39,6 +46,31 @@ class Host:
         self.node = node
         self.engine = node.engine
         self._dispatcher = Dispatcher(node.engine)
+        self._client = self._dispatcher.call.client
+
+    async def start(self) -> None:
+        self._is_serving = True
+        # The last in the list is the first to run, so it comes before the AOF is closed.
+        self.node.on_stop.append(self._stop)
+        threading.Thread(target=self._serve_for_ever, name="modules", daemon=True).start()
+
+    def is_held(self) -> bool:
+        """Whether timers, threads and tasks must wait, because what they wrote could be lost."""
+        if not self._is_serving or Hold.LOADING in self.engine.status.holds():
+            return True
+        refusal = self.engine.gates.refusal(self._client, _MAY_WRITE)
+        return refusal is not None and refusal.cause is Cause.PAUSE
+
+    def lock_unless_held(self, wait: bool) -> bool:
+        """A gate closes with every lock held, so it is asked once more with the script lock."""
+        while True:
+            if not self.is_held() and self.lock(wait):
+                if not self.is_held():
+                    return True
+                self.unlock()
+            if not wait:
+                return False
+            time.sleep(_RETRY_SECONDS)
 
     def lock(self, wait: bool = True) -> bool:
         """Start a unit with the script lock, and a turn in it, on a thread that is no worker."""
@@ -84,6 +116,7 @@ class Host:
 
     def catch_up(self, with_tasks: bool) -> None:
         """In a turn that has the script lock. A command sees the outcome of those before it."""
+        with_tasks = with_tasks and len(self._tasks) > 0 and not self.is_held()
         for waiting in (self._frees, self._tasks) if with_tasks else (self._frees,):
             for _ in range(_BATCH):
                 if not waiting:
@@ -91,19 +124,23 @@ class Host:
                 with turns.turn(current_dispatcher()):
                     run_guarded(waiting.popleft())
 
-    def serve_for_ever(self) -> None:
+    def _stop(self) -> None:
+        self._is_serving = False
+
+    def _serve_for_ever(self) -> None:
         clock = self.engine.clock
         while True:
-            is_loading = Hold.LOADING in self.engine.status.holds()
-            pause = TICK_SECONDS if is_loading else self.timers.soonest - clock.monotonic()
-            if pause > 0 and not (self._frees or self._tasks):
+            pause = 0 if self._tasks else self.timers.soonest - clock.monotonic()
+            if pause <= 0 and self.is_held():
+                pause = _RETRY_SECONDS
+            if pause > 0 and not self._frees:
                 with suppress(Empty):
                     self._wakes.get(timeout=min(pause, threading.TIMEOUT_MAX / 2))
                 continue
             self.lock()
             try:
                 self.catch_up(with_tasks=True)
-                if not is_loading and (due := self.timers.take_due(clock.monotonic())):
+                if not self.is_held() and (due := self.timers.take_due(clock.monotonic())):
                     run_guarded(due)
             finally:
                 self.unlock()

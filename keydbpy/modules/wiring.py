@@ -2,7 +2,6 @@
 
 import importlib
 import pkgutil
-import threading
 
 from keydbpy.acl.users import Users
 from keydbpy.config.config import Config
@@ -43,8 +42,4 @@ def install(node: Node) -> None:
 
 def start(node: Node, users: Users) -> None:
     HOST.users = users
-
-    async def start_thread() -> None:
-        threading.Thread(target=HOST.serve_for_ever, name="modules", daemon=True).start()
-
-    node.on_start.append(start_thread)
+    node.on_start.append(HOST.start)

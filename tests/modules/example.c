@@ -5,6 +5,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 typedef void *P;
 typedef long long Number;
@@ -48,7 +49,8 @@ typedef int Command(P, P *, int);
     X(void, ThreadSafeContextLock, P) X(void, ThreadSafeContextUnlock, P) \
     X(int, SubscribeToKeyspaceEvents, P, int, P) \
     X(P, CreateDict, P) X(int, DictSet, P, P, P) X(P, DictIteratorStart, P, const char *, P) \
-    X(P, DictNext, P, P, P *) X(void, DictIteratorStop, P) X(int, Fork, P, P)
+    X(P, DictNext, P, P, P *) X(void, DictIteratorStop, P) X(int, Fork, P, P) \
+    X(Number, CallReplyInteger, P)
 #define DECLARE(result, name, ...) static result (*name)(__VA_ARGS__);
 FUNCTIONS(DECLARE)
 
@@ -234,6 +236,17 @@ COMMAND(in_thread) {
     return pthread_detach(thread);
 }
 
+/* It logs each count, so a test knows what the thread was told. */
+static void *count_for_ever(P unused) {
+    for (P context = GetThreadSafeContext(NULL);; usleep(1000)) {
+        ThreadSafeContextLock(context);
+        P reply = Call(context, "INCR", "!c", "counted");
+        Log(context, "notice", "counted %lld", CallReplyInteger(reply));
+        FreeCallReply(reply);
+        ThreadSafeContextUnlock(context);
+    }
+}
+
 COMMAND(if_reached) {
     Number *tally = tally_at(context, argv[1]);
     return tally && *tally >= number(argv[2]) ? ReplyWithLongLong(context, *tally) : 1;
@@ -266,7 +279,7 @@ static void write_info(P info, int for_crash) {
     InfoAddFieldLongLong(info, "disconnections", disconnections);
 }
 
-/* Its argument may be `listen`, `json`, `refuse` or `fork`. */
+/* Its argument may be `listen`, `count`, `json`, `refuse` or `fork`. */
 int RedisModule_OnLoad(P context, P *argv, int argc) {
     int (*get_api)(const char *, P) = *(P *)context;
 #define FETCH(result, name, ...) get_api("RedisModule_" #name, &name);
@@ -277,6 +290,7 @@ int RedisModule_OnLoad(P context, P *argv, int argc) {
     if (!strcmp(mode, "refuse")) return 1;
     if (!strcmp(mode, "fork")) Fork(NULL, NULL);
     if (!strcmp(mode, "listen")) SubscribeToKeyspaceEvents(context, 1 << 3 | 1 << 8, on_event);
+    if (!strcmp(mode, "count")) pthread_create(&(pthread_t){0}, NULL, count_for_ever, NULL);
     if (!strcmp(mode, "json")) CreateCommand(context, "JSON.GET", get, "readonly", 1, 1, 1);
 
     struct { uint64_t version; P callbacks[8]; int aux_triggers; } methods = {

@@ -65,12 +65,12 @@ def _own_timer(context: Context, timer_id: int) -> _Timer:
 def lock(context: Context | None) -> None:
     if turns.current() is not None:
         raise FaultError("was called by a thread that has the lock")
-    HOST.lock()
+    HOST.lock_unless_held(wait=True)
 
 
 @api("ThreadSafeContextTryLock")
 def try_lock(context: Context | None) -> None:
-    if turns.current() is not None or not HOST.lock(wait=False):
+    if turns.current() is not None or not HOST.lock_unless_held(wait=False):
         raise RefusedError(EBUSY)
 
 
