@@ -10,6 +10,7 @@
 typedef void *P;
 typedef long long Number;
 typedef int Command(P, P *, int);
+typedef struct { uint64_t id, version; } Event;
 
 #define FUNCTIONS(X) \
     X(int, SetModuleAttribs, P, const char *, int, int) \
@@ -50,7 +51,9 @@ typedef int Command(P, P *, int);
     X(int, SubscribeToKeyspaceEvents, P, int, P) \
     X(P, CreateDict, P) X(int, DictSet, P, P, P) X(P, DictIteratorStart, P, const char *, P) \
     X(P, DictNext, P, P, P *) X(void, DictIteratorStop, P) X(int, Fork, P, P) \
-    X(Number, CallReplyInteger, P)
+    X(Number, CallReplyInteger, P) X(int, SubscribeToServerEvent, P, Event, P) \
+    X(int, StringAppendBuffer, P, P, const char *, size_t) X(P, ListPop, P, int) \
+    X(P, GetKeyNameFromModuleKey, P)
 #define DECLARE(result, name, ...) static result (*name)(__VA_ARGS__);
 FUNCTIONS(DECLARE)
 
@@ -77,6 +80,7 @@ static size_t size_of_tally(P tally) { return 10000; }
 static void free_tally(P tally) { live_tallies--, Free(tally); }
 static int load_additions(P io, int version, int when) { return additions = LoadSigned(io), 0; }
 static void save_additions(P io, int when) { SaveSigned(io, additions); }
+static void on_flush(P context, Event event, uint64_t subevent, P data) { additions = 0; }
 
 COMMAND(add) {
     Number amount;
@@ -303,6 +307,7 @@ int RedisModule_OnLoad(P context, P *argv, int argc) {
     RegisterNumericConfig(context, "step", 1, 0, 1, 100, get_step, set_step, NULL, NULL);
     LoadConfigs(context);
     RegisterInfoFunc(context, write_info);
+    SubscribeToServerEvent(context, (Event){2, 1}, on_flush);
 
     CreateCommand(context, "ex.add", add, "write deny-oom", 1, 1, 1);
     CreateCommand(context, "ex.get", get, "readonly", 1, 1, 1);

@@ -98,3 +98,13 @@ def test_values_count_towards_maxmemory(start_hosting):
     server = start_hosting("--maxmemory", "2mb", "--maxmemory-policy", "allkeys-lru")
     add_to_all(server, 1)
     assert 50 < server.client().dbsize() < 400
+
+
+def test_a_module_hears_of_a_flush_but_not_of_the_load_that_follows_its_own_data(start_hosting):
+    server = start_hosting("--appendonly", "no")
+    Wire(server)("ex.add k0 5")
+    server.client().save()
+    server.kill()
+    assert state(server.start()) == (5, 1)
+    server.client().flushall()
+    assert state(server) == (0, 0)

@@ -62,6 +62,9 @@ def _tell(event: int, subevent: int, data: bytes, db: int = 0) -> None:
 
 
 def _on_flush(subevent: int, call: Call, databases: list[int]) -> None:
+    if not call.depth:
+        # A load. The module has read the new data by now, and would drop what it keeps of that.
+        return
     db = databases[0] if len(databases) == 1 else _ALL_DATABASES
     # The keys leave the database at once, whenever their memory is freed.
     data = struct.pack("Qii", _DATA_VERSION, True, db)
