@@ -52,7 +52,7 @@ typedef struct { uint64_t id, version; } Event;
     X(P, CreateDict, P) X(int, DictSet, P, P, P) X(P, DictIteratorStart, P, const char *, P) \
     X(P, DictNext, P, P, P *) X(void, DictIteratorStop, P) X(int, Fork, P, P) \
     X(Number, CallReplyInteger, P) X(int, SubscribeToServerEvent, P, Event, P) \
-    X(int, StringAppendBuffer, P, P, const char *, size_t) X(P, ListPop, P, int) \
+    X(int, StringAppendBuffer, P, P, const char *, size_t) \
     X(P, GetKeyNameFromModuleKey, P)
 #define DECLARE(result, name, ...) static result (*name)(__VA_ARGS__);
 FUNCTIONS(DECLARE)
@@ -265,6 +265,11 @@ COMMAND(await) {
     return 0;
 }
 
+/* key: waits for it, and then tries to wait again. */
+COMMAND(await_twice) {
+    return BlockClientOnKeys(context, await_twice, too_late, NULL, 0, argv + 1, 1, NULL), 0;
+}
+
 static int on_event(P context, int type, const char *event, P key) {
     return FreeCallReply(Call(context, "RPUSH", "!ccs", "events", event, key)), 0;
 }
@@ -316,7 +321,7 @@ int RedisModule_OnLoad(P context, P *argv, int argc) {
     SetCommandACLCategories(GetCommand(context, "ex.get"), "read");
 #define PLAIN(name) CreateCommand(context, "ex." #name, name, "", 0, 0, 0);
     PLAIN(call) PLAIN(replicate) PLAIN(shout) PLAIN(splice) PLAIN(exchange) PLAIN(below)
-    PLAIN(keys_after) PLAIN(later) PLAIN(in_thread) PLAIN(shapes)
+    PLAIN(keys_after) PLAIN(later) PLAIN(in_thread) PLAIN(shapes) PLAIN(await_twice)
     CreateCommand(context, "ex.bad", NULL, "", 0, 0, 0);
 #define BAD(name) CreateSubcommand(GetCommand(context, "ex.bad"), #name, name, "", 0, 0, 0);
     BAD(forks) BAD(says_half) BAD(says_nothing) BAD(uses_freed)

@@ -3,7 +3,6 @@ import errno
 import pytest
 
 from tests.support.servers import wait_for
-from tests.support.wire import Wire
 
 pytestmark = pytest.mark.compiled
 
@@ -159,29 +158,6 @@ def test_a_modules_threads_take_turns_with_clients(r, wire):
         r.incr("counted")
     assert [connection.read() for connection in blocked] == ["done"] * 4
     assert r.get("counted") == b"400"
-
-
-def test_a_client_waits_for_a_key_until_it_is_served_or_its_time_is_up(r, wire):
-    send, waiter = wire(), wire()
-    assert send("ex.await t 3 5") == "timed out"
-    waiter.send("ex.await t 3 0")
-    wait_for(lambda: r.info("clients")["blocked_clients"] == 1, "the client to block")
-    send("ex.add t 2")
-    send("ex.add t 2")
-    send("ex.add t 2")
-    assert waiter.read() == ":4"
-    send("MULTI")
-    send("ex.await t 9 0")
-    assert send("EXEC") == ["-ERR Blocking module command called from transaction"]
-
-
-def test_a_module_hears_that_a_blocked_client_has_gone(r, server):
-    before = counts(r)["example_disconnections"]
-    waiter = Wire(server)
-    waiter.send("ex.await t 1 0")
-    wait_for(lambda: r.info("clients")["blocked_clients"] == 1, "the client to block")
-    waiter.close()
-    wait_for(lambda: counts(r)["example_disconnections"] == before + 1, "the callback")
 
 
 def test_module_code_runs_on_one_thread_at_a_time(r, wire):

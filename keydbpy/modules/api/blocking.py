@@ -1,18 +1,15 @@
-"""Clients that wait for a module: for one of its threads, or for keys."""
+"""Clients that wait until a module unblocks them."""
 
 from __future__ import annotations
 
-from collections import defaultdict
 from enum import Enum
 from functools import partial
 from typing import Final
 
-from keydbpy.engine import events
-from keydbpy.engine.call import Call
 from keydbpy.engine.pending import Pending
 from keydbpy.modules import turns
 from keydbpy.modules.api.replying import give
-from keydbpy.modules.binding import OK, Int, String, Word, api, content_of, invoke, words_at
+from keydbpy.modules.binding import OK, Word, api, invoke
 from keydbpy.modules.context import Context, locked
 from keydbpy.modules.faults import RefusedError
 from keydbpy.modules.handles import Handle, Text
@@ -21,33 +18,30 @@ from keydbpy.modules.replies import Replies
 from keydbpy.modules.roster import Module
 from keydbpy.modules.running import answer, call_with_request
 from keydbpy.protocol.replies import ErrorReply, Reply
-from shards.routing import stripe_of
 
-_ALSO_ON_REMOVAL: Final = 1
-_REMOVALS: Final = frozenset([b"del", b"expired", b"evicted", b"rename_from", b"move_from"])
 _NO_ONE: Final = Module("", [], name="(a thread)", is_loading=False)
 
 
-class _Purpose(Enum):
+class Purpose(Enum):
     REPLY = 1
     TIMEOUT = 2
     OTHER = 3
 
 
 class BlockedContext(Context):
-    def __init__(self, blocked: Blocked, purpose: _Purpose, ready: bytes | None = None) -> None:
+    def __init__(self, blocked: Blocked, purpose: Purpose, ready: bytes | None = None) -> None:
         super().__init__(blocked.module, blocked.client, blocked.db)
         self.command, self.request = blocked.command, blocked.request
         self.blocked: Final = blocked
         self.purpose: Final = purpose
         self.ready: Final = ready
-        self.replies = blocked.replies if purpose is _Purpose.OTHER else Replies()
+        self.replies = blocked.replies if purpose is Purpose.OTHER else Replies()
 
 
 class Blocked(Handle):
     """But for `private` and `replies`, which are the module's thread's, it changes only in a turn.
 
-    It outlives its client's wait: it ends when the module unblocks it, or with a wait for keys.
+    It outlives its client's wait: it ends when the module unblocks it.
     """
 
     def __init__(self, context: Context, on_reply: int, on_timeout: int, free: int) -> None:
@@ -63,8 +57,6 @@ class Blocked(Handle):
         self.private = 0
         # The command, the module's thread and the callback may each add to them.
         self.replies = context.replies or Replies()
-        self.keys: list[bytes] = []
-        self.wakes_on_removal = False
         self.has_left = False
         self._free: Final = free
         self._pending: Pending | None = None
@@ -72,8 +64,10 @@ class Blocked(Handle):
 
     def suspend(self, context: Context, timeout_ms: int) -> bool:
         call, client = locked().call, self.client
-        if client is None or not call.may_block() or context.pending is not None:
+        is_blocked = isinstance(context, BlockedContext) or context.pending is not None
+        if client is None or is_blocked or not call.may_block():
             place = "Lua script" if client and client.kind == "script" else "transaction"
+            place = "a client that is blocked already" if is_blocked else place
             give(context, ErrorReply(f"ERR Blocking module command called from {place}"))
             self.replies = Replies()
             return False
@@ -84,52 +78,47 @@ class Blocked(Handle):
             HOST.wake()
         return True
 
-    def unblock(self) -> None:
-        if self.keys:
-            self.time_out()
-            return
-        if self._is_waiting():
-            self._answer(self._reply_from(self.on_reply, _Purpose.REPLY)[1])
-        self._end()
+    def ask_to_unblock(self, private: int) -> None:
+        """From any thread."""
+        self.private = private
+        HOST.post(self.unblock)
 
-    def offer(self, key: bytes) -> None:
+    def unblock(self) -> None:
         if self._is_waiting():
-            status, reply = self._reply_from(self.on_reply, _Purpose.REPLY, key)
-            if status == OK:
-                self._answer(reply)
+            self._answer(self._reply_from(self.on_reply, Purpose.REPLY)[1])
+        self._end()
 
     def time_out(self) -> None:
         if self._is_waiting():
-            self._answer(self._reply_from(self.on_timeout, _Purpose.TIMEOUT)[1])
+            self._answer(self._reply_from(self.on_timeout, Purpose.TIMEOUT)[1])
 
     def _cut_short(self) -> Reply:
         """By CLIENT UNBLOCK, whose thread does not have the script lock."""
         with turns.turn():
             self._pending = None
-            return self._reply_from(self.on_timeout, _Purpose.TIMEOUT)[1]
+            return self._reply_from(self.on_timeout, Purpose.TIMEOUT)[1]
 
     def _is_waiting(self) -> bool:
         return self._pending is not None and not self._pending.done
 
     def _reply_from(
-        self, function: int, purpose: _Purpose, key: bytes | None = None
+        self, function: int, purpose: Purpose, key: bytes | None = None
     ) -> tuple[int, Reply]:
         with (
             turns.turn(current_dispatcher()) as turn,
             BlockedContext(self, purpose, key) as context,
         ):
-            if purpose is _Purpose.REPLY and key is None:
+            if purpose is Purpose.REPLY and key is None:
                 context.replies = self.replies
             status = call_with_request(function, context) if function else OK
         assert context.replies is not None
-        if purpose is _Purpose.TIMEOUT and not function:
+        if purpose is Purpose.TIMEOUT and not function:
             context.replies.add(None)
         return status, answer(context, context.replies, turn.fault)
 
     def _answer(self, reply: Reply) -> None:
         pending, self._pending = self._pending, None
         assert pending is not None
-        self._leave_lines()
         locked().call.after_commit(partial(_resolve, pending, reply))
 
     def _after_wait(self) -> None:
@@ -138,69 +127,20 @@ class Blocked(Handle):
         assert self.client is not None
         self.has_left = not was_answered and HOST.engine.clients.find(self.client.id) is None
         if self.has_left and self.on_disconnect:
-            with BlockedContext(self, _Purpose.OTHER) as context:
+            with BlockedContext(self, Purpose.OTHER) as context:
                 invoke(self.on_disconnect, context.number, self.number)
-        if self.keys:
-            self._leave_lines()
-            self._end()
-
-    def _leave_lines(self) -> None:
-        for key in self.keys:
-            line = _lines.get((self.db, key), {})
-            line.pop(self, None)
-            if not line:
-                _lines.pop((self.db, key), None)
-        _listen()
 
     def _end(self) -> None:
         self.on_disconnect = 0
         private, self.private = self.private, 0
         if private and self._free:
-            with BlockedContext(self, _Purpose.OTHER) as context:
+            with BlockedContext(self, Purpose.OTHER) as context:
                 invoke(self._free, context.number, private)
         self.release()
 
 
-# By database and key, those who wait for it, oldest first. Changed with the script lock held.
-_lines: Final[defaultdict[tuple[int, bytes], dict[Blocked, None]]] = defaultdict(dict)
-
-
 def _resolve(pending: Pending, reply: Reply) -> None:
     pending.resolve(reply)
-
-
-def _listen() -> None:
-    hooks, wanted = HOST.engine.hooks, len(_lines) > 0
-    hooks.key_event.listen(_on_event, wanted)
-    hooks.flushed.listen(_on_flush, wanted)
-    hooks.swapped.listen(_on_swap, wanted)
-
-
-def _on_flush(call: Call, databases: list[int]) -> None:
-    _offer_all(databases)
-
-
-def _on_swap(first: int, second: int) -> None:
-    _offer_all([first, second])
-
-
-def _offer_all(databases: list[int]) -> None:
-    for db, key in _lines:
-        if db in databases:
-            is_there = HOST.engine.keyspace.stripes[stripe_of(key)].tables[db].has(key)
-            HOST.post(partial(_serve, db, key, not is_there))
-
-
-def _on_event(call: Call, event_class: int, event: bytes, key: bytes) -> None:
-    is_ready = event_class == events.NEW_KEY or event == b"xadd"
-    if (is_ready or event in _REMOVALS) and (call.db, key) in _lines:
-        HOST.post(partial(_serve, call.db, key, not is_ready))
-
-
-def _serve(db: int, key: bytes, is_removal: bool) -> None:
-    for blocked in list(_lines.get((db, key), ())):
-        if blocked.wakes_on_removal or not is_removal:
-            blocked.offer(key)
 
 
 @api("BlockClient")
@@ -212,47 +152,9 @@ def block_client(
     return blocked
 
 
-@api("BlockClientOnKeysWithFlags")
-def block_client_on_keys_with_flags(
-    context: Context, on_reply: Word, on_timeout: Word, free: Word, timeout_ms: int,
-    keys: Word, count: Int, private: Word, flags: Int,
-) -> Blocked:  # fmt: skip
-    names = [content_of(word) for word in words_at(keys, count)]
-    blocked = Blocked(context, on_reply, on_timeout, free)
-    blocked.private = private
-    blocked.wakes_on_removal = flags & _ALSO_ON_REMOVAL != 0
-    if not blocked.suspend(context, timeout_ms):
-        HOST.post(blocked.unblock)
-        return blocked
-    blocked.keys = names
-    for name in names:
-        _lines[context.db, name][blocked] = None
-    _listen()
-    return blocked
-
-
-@api("BlockClientOnKeys")
-def block_client_on_keys(
-    context: Context, on_reply: Word, on_timeout: Word, free: Word, timeout_ms: int,
-    keys: Word, count: Int, private: Word,
-) -> Blocked:  # fmt: skip
-    given = (on_reply, on_timeout, free, timeout_ms, keys, count, private)
-    return block_client_on_keys_with_flags(context, *given, 0)
-
-
-@api("SignalKeyAsReady")
-def signal_key_as_ready(context: Context, key: String) -> None:
-    if (context.db, key) in _lines:
-        HOST.post(partial(_serve, context.db, key, False))
-
-
 @api("UnblockClient")
 def unblock_client(blocked: Blocked, private: Word) -> None:
-    if blocked.keys and not blocked.on_timeout:
-        raise RefusedError
-    if not blocked.keys:
-        blocked.private = private
-    HOST.post(blocked.unblock)
+    blocked.ask_to_unblock(private)
 
 
 @api("AbortBlock")
@@ -279,17 +181,17 @@ def set_private_data(blocked: Blocked, private: Word) -> None:
 
 @api("GetThreadSafeContext")
 def get_thread_safe_context(blocked: Blocked | None) -> Context:
-    return Context(_NO_ONE) if blocked is None else BlockedContext(blocked, _Purpose.OTHER)
+    return Context(_NO_ONE) if blocked is None else BlockedContext(blocked, Purpose.OTHER)
 
 
 @api("IsBlockedReplyRequest")
 def is_blocked_reply_request(context: Context) -> bool:
-    return isinstance(context, BlockedContext) and context.purpose is _Purpose.REPLY
+    return isinstance(context, BlockedContext) and context.purpose is Purpose.REPLY
 
 
 @api("IsBlockedTimeoutRequest")
 def is_blocked_timeout_request(context: Context) -> bool:
-    return isinstance(context, BlockedContext) and context.purpose is _Purpose.TIMEOUT
+    return isinstance(context, BlockedContext) and context.purpose is Purpose.TIMEOUT
 
 
 @api("GetBlockedClientHandle")

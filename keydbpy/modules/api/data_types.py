@@ -7,6 +7,7 @@ from typing import Final
 
 from keydbpy.engine.command import DECLARED
 from keydbpy.log import log
+from keydbpy.modules.api.awaited_keys import signal_ready
 from keydbpy.modules.api.keys import Key
 from keydbpy.modules.binding import OK, Int, Word, WordOut, api
 from keydbpy.modules.context import Context
@@ -55,6 +56,7 @@ def set_value(key: Key, kind: ModuleType, pointer: Word) -> None:
     if not (kind.methods.save and kind.methods.load):
         raise FaultError(f"was given a {kind.name}, which has no way to be saved and loaded")
     key.call().put(key.name, ModuleValue(kind, Body(kind, pointer)))
+    signal_ready(key.db, key.name)
 
 
 @api("ModuleTypeReplaceValue")
