@@ -6,12 +6,13 @@ import pkgutil
 from keydbpy.acl.users import Users
 from keydbpy.config.config import Config
 from keydbpy.config.loading import refuse_unclaimed
-from keydbpy.engine.command import reserve_room
+from keydbpy.engine.command import DECLARED, reserve_room
 from keydbpy.modules import api, native
 from keydbpy.modules.api.commands import MAX_COMMANDS
 from keydbpy.modules.api.info import add_sections
 from keydbpy.modules.host import HOST
 from keydbpy.modules.loading import load
+from keydbpy.modules.running import serialize
 from keydbpy.runtime.node import Node
 
 
@@ -34,6 +35,8 @@ def install(node: Node) -> None:
     """Before the users, whose rules may name a module's commands."""
     HOST.attach(node)
     node.engine.has_modules = True
+    # It runs a module's timeout callback, and must not come in the middle of a reply callback.
+    serialize(DECLARED["client|unblock"])
     for line in node.config.module_lines:
         load(line)
     refuse_unclaimed(node.config)

@@ -255,7 +255,7 @@ COMMAND(if_reached) {
     Number *tally = tally_at(context, argv[1]);
     return tally && *tally >= number(argv[2]) ? ReplyWithLongLong(context, *tally) : 1;
 }
-COMMAND(too_late) { return ReplyWithCString(context, "timed out"); }
+COMMAND(too_late) { return tally_at(context, argv[1]), ReplyWithCString(context, "timed out"); }
 static void on_disconnect(P context, P blocked) { disconnections++; }
 /* key count timeout */
 COMMAND(await) {

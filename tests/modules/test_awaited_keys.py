@@ -77,3 +77,9 @@ def test_a_value_moves_with_its_slot_and_a_waiting_client_is_sent_after_it(start
         assert send(f"CLUSTER SETSLOT {slot} NODE {clusters.id_of(target)}") == "+OK"
     assert waiter.read() == f"-MOVED {slot} 127.0.0.1:{target.port}"
     assert there("ex.add b 1") == ":3"
+
+
+def test_client_unblock_runs_a_timeout_callback_that_opens_a_key(server, r):
+    waiter = blocked_by(server, "ex.await t 1 0")
+    assert any([r.client_unblock(int(client["id"])) for client in r.client_list()])
+    assert waiter.read() == "timed out"

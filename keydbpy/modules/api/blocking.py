@@ -18,6 +18,7 @@ from keydbpy.modules.replies import Replies
 from keydbpy.modules.roster import Module
 from keydbpy.modules.running import answer, call_with_request
 from keydbpy.protocol.replies import ErrorReply, Reply
+from shards.locks import SCRIPT_LOCK
 
 _NO_ONE: Final = Module("", [], name="(a thread)", is_loading=False)
 
@@ -93,8 +94,9 @@ class Blocked(Handle):
             self._answer(self._reply_from(self.on_timeout, Purpose.TIMEOUT)[1])
 
     def _cut_short(self) -> Reply:
-        """By CLIENT UNBLOCK, whose thread does not have the script lock."""
-        with turns.turn():
+        """By CLIENT UNBLOCK, whose unit has the script lock."""
+        dispatchers = list(HOST.engine.dispatchers.values())
+        with turns.turn(next(one for one in dispatchers if one.unit.holder.held & SCRIPT_LOCK)):
             self._pending = None
             return self._reply_from(self.on_timeout, Purpose.TIMEOUT)[1]
 
