@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from itertools import count
 from typing import Final, TypeVar
 
@@ -13,6 +14,7 @@ H = TypeVar("H", bound="Handle")
 _numbers: Final = count(1 << 62, 16)
 # It holds what modules have made and not yet freed.
 _live: Final[dict[int, Handle]] = {}
+_joining: Final = threading.Lock()
 
 
 class Handle:
@@ -30,8 +32,17 @@ class Text(Handle):
 
     def __init__(self, data: bytes) -> None:
         super().__init__()
-        self.data = data
         self.references = 1
+        # Joined when they are read, so that many appends do not each copy the whole.
+        self.pieces: Final = [data]
+
+    @property
+    def data(self) -> bytes:
+        if len(self.pieces) > 1:
+            # A second reader must get the same bytes: the module has a pointer into them.
+            with _joining:
+                self.pieces[:] = [b"".join(self.pieces)]
+        return self.pieces[0]
 
     def release(self) -> None:
         self.references -= 1

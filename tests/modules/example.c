@@ -169,6 +169,20 @@ COMMAND(shout) {
     return ReplyWithLongLong(context, SetExpire(key, 100000));
 }
 
+/* key count: the key's name, that many times. */
+COMMAND(repeat) {
+    AutoMemory(context);
+    P whole = CreateString(context, "", 0);
+    for (Number left = number(argv[2]); left; left--) {
+        size_t length;
+        P key = OpenKey(context, argv[1], WRITE);
+        const char *name = StringPtrLen(GetKeyNameFromModuleKey(key), &length);
+        StringAppendBuffer(context, whole, name, length);
+        CloseKey(key);
+    }
+    return ReplyWithString(context, whole);
+}
+
 /* key index [element] */
 COMMAND(splice) {
     P key = OpenKey(context, argv[1], WRITE);
@@ -321,7 +335,7 @@ int RedisModule_OnLoad(P context, P *argv, int argc) {
     SetCommandACLCategories(GetCommand(context, "ex.get"), "read");
 #define PLAIN(name) CreateCommand(context, "ex." #name, name, "", 0, 0, 0);
     PLAIN(call) PLAIN(replicate) PLAIN(shout) PLAIN(splice) PLAIN(exchange) PLAIN(below)
-    PLAIN(keys_after) PLAIN(later) PLAIN(in_thread) PLAIN(shapes) PLAIN(await_twice)
+    PLAIN(keys_after) PLAIN(later) PLAIN(in_thread) PLAIN(shapes) PLAIN(await_twice) PLAIN(repeat)
     CreateCommand(context, "ex.bad", NULL, "", 0, 0, 0);
 #define BAD(name) CreateSubcommand(GetCommand(context, "ex.bad"), #name, name, "", 0, 0, 0);
     BAD(forks) BAD(says_half) BAD(says_nothing) BAD(uses_freed)

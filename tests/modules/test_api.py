@@ -63,6 +63,8 @@ def test_a_module_sends_commands_for_keys_that_it_has_not_declared(wire):
         ("v GET", errno.EINVAL),
         ("v MULTI", errno.ENOTSUP),
         ("v SUBSCRIBE c", errno.ENOTSUP),
+        ("v REPLCONF ACK 1", errno.ENOTSUP),
+        ("v CLIENT TRACKING on", errno.ENOTSUP),
         ("Wv SET a 1", errno.ENOSPC),
         ("Sv CONFIG GET port", errno.ESPIPE),
         ("? PING", errno.EBADF),
@@ -87,6 +89,10 @@ def test_a_module_edits_the_servers_own_types(r, wire):
     assert [send("ex.exchange h f 1"), send("ex.exchange h f 2")] == [None, "1"]
     r.zadd("z", {"a": 1, "b": 2, "d": 4})
     assert send("ex.below z 3 c") == ["b", "a"] and r.zcard("z") == 4
+
+
+def test_a_string_is_built_by_appending(wire):
+    assert wire()("ex.repeat name 1000") == "name" * 1000
 
 
 def test_a_scan_meets_every_key(r, wire):

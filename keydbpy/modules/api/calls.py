@@ -24,7 +24,9 @@ _SWITCHES: Final = frozenset("!AR30CSWMED")
 _ANYONE: Final = User(b"module")
 # These change the state of a connection, and `Call` has none.
 _NEEDS_CONNECTION: Final = flag.UNQUEUED | flag.NO_MULTI
-_LISTENS: Final = frozenset(["subscribe", "psubscribe", "ssubscribe", "monitor"])
+_ALSO_NEED_ONE: Final = frozenset(
+    ["subscribe", "psubscribe", "ssubscribe", "monitor", "replconf", "client|tracking"]
+)
 
 
 class _NotSentError(RefusedError):
@@ -154,7 +156,7 @@ def _admitted(client: Client, args: list[bytes], switches: set[str]) -> Command:
     name, flags = command.name, command.flags
     if not command.accepts(len(args)):
         raise _NotSentError(errno.EINVAL, wrong_arity(name))
-    if flags & _NEEDS_CONNECTION or name in _LISTENS:
+    if flags & _NEEDS_CONNECTION or name in _ALSO_NEED_ONE:
         raise _NotSentError(errno.ENOTSUP, f"ERR a module cannot send the command '{name}'")
     if "S" in switches and flags & flag.NOSCRIPT:
         raise _NotSentError(errno.ESPIPE, f"ERR command '{name}' is not allowed on script mode")

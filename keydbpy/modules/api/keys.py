@@ -41,6 +41,7 @@ class Key(Handle):
         self.writes: Final = writes
         # What the module has a pointer into.
         self.lent: Final[list[object]] = []
+        self.name_lent: Text | None = None
 
     def call(self) -> Call:
         return call_at(self.db, self.name, self.writes)
@@ -69,6 +70,8 @@ class Key(Handle):
 
     def release(self) -> None:
         super().release()
+        if self.name_lent is not None:
+            self.name_lent.release()
         if self.writes and not self.context.module.options & _SIGNALS_BY_ITSELF:
             self.call().signal(self.name)
 
@@ -160,7 +163,9 @@ def signal_modified_key(context: Context, name: String) -> None:
 
 @api("GetKeyNameFromModuleKey")
 def get_key_name(key: Key) -> Text:
-    return key.context.text(key.name)
+    """It ends with the key, because a thread's context may last for ever."""
+    key.name_lent = key.name_lent or Text(key.name)
+    return key.name_lent
 
 
 @api("GetDbIdFromModuleKey")

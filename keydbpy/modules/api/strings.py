@@ -107,7 +107,7 @@ def string_ptr_len(text: Text | None, length: WordOut) -> int:
 def string_append_buffer(context: Context | None, text: Text, data: Buffer) -> None:
     if text.references != 1:
         raise RefusedError
-    text.data += data
+    text.pieces.append(data)
 
 
 @api("StringCompare")
