@@ -33,6 +33,8 @@ def run_command(
             context.command, context.request = name, args
             replies = context.replies = Replies()
             call_with_request(function, context)
+        # The clients that it has made ready come before the next command.
+        HOST.catch_up(with_tasks=call.may_block())
     if context.pending is not None:
         if turn.fault is not None:
             context.pending.resolve(_failure(module, turn.fault))

@@ -37,6 +37,14 @@ def test_a_module_hears_that_a_blocked_client_has_gone(r, server):
     wait_for(lambda: r.info("example")["example_disconnections"] == before + 1, "the callback")
 
 
+def test_a_modules_write_serves_a_client_before_the_next_command(server, r):
+    for _ in range(20):
+        waiter = blocked_by(server, "ex.await t 1 0")
+        r.pipeline(transaction=False).execute_command("ex.add", "t", 1).delete("t").execute()
+        assert r.info("clients")["blocked_clients"] == 0
+        assert waiter.read() == ":1"
+
+
 @pytest.mark.parametrize("request_", ["RENAME high t", "COPY high t REPLACE"])
 def test_a_value_that_replaces_another_wakes_a_client(server, wire, request_):
     send = wire()
