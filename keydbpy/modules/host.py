@@ -5,8 +5,9 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from queue import Empty, SimpleQueue
-from typing import Any, Final
+from typing import Final, Protocol, TypeVar
 
 from keydbpy.acl.users import Users
 from keydbpy.engine import flags as flag
@@ -14,16 +15,22 @@ from keydbpy.engine.dispatcher import Dispatcher
 from keydbpy.engine.gates import Cause
 from keydbpy.engine.status import Hold
 from keydbpy.modules import turns
-from keydbpy.runtime.node import Node
+from keydbpy.runtime.node import TICK_SECONDS, Node
 from shards.locks import SCRIPT_LOCK
 from shards.loop import run_guarded
 from shards.timers import Timers
+
+T = TypeVar("T")
 
 # How much deferred work one unit does before others get the script lock.
 _BATCH: Final = 64
 _RETRY_SECONDS: Final = 0.01
 # Of the gates, only a pause stops a command with these flags.
 _MAY_WRITE: Final = flag.MAY_REPLICATE | flag.LOADING | flag.STALE | flag.ALLOW_BUSY
+
+
+class Remains(Protocol):
+    def free(self) -> None: ...
 
 
 class Host:
@@ -38,9 +45,11 @@ class Host:
         self._entry: Final = threading.Lock()
         # One for each value that has gone; for each client that has come, gone or been unblocked;
         # and for each event that happened without the script lock, such as an expiry.
-        self._frees: Final[deque[Callable[[], Any]]] = deque()
+        self._frees: Final[deque[Remains]] = deque()
         self._tasks: Final[deque[Callable[[], None]]] = deque()
         self._wakes: Final[SimpleQueue[None]] = SimpleQueue()
+        # It runs no Python code, and so wakes no one: the thread looks once a tick.
+        self.free_later: Final = self._frees.append
 
     def attach(self, node: Node) -> None:
         self.node = node
@@ -105,24 +114,16 @@ class Host:
         self._tasks.append(task)
         self.wake()
 
-    def free_later(self, free: Callable[[], Any]) -> None:
-        """It never waits, so a destructor may call it."""
-        self._frees.append(free)
-        self.wake()
-
     def wake(self) -> None:
         if self._wakes.empty():
             self._wakes.put(None)
 
     def catch_up(self, with_tasks: bool) -> None:
         """In a turn that has the script lock. A command sees the outcome of those before it."""
-        with_tasks = with_tasks and len(self._tasks) > 0 and not self.is_held()
-        for waiting in (self._frees, self._tasks) if with_tasks else (self._frees,):
-            for _ in range(_BATCH):
-                if not waiting:
-                    break
-                with turns.turn(current_dispatcher()):
-                    run_guarded(waiting.popleft())
+        if self._frees:
+            _run_some(self._frees, lambda remains: remains.free())
+        if with_tasks and self._tasks and not self.is_held():
+            _run_some(self._tasks, lambda task: task())
 
     def _stop(self) -> None:
         self._is_serving = False
@@ -135,7 +136,7 @@ class Host:
                 pause = _RETRY_SECONDS
             if pause > 0 and not self._frees:
                 with suppress(Empty):
-                    self._wakes.get(timeout=min(pause, threading.TIMEOUT_MAX / 2))
+                    self._wakes.get(timeout=min(pause, TICK_SECONDS))
                 continue
             self.lock()
             try:
@@ -144,6 +145,14 @@ class Host:
                     run_guarded(due)
             finally:
                 self.unlock()
+
+
+def _run_some(waiting: deque[T], run: Callable[[T], None]) -> None:
+    for _ in range(_BATCH):
+        if not waiting:
+            break
+        with turns.turn(current_dispatcher()):
+            run_guarded(partial(run, waiting.popleft()))
 
 
 def current_dispatcher() -> Dispatcher | None:

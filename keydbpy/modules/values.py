@@ -6,7 +6,6 @@ import ctypes
 import weakref
 from collections import deque
 from ctypes import c_int, c_uint64
-from functools import partial
 from typing import Final
 
 from keydbpy.datatypes.value import Opaque
@@ -87,17 +86,46 @@ class ModuleType(Handle):
         return body
 
 
+class _Remains(weakref.ref["Body"]):
+    """Queued as its body goes, by C code alone.
+
+    A destructor in Python would not do. Objects that other threads have dropped are freed between
+    two of its steps, so after a flush it would run inside itself until the stack was full.
+    """
+
+    __slots__ = ("kind", "pointer")
+    kind: ModuleType
+    pointer: int
+
+    def free(self) -> None:
+        _unfreed.remove(self)
+        if self.pointer and self.kind.methods.free:
+            invoke(self.kind.methods.free, self.pointer)
+
+
+# One for each value. A weak reference that nothing holds is never told.
+_unfreed: Final[set[_Remains]] = set()
+
+
 class Body:
     """A module's own object, which is freed some time after the last reference to this goes."""
 
+    __slots__ = ("__weakref__", "_image", "_remains", "kind")
+
     def __init__(self, kind: ModuleType, pointer: int) -> None:
         self.kind: Final = kind
-        self.pointer = pointer
         self._image: weakref.ref[Image] | None = None
+        self._remains: Final = _Remains(self, HOST.free_later)
+        self._remains.kind, self._remains.pointer = kind, pointer
+        _unfreed.add(self._remains)
 
-    def __del__(self) -> None:
-        if self.pointer and self.kind.methods.free:
-            HOST.free_later(partial(invoke, self.kind.methods.free, self.pointer))
+    @property
+    def pointer(self) -> int:
+        return self._remains.pointer
+
+    @pointer.setter
+    def pointer(self, pointer: int) -> None:
+        self._remains.pointer = pointer
 
     def image(self) -> Image:
         image = None if self._image is None else self._image()

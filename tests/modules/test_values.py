@@ -108,3 +108,11 @@ def test_a_module_hears_of_a_flush_but_not_of_the_load_that_follows_its_own_data
     assert state(server.start()) == (5, 1)
     server.client().flushall()
     assert state(server) == (0, 0)
+
+
+def test_every_value_of_a_large_flush_is_freed(r):
+    fill = "for i = 1, 20000 do redis.call('ex.add', 'k' .. i, 1) end"
+    for _ in range(3):
+        r.eval(fill, 0)
+        r.flushall()
+        wait_for(lambda: r.info("example")["example_tallies"] == 0, "the values to be freed")
