@@ -44,6 +44,13 @@ def test_a_config_file_loads_a_module_and_keeps_its_settings(start_server, examp
 
 
 @pytest.mark.compiled
+def test_a_bad_setting_is_reported_with_its_own_line(start_server, example, tmp_path):
+    file = tmp_path / "keydbpy.conf"
+    file.write_text(f'loadmodule "{example}"\n\nexample.step many\n')
+    assert "line 3" in refusal(start_server(program=[*KEYDBPY, str(file)], wait=False))
+
+
+@pytest.mark.compiled
 def test_a_module_with_a_json_command_replaces_all_that_are_built_in(start_hosting):
     send = Wire(start_hosting(mode=["json"]))
     send("ex.add t 7")

@@ -114,7 +114,8 @@ def load_configs(context: Context) -> None:
                 config.set(setting, setting.parse(text))
             config.watch(setting, partial(made.tell, as_number))
         except ValueError as error:
-            raise FaultError(f"could not set {setting.name}: {error}") from None
+            origin = "" if line is None else f" ({line.origin})"
+            raise FaultError(f"could not set {setting.name}: {error}{origin}") from None
 
 
 def require_loaded_settings() -> None:

@@ -1,5 +1,7 @@
 """Timers, and the server's lock for a module's own threads."""
 
+import threading
+from ctypes import pythonapi
 from errno import EBUSY
 from typing import Final
 
@@ -9,6 +11,8 @@ from keydbpy.modules.context import Context
 from keydbpy.modules.faults import FaultError, RefusedError
 from keydbpy.modules.host import HOST
 from keydbpy.modules.roster import Module
+
+_WAS_ATTACHED: Final = 0
 
 
 class _Timer:
@@ -27,6 +31,8 @@ class _Timer:
 
 
 _timers: Final[dict[int, _Timer]] = {}
+# By thread. A timer may let go of the lock too, which it has not taken in that way.
+_is_kept: Final[dict[int, bool]] = {}
 
 
 @api("CreateTimer")
@@ -66,19 +72,29 @@ def lock(context: Context | None) -> None:
     if turns.current() is not None:
         raise FaultError("was called by a thread that has the lock")
     HOST.lock_unless_held(wait=True)
+    _keep_thread_state()
 
 
 @api("ThreadSafeContextTryLock")
 def try_lock(context: Context | None) -> None:
     if turns.current() is not None or not HOST.lock_unless_held(wait=False):
         raise RefusedError(EBUSY)
+    _keep_thread_state()
 
 
 @api("ThreadSafeContextUnlock")
 def unlock(context: Context | None) -> None:
     if not HOST.is_locked_here():
         raise FaultError("was called by a thread that has not taken the lock")
+    if _is_kept.pop(threading.get_ident(), False):
+        pythonapi.PyGILState_Release(_WAS_ATTACHED)
     HOST.unlock()
+
+
+def _keep_thread_state() -> None:
+    """Until the unlock. Python would make one for each API call, which costs far more than it."""
+    pythonapi.PyGILState_Ensure()
+    _is_kept[threading.get_ident()] = True
 
 
 @api("GetDetachedThreadSafeContext")
