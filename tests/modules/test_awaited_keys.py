@@ -89,5 +89,5 @@ def test_a_value_moves_with_its_slot_and_a_waiting_client_is_sent_after_it(start
 
 def test_client_unblock_runs_a_timeout_callback_that_opens_a_key(server, r):
     waiter = blocked_by(server, "ex.await t 1 0")
-    assert any([r.client_unblock(int(client["id"])) for client in r.client_list()])
+    assert any(r.client_unblock(int(client["id"])) for client in r.client_list())
     assert waiter.read() == "timed out"
