@@ -5,10 +5,12 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 typedef void *P;
 typedef long long Number;
 typedef int Command(P, P *, int);
+typedef struct { uint64_t id, version; } Event;
 
 #define FUNCTIONS(X) \
     X(int, SetModuleAttribs, P, const char *, int, int) \
@@ -48,7 +50,10 @@ typedef int Command(P, P *, int);
     X(void, ThreadSafeContextLock, P) X(void, ThreadSafeContextUnlock, P) \
     X(int, SubscribeToKeyspaceEvents, P, int, P) \
     X(P, CreateDict, P) X(int, DictSet, P, P, P) X(P, DictIteratorStart, P, const char *, P) \
-    X(P, DictNext, P, P, P *) X(void, DictIteratorStop, P) X(int, Fork, P, P)
+    X(P, DictNext, P, P, P *) X(void, DictIteratorStop, P) X(int, Fork, P, P) \
+    X(Number, CallReplyInteger, P) X(int, SubscribeToServerEvent, P, Event, P) \
+    X(int, StringAppendBuffer, P, P, const char *, size_t) \
+    X(P, GetKeyNameFromModuleKey, P)
 #define DECLARE(result, name, ...) static result (*name)(__VA_ARGS__);
 FUNCTIONS(DECLARE)
 
@@ -75,6 +80,7 @@ static size_t size_of_tally(P tally) { return 10000; }
 static void free_tally(P tally) { live_tallies--, Free(tally); }
 static int load_additions(P io, int version, int when) { return additions = LoadSigned(io), 0; }
 static void save_additions(P io, int when) { SaveSigned(io, additions); }
+static void on_flush(P context, Event event, uint64_t subevent, P data) { additions = 0; }
 
 COMMAND(add) {
     Number amount;
@@ -163,6 +169,20 @@ COMMAND(shout) {
     return ReplyWithLongLong(context, SetExpire(key, 100000));
 }
 
+/* key count: the key's name, that many times. */
+COMMAND(repeat) {
+    AutoMemory(context);
+    P whole = CreateString(context, "", 0);
+    for (Number left = number(argv[2]); left; left--) {
+        size_t length;
+        P key = OpenKey(context, argv[1], WRITE);
+        const char *name = StringPtrLen(GetKeyNameFromModuleKey(key), &length);
+        StringAppendBuffer(context, whole, name, length);
+        CloseKey(key);
+    }
+    return ReplyWithString(context, whole);
+}
+
 /* key index [element] */
 COMMAND(splice) {
     P key = OpenKey(context, argv[1], WRITE);
@@ -234,11 +254,22 @@ COMMAND(in_thread) {
     return pthread_detach(thread);
 }
 
+/* It logs each count, so a test knows what the thread was told. */
+static void *count_for_ever(P unused) {
+    for (P context = GetThreadSafeContext(NULL);; usleep(1000)) {
+        ThreadSafeContextLock(context);
+        P reply = Call(context, "INCR", "!c", "counted");
+        Log(context, "notice", "counted %lld", CallReplyInteger(reply));
+        FreeCallReply(reply);
+        ThreadSafeContextUnlock(context);
+    }
+}
+
 COMMAND(if_reached) {
     Number *tally = tally_at(context, argv[1]);
     return tally && *tally >= number(argv[2]) ? ReplyWithLongLong(context, *tally) : 1;
 }
-COMMAND(too_late) { return ReplyWithCString(context, "timed out"); }
+COMMAND(too_late) { return tally_at(context, argv[1]), ReplyWithCString(context, "timed out"); }
 static void on_disconnect(P context, P blocked) { disconnections++; }
 /* key count timeout */
 COMMAND(await) {
@@ -246,6 +277,11 @@ COMMAND(await) {
         context, if_reached, too_late, NULL, number(argv[3]), argv + 1, 1, NULL);
     SetDisconnectCallback(blocked, on_disconnect);
     return 0;
+}
+
+/* key: waits for it, and then tries to wait again. */
+COMMAND(await_twice) {
+    return BlockClientOnKeys(context, await_twice, too_late, NULL, 0, argv + 1, 1, NULL), 0;
 }
 
 static int on_event(P context, int type, const char *event, P key) {
@@ -266,7 +302,7 @@ static void write_info(P info, int for_crash) {
     InfoAddFieldLongLong(info, "disconnections", disconnections);
 }
 
-/* Its argument may be `listen`, `json`, `refuse` or `fork`. */
+/* Its argument may be `listen`, `count`, `json`, `refuse` or `fork`. */
 int RedisModule_OnLoad(P context, P *argv, int argc) {
     int (*get_api)(const char *, P) = *(P *)context;
 #define FETCH(result, name, ...) get_api("RedisModule_" #name, &name);
@@ -277,6 +313,7 @@ int RedisModule_OnLoad(P context, P *argv, int argc) {
     if (!strcmp(mode, "refuse")) return 1;
     if (!strcmp(mode, "fork")) Fork(NULL, NULL);
     if (!strcmp(mode, "listen")) SubscribeToKeyspaceEvents(context, 1 << 3 | 1 << 8, on_event);
+    if (!strcmp(mode, "count")) pthread_create(&(pthread_t){0}, NULL, count_for_ever, NULL);
     if (!strcmp(mode, "json")) CreateCommand(context, "JSON.GET", get, "readonly", 1, 1, 1);
 
     struct { uint64_t version; P callbacks[8]; int aux_triggers; } methods = {
@@ -289,6 +326,7 @@ int RedisModule_OnLoad(P context, P *argv, int argc) {
     RegisterNumericConfig(context, "step", 1, 0, 1, 100, get_step, set_step, NULL, NULL);
     LoadConfigs(context);
     RegisterInfoFunc(context, write_info);
+    SubscribeToServerEvent(context, (Event){2, 1}, on_flush);
 
     CreateCommand(context, "ex.add", add, "write deny-oom", 1, 1, 1);
     CreateCommand(context, "ex.get", get, "readonly", 1, 1, 1);
@@ -297,7 +335,7 @@ int RedisModule_OnLoad(P context, P *argv, int argc) {
     SetCommandACLCategories(GetCommand(context, "ex.get"), "read");
 #define PLAIN(name) CreateCommand(context, "ex." #name, name, "", 0, 0, 0);
     PLAIN(call) PLAIN(replicate) PLAIN(shout) PLAIN(splice) PLAIN(exchange) PLAIN(below)
-    PLAIN(keys_after) PLAIN(later) PLAIN(in_thread) PLAIN(shapes)
+    PLAIN(keys_after) PLAIN(later) PLAIN(in_thread) PLAIN(shapes) PLAIN(await_twice) PLAIN(repeat)
     CreateCommand(context, "ex.bad", NULL, "", 0, 0, 0);
 #define BAD(name) CreateSubcommand(GetCommand(context, "ex.bad"), #name, name, "", 0, 0, 0);
     BAD(forks) BAD(says_half) BAD(says_nothing) BAD(uses_freed)

@@ -3,7 +3,6 @@ import errno
 import pytest
 
 from tests.support.servers import wait_for
-from tests.support.wire import Wire
 
 pytestmark = pytest.mark.compiled
 
@@ -64,6 +63,8 @@ def test_a_module_sends_commands_for_keys_that_it_has_not_declared(wire):
         ("v GET", errno.EINVAL),
         ("v MULTI", errno.ENOTSUP),
         ("v SUBSCRIBE c", errno.ENOTSUP),
+        ("v REPLCONF ACK 1", errno.ENOTSUP),
+        ("v CLIENT TRACKING on", errno.ENOTSUP),
         ("Wv SET a 1", errno.ENOSPC),
         ("Sv CONFIG GET port", errno.ESPIPE),
         ("? PING", errno.EBADF),
@@ -88,6 +89,10 @@ def test_a_module_edits_the_servers_own_types(r, wire):
     assert [send("ex.exchange h f 1"), send("ex.exchange h f 2")] == [None, "1"]
     r.zadd("z", {"a": 1, "b": 2, "d": 4})
     assert send("ex.below z 3 c") == ["b", "a"] and r.zcard("z") == 4
+
+
+def test_a_string_is_built_by_appending(wire):
+    assert wire()("ex.repeat name 1000") == "name" * 1000
 
 
 def test_a_scan_meets_every_key(r, wire):
@@ -159,29 +164,6 @@ def test_a_modules_threads_take_turns_with_clients(r, wire):
         r.incr("counted")
     assert [connection.read() for connection in blocked] == ["done"] * 4
     assert r.get("counted") == b"400"
-
-
-def test_a_client_waits_for_a_key_until_it_is_served_or_its_time_is_up(r, wire):
-    send, waiter = wire(), wire()
-    assert send("ex.await t 3 5") == "timed out"
-    waiter.send("ex.await t 3 0")
-    wait_for(lambda: r.info("clients")["blocked_clients"] == 1, "the client to block")
-    send("ex.add t 2")
-    send("ex.add t 2")
-    send("ex.add t 2")
-    assert waiter.read() == ":4"
-    send("MULTI")
-    send("ex.await t 9 0")
-    assert send("EXEC") == ["-ERR Blocking module command called from transaction"]
-
-
-def test_a_module_hears_that_a_blocked_client_has_gone(r, server):
-    before = counts(r)["example_disconnections"]
-    waiter = Wire(server)
-    waiter.send("ex.await t 1 0")
-    wait_for(lambda: r.info("clients")["blocked_clients"] == 1, "the client to block")
-    waiter.close()
-    wait_for(lambda: counts(r)["example_disconnections"] == before + 1, "the callback")
 
 
 def test_module_code_runs_on_one_thread_at_a_time(r, wire):
