@@ -45,4 +45,10 @@ def install(node: Node) -> None:
 
 def start(node: Node, users: Users) -> None:
     HOST.users = users
+
+    async def hide_built_in_json() -> None:
+        if "withdrawn json.get" in DECLARED:
+            del node.info.providers["json_core_metrics"]
+
+    node.on_start.append(hide_built_in_json)
     node.on_start.append(HOST.start)

@@ -57,3 +57,4 @@ def test_a_module_with_a_json_command_replaces_all_that_are_built_in(start_hosti
     assert send("JSON.GET t") == ":7"
     assert send("JSON.SET d . 1").startswith("-ERR unknown command")
     assert send("ACL CAT json") == []
+    assert send("INFO json_core_metrics") == ""

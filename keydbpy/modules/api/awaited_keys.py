@@ -22,9 +22,6 @@ _ALSO_ON_REMOVAL: Final = 1
 # These may put a value in the place of another, and then no key is new.
 _ARRIVALS: Final = frozenset([b"xadd", b"rename_to", b"copy_to", b"restore"])
 _REMOVALS: Final = frozenset([b"del", b"expired", b"evicted", b"rename_from", b"move_from"])
-_DEMOTED: Final = ErrorReply(
-    "UNBLOCKED force unblock from blocking operation, instance state changed (master -> replica?)"
-)
 
 
 class KeyWaiter(Blocked):
@@ -32,7 +29,6 @@ class KeyWaiter(Blocked):
 
     keys: list[bytes]
     wakes_on_removal = False
-    began_on_primary = False
 
     def ask_to_unblock(self, private: int) -> None:
         if not self.on_timeout:
@@ -47,12 +43,9 @@ class KeyWaiter(Blocked):
                 self._answer(reply)
 
     def send_away_if_misplaced(self, key: bytes) -> None:
-        """Served on a replica, it would take from the primary's data. A slot may also have gone."""
-        if self._is_waiting():
-            is_demoted = self.began_on_primary and HOST.engine.status.is_replica
-            error = _DEMOTED if is_demoted else self._redirect(key)
-            if error is not None:
-                self._answer(error)
+        """The key's slot may have gone to another node."""
+        if self._is_waiting() and (error := self._redirect(key)) is not None:
+            self._answer(error)
 
     def _redirect(self, key: bytes) -> ErrorReply | None:
         routes = HOST.engine.routes
@@ -98,7 +91,6 @@ def block_client_on_keys_with_flags(
     waiter = KeyWaiter(context, on_reply, on_timeout, free)
     waiter.keys, waiter.private = names, private
     waiter.wakes_on_removal = flags & _ALSO_ON_REMOVAL != 0
-    waiter.began_on_primary = not HOST.engine.status.is_replica
     if not waiter.suspend(context, timeout_ms):
         HOST.post(waiter.unblock)
         return waiter
