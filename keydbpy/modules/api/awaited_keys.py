@@ -156,10 +156,10 @@ def _serve(db: int, key: bytes, is_removal: bool) -> None:
 
 
 def _on_tick() -> None:
-    routes, is_replica = HOST.engine.routes, HOST.engine.status.is_replica
-    if routes is None and not is_replica:
+    routes = HOST.engine.routes
+    if routes is None:
         return
-    doubtful = [at for at in list(_lines) if not (routes and routes.settled.has(key_slot(at[1])))]
+    doubtful = [at for at in list(_lines) if not routes.settled.has(key_slot(at[1]))]
     if doubtful and not HOST.is_held():
         HOST.post(partial(_review, doubtful))
 
