@@ -2,6 +2,7 @@
 
 from typing import Final
 
+from keydbpy.commands.json.dialect import is_redis
 from keydbpy.config.settings.json import JSON_MAX_DOCUMENT_SIZE, JSON_MAX_PATH_LIMIT
 from keydbpy.datatypes.json import errors
 from keydbpy.datatypes.json.compactor import compact
@@ -34,6 +35,13 @@ def existing(call: Call, key: bytes) -> Document:
     if document is None:
         raise CommandError(errors.NO_KEY)
     return document
+
+
+def to_measure(call: Call, key: bytes, path: bytes) -> Document | None:
+    """To RedisJSON, a JSONPath needs a key."""
+    if is_jsonpath(path) and is_redis(call):
+        return existing(call, key)
+    return document_at(call, key)
 
 
 def save(call: Call, key: bytes, document: Document, text: bytes, event: bytes) -> None:
@@ -100,6 +108,11 @@ def shaped(path: bytes, results: list[Reply]) -> Reply:
         if result is not None:
             return result
     return None
+
+
+def shaped_changes(call: Call, path: bytes, results: list[Reply]) -> Reply:
+    """`shaped`, for a write. RedisJSON gives the older syntax the last result."""
+    return shaped(path, results[::-1] if not is_jsonpath(path) and is_redis(call) else results)
 
 
 def _max_depth(call: Call) -> int:

@@ -16,8 +16,10 @@ from keydbpy.commands.json.access import (
     index_from,
     save,
     shaped,
+    shaped_changes,
     value_from,
 )
+from keydbpy.commands.json.dialect import is_redis, record_document
 from keydbpy.datatypes.json import edits, errors
 from keydbpy.datatypes.json.numbers import NUMBER_STARTS
 from keydbpy.datatypes.json.scanner import Span, children, count, element, end_of
@@ -69,7 +71,7 @@ def json_arrpop(call: Call, args: list[bytes]) -> Reply:
     check_reply(sum([end - start for start, end in taken]))
     replies: list[Reply] = [span and text[span[0] : span[1]] for span in picks]
     save(call, args[1], document, edits.edited(text, edits.removals(text, taken)), b"json.arrpop")
-    return shaped(path, replies)
+    return shaped_changes(call, path, replies)
 
 
 @command(
@@ -77,22 +79,33 @@ def json_arrpop(call: Call, args: list[bytes]) -> Reply:
     about="Keep only a range of the arrays at a path.",
 )  # fmt: skip
 def json_arrtrim(call: Call, args: list[bytes]) -> Reply:
-    path, first, last = args[2], max(index_from(args[3]), 0), index_from(args[4])
+    path, first, last = args[2], index_from(args[3]), index_from(args[4])
     document = existing(call, args[1])
     text = document.text()
     splices, lengths = list[edits.Splice](), list[Reply]()
+    ranges = set[range]()
     for start, end in _arrays(text, path):
         if text[start] != _OPEN:
             lengths.append(None)
             continue
-        kept = children(text, start)[first : last + 1] if first <= last else []
+        elements = children(text, start)
+        kept = _kept(call, first, last, len(elements))
+        ranges.add(kept)
         if kept:
-            splices += [(start + 1, kept[0][0], b""), (kept[-1][1], end - 1, b"")]
+            head, tail = elements[kept[0]][0], elements[kept[-1]][1]
+            splices += [(start + 1, head, b""), (tail, end - 1, b"")]
         else:
             splices.append((start + 1, end - 1, b""))
         lengths.append(len(kept))
-    save(call, args[1], document, edits.edited(text, splices), b"json.arrtrim")
-    return shaped(path, lengths)
+    text = edits.edited(text, splices)
+    save(call, args[1], document, text, b"json.arrtrim")
+    if min(first, last) < 0 and len(ranges) == 1:
+        kept = ranges.pop()
+        first, last = (kept[0], kept[-1]) if kept else (1, 0)
+        call.record([*args[:3], b"%d" % first, b"%d" % last])
+    elif min(first, last) < 0 and ranges:
+        record_document(call, args[1], text)
+    return shaped_changes(call, path, lengths)
 
 
 @command(
@@ -102,7 +115,7 @@ def json_arrtrim(call: Call, args: list[bytes]) -> Reply:
 def json_arrindex(call: Call, args: list[bytes]) -> Reply:
     at_most(args, 6, "json.arrindex")
     path = args[2]
-    first = max(index_from(args[4]), 0) if len(args) > 4 else 0
+    first = index_from(args[4]) if len(args) > 4 else 0
     stop = index_from(args[5]) if len(args) > 5 else 0
     text = existing(call, args[1]).text()
     spans = to_read(text, path)
@@ -110,20 +123,34 @@ def json_arrindex(call: Call, args: list[bytes]) -> Reply:
     value = value_from(call, args[3])[0]
     # Only values that start alike can be equal, so most need not be taken apart.
     starts = NUMBER_STARTS if value[0] in NUMBER_STARTS else value[:1]
-    wanted = equality_key(value, (0, len(value)))
+    by_type = is_redis(call)
+    wanted = equality_key(value, (0, len(value)), by_type)
     indexes = list[Reply]()
     for array, _ in spans:
         if text[array] != _OPEN:
             indexes.append(None)
             continue
-        searched = children(text, array)[first : None if stop in (0, -1) else max(stop, 0)]
-        for index, span in enumerate(searched, first):
-            if text[span[0]] in starts and equality_key(text, span) == wanted:
+        elements = children(text, array)
+        for index in _searched(call, first, stop, len(elements)):
+            span = elements[index]
+            if text[span[0]] in starts and equality_key(text, span, by_type) == wanted:
                 indexes.append(index)
                 break
         else:
             indexes.append(-1)
     return shaped(path, indexes)
+
+
+def _kept(call: Call, first: int, last: int, length: int) -> range:
+    if is_redis(call):
+        first, last = (max(index + length, 0) if index < 0 else index for index in (first, last))
+    return range(max(first, 0), min(last + 1, length))
+
+
+def _searched(call: Call, first: int, stop: int, length: int) -> range:
+    if is_redis(call):
+        return range(length)[min(first, length - 1) : stop or None]
+    return range(max(first, 0), length if stop in (0, -1) else min(stop, length))
 
 
 def _arrays(text: bytes, path: bytes) -> list[Span]:
@@ -162,4 +189,4 @@ def _insert(
     check_depth(call, text, path, depth + 1 if depth else 0)
     check_growth(call, len(old), text)
     save(call, key, document, text, event)
-    return shaped(path, lengths)
+    return shaped_changes(call, path, lengths)

@@ -1,5 +1,6 @@
 """Commands that return values of any type, or describe them."""
 
+from itertools import chain
 from typing import Final
 
 from keydbpy.commands.json.access import (
@@ -10,8 +11,11 @@ from keydbpy.commands.json.access import (
     document_at,
     last_path,
     shaped,
+    to_measure,
 )
+from keydbpy.commands.json.dialect import is_redis, is_redis_resp3
 from keydbpy.datatypes.json import errors
+from keydbpy.datatypes.json.document import Document
 from keydbpy.datatypes.json.layout import laid_out
 from keydbpy.datatypes.json.numbers import NUMBER_STARTS, number_of, shortest
 from keydbpy.datatypes.json.scanner import Span, children, count
@@ -83,8 +87,9 @@ def json_mget(call: Call, args: list[bytes]) -> Reply:
 )
 def json_type(call: Call, args: list[bytes]) -> Reply:
     path = last_path(args, 2, "json.type")
-    text, spans = _found_if_any(call, args[1], path)
-    return None if spans is None else shaped(path, [Status(type_of(text, each)) for each in spans])
+    text, spans = _found_if_any(document_at(call, args[1]), path)
+    reply = None if spans is None else shaped(path, [Status(type_of(text, each)) for each in spans])
+    return [reply] if is_redis_resp3(call) else reply
 
 
 @command(
@@ -99,8 +104,8 @@ def json_resp(call: Call, args: list[bytes]) -> Reply:
     text = document.text()
     spans = to_read(text, path)
     if not is_jsonpath(path):
-        return _as_reply(text, spans[0])
-    return [_as_reply(text, span) for span in _few_enough(spans)]
+        return _as_reply(call, text, spans[0])
+    return [_as_reply(call, text, span) for span in _few_enough(spans)]
 
 
 @command(
@@ -108,7 +113,11 @@ def json_resp(call: Call, args: list[bytes]) -> Reply:
     about="Count the members of the objects at a path.",
 )  # fmt: skip
 def json_objlen(call: Call, args: list[bytes]) -> Reply:
-    return _counts(call, args[1], last_path(args, 2, "json.objlen"), b"{", errors.NOT_OBJECT)
+    path = last_path(args, 2, "json.objlen")
+    document = to_measure(call, args[1], path)
+    if is_redis(call) and _found_if_any(document, path)[1] is None:
+        return None
+    return _counts(document, path, b"{", errors.NOT_OBJECT)
 
 
 @command(
@@ -116,7 +125,8 @@ def json_objlen(call: Call, args: list[bytes]) -> Reply:
     about="Count the elements of the arrays at a path.",
 )  # fmt: skip
 def json_arrlen(call: Call, args: list[bytes]) -> Reply:
-    return _counts(call, args[1], last_path(args, 2, "json.arrlen"), b"[", errors.NOT_ARRAY)
+    path = last_path(args, 2, "json.arrlen")
+    return _counts(to_measure(call, args[1], path), path, b"[", errors.NOT_ARRAY)
 
 
 @command(
@@ -125,7 +135,7 @@ def json_arrlen(call: Call, args: list[bytes]) -> Reply:
 )  # fmt: skip
 def json_objkeys(call: Call, args: list[bytes]) -> Reply:
     path = last_path(args, 2, "json.objkeys")
-    text, spans = _found_if_any(call, args[1], path)
+    text, spans = _found_if_any(to_measure(call, args[1], path), path)
     if spans is None:
         return None
     check_kind(text, spans, path, b"{", errors.NOT_OBJECT)
@@ -181,9 +191,8 @@ def _few_enough(spans: list[Span]) -> list[Span]:
     return spans
 
 
-def _found_if_any(call: Call, key: bytes, path: bytes) -> tuple[bytes, list[Span] | None]:
+def _found_if_any(document: Document | None, path: bytes) -> tuple[bytes, list[Span] | None]:
     """The text and the path's values. None if the key or the path is absent."""
-    document = document_at(call, key)
     if document is None:
         return b"", None
     text = document.text()
@@ -199,8 +208,7 @@ def _allow_absence(error: CommandError) -> None:
         raise CommandError(error.args[0])
 
 
-def _counts(call: Call, key: bytes, path: bytes, bracket: bytes, error: str) -> Reply:
-    document = document_at(call, key)
+def _counts(document: Document | None, path: bytes, bracket: bytes, error: str) -> Reply:
     if document is None:
         return None
     text = document.text()
@@ -209,16 +217,17 @@ def _counts(call: Call, key: bytes, path: bytes, bracket: bytes, error: str) -> 
     return shaped(path, [count(text, at) if text[at] in bracket else None for at, _ in spans])
 
 
-def _as_reply(text: bytes, span: Span) -> Reply:
+def _as_reply(call: Call, text: bytes, span: Span) -> Reply:
     """It recurses as deep as the document."""
     start, end = span
     if text.startswith(b"{", start):
         members = members_of(text, start).items()
-        return [_OBJECT, *[[unquote(name), _as_reply(text, each)] for name, each in members]]
+        pairs = [[unquote(name), _as_reply(call, text, each)] for name, each in members]
+        return [_OBJECT, *(chain.from_iterable(pairs) if is_redis(call) else pairs)]
     if text.startswith(b"[", start):
-        return [_ARRAY, *[_as_reply(text, each) for each in children(text, start)]]
+        return [_ARRAY, *[_as_reply(call, text, each) for each in children(text, start)]]
     value = text[start:end]
     if value[0] in NUMBER_STARTS:
         number = number_of(value)
-        return number if isinstance(number, int) else shortest(number)
+        return number if isinstance(number, int) or is_redis_resp3(call) else shortest(number)
     return unquote(value) if value.startswith(b'"') else _WORDS[value]

@@ -1,4 +1,5 @@
-from keydbpy.commands.json.access cimport document_at, existing, save
+from keydbpy.commands.json.access cimport existing, save
+from keydbpy.commands.json.dialect cimport is_redis_resp3
 from keydbpy.datatypes.json.document cimport Document
 from keydbpy.datatypes.json.numbers cimport sum_of
 from keydbpy.datatypes.json.scanner cimport spliced
@@ -6,6 +7,6 @@ from keydbpy.datatypes.json.selection cimport is_jsonpath, plainly
 from keydbpy.engine.call cimport Call
 from keydbpy.protocol.numbers cimport try_integer
 
-cdef bytes _calculate(Call call, list[bytes] args, bint adds, bytes event)
+cdef _calculate(Call call, list[bytes] args, bint adds, bytes event)
 cdef bytes _result(bytes number, operand, bint adds)
 cdef _operand(bytes json)

@@ -10,13 +10,14 @@ from keydbpy.commands.json.access import (
     at_most,
     check_growth,
     check_kind,
-    document_at,
     existing,
     last_path,
     save,
     shaped,
+    to_measure,
     value_from,
 )
+from keydbpy.commands.json.dialect import is_redis, is_redis_resp3
 from keydbpy.datatypes.json import edits, errors
 from keydbpy.datatypes.json.compactor import compact
 from keydbpy.datatypes.json.numbers import NUMBER_STARTS, number_of, product_of, sum_of
@@ -66,7 +67,7 @@ def json_toggle(call: Call, args: list[bytes]) -> Reply:
     edits.check_size(len(text))
     save(call, args[1], document, text, b"json.toggle")
     if not is_jsonpath(path):
-        return splices[0][2]
+        return splices[-1 if is_redis(call) else 0][2]
     return [int(old[start] in b"f") if old[start] in b"tf" else None for start, _ in spans]
 
 
@@ -76,7 +77,7 @@ def json_toggle(call: Call, args: list[bytes]) -> Reply:
 )  # fmt: skip
 def json_strlen(call: Call, args: list[bytes]) -> Reply:
     path = last_path(args, 2, "json.strlen")
-    document = document_at(call, args[1])
+    document = to_measure(call, args[1], path)
     if document is None:
         return None
     text = document.text()
@@ -116,7 +117,7 @@ def json_strappend(call: Call, args: list[bytes]) -> Reply:
     return shaped(path, lengths if is_jsonpath(path) else lengths[::-1])
 
 
-def _calculate(call: Call, args: list[bytes], adds: bool, event: bytes) -> bytes:
+def _calculate(call: Call, args: list[bytes], adds: bool, event: bytes) -> Reply:
     """The older syntax gets the last result."""
     path, operand = args[2], _operand(args[3])
     document = existing(call, args[1])
@@ -125,7 +126,10 @@ def _calculate(call: Call, args: list[bytes], adds: bool, event: bytes) -> bytes
     if span is not None and old[span[0]] in NUMBER_STARTS:
         result = _result(old[span[0] : span[1]], operand, adds)
         text = spliced(old, span[0], span[1], result)
-        reply = b"".join((b"[", result, b"]")) if is_jsonpath(path) else result
+        if is_redis_resp3(call):
+            reply: Reply = [number_of(result)]
+        else:
+            reply = b"".join((b"[", result, b"]")) if is_jsonpath(path) else result
     else:
         spans = to_change(old, path)
         check_kind(old, spans, path, NUMBER_STARTS, errors.NOT_NUMBER)
@@ -137,7 +141,10 @@ def _calculate(call: Call, args: list[bytes], adds: bool, event: bytes) -> bytes
             else:
                 results.append(b"null")
         text = edits.edited(old, splices)
-        reply = array_of(results) if is_jsonpath(path) else splices[-1][2]
+        if is_redis_resp3(call):
+            reply = [None if each == b"null" else number_of(each) for each in results]
+        else:
+            reply = array_of(results) if is_jsonpath(path) else splices[-1][2]
     edits.check_size(len(text))
     save(call, args[1], document, text, event)
     return reply

@@ -13,12 +13,14 @@ from keydbpy.commands.json.access import (
     save,
     value_from,
 )
+from keydbpy.commands.json.dialect import is_redis, record_deadline, record_document
 from keydbpy.datatypes.json import edits, errors
 from keydbpy.datatypes.json.document import Document
 from keydbpy.datatypes.json.numbers import NUMBER_STARTS, number_of
-from keydbpy.datatypes.json.scanner import spliced
+from keydbpy.datatypes.json.scanner import Span, spliced
 from keydbpy.datatypes.json.selection import Places, is_root, plainly, to_change, to_delete, to_set
 from keydbpy.datatypes.json.values import merged
+from keydbpy.datatypes.value import NO_DEADLINE
 from keydbpy.engine.call import Call
 from keydbpy.engine.catalog import wrong_arity
 from keydbpy.engine.command import command
@@ -27,6 +29,9 @@ from keydbpy.engine.keyspec import DELETE, UPDATE, Keys
 from keydbpy.protocol.replies import OK, CommandError, Reply
 
 _SETS: Final = "write denyoom @json"
+# What RedisJSON takes for finding nothing.
+_NO_PARENT: Final = (errors.NO_PATH, errors.NO_PLACE_FOR_MEMBER)
+_NO_VALUE: Final = (*_NO_PARENT, errors.OUT_OF_BOUNDS, errors.NOT_ARRAY, errors.BAD_WILDCARD)
 _EMPTIED: Final = {b"{": b"{}", b"[": b"[]", b'"': b'""', b"t": b"false"}
 
 
@@ -46,11 +51,18 @@ def json_set(call: Call, args: list[bytes]) -> Reply:
     if is_root(path):
         if condition == (b"XX" if document is None else b"NX"):
             return None
-        _put(call, key, document, _whole(call, args[3]), b"json.set")
+        if _put(call, key, document, _whole(call, args[3]), b"json.set"):
+            call.record([b"JSON.SET", key, path, args[3]])
+            record_deadline(call, key)
         return OK
     if document is None:
         raise CommandError(errors.NEW_KEY_NEEDS_ROOT)
-    text = _with_value(call, document.text(), path, args[3], condition)
+    try:
+        text = _with_value(call, document.text(), path, args[3], condition)
+    except CommandError as error:
+        if is_redis(call) and error.args[0] in _NO_PARENT:
+            return None
+        raise
     if text is None:
         return None
     save(call, key, document, text, b"json.set")
@@ -74,11 +86,14 @@ def json_mset(call: Call, args: list[bytes]) -> Reply:
             text = first_texts.pop(key, None) or _after_set(call, key, path, json)
         except CommandError:
             continue
+        had_deadline = False
         if is_root(path):
-            _put(call, key, document_at(call, key), text, b"json.mset")
+            had_deadline = _put(call, key, document_at(call, key), text, b"json.mset")
         else:
             save(call, key, existing(call, key), text, b"json.mset")
         call.record([b"JSON.SET", key, path, json])
+        if had_deadline:
+            record_deadline(call, key)
     return OK
 
 
@@ -131,13 +146,13 @@ def json_clear(call: Call, args: list[bytes]) -> Reply:
     path = last_path(args, 2, "json.clear")
     document = existing(call, args[1])
     text = document.text()
-    splices = []
-    for start, end in to_change(text, path):
-        value = text[start:end]
-        if (cleared := _cleared(value)) != value:
-            splices.append((start, end, cleared))
-    splices = edits.outermost(splices)
-    save(call, args[1], document, edits.edited(text, splices), b"json.clear")
+    spans = to_change(text, path)
+    as_valkey, as_redis = _clearings(text, spans, False), _clearings(text, spans, True)
+    splices = as_redis if is_redis(call) else as_valkey
+    text = edits.edited(text, splices)
+    save(call, args[1], document, text, b"json.clear")
+    if as_valkey != as_redis:
+        record_document(call, args[1], text)
     return len(splices)
 
 
@@ -147,14 +162,17 @@ def _whole(call: Call, json: bytes) -> bytes:
     return text
 
 
-def _put(call: Call, key: bytes, document: Document | None, text: bytes, event: bytes) -> None:
-    """As `SET` does, it ends the key's deadline."""
+def _put(call: Call, key: bytes, document: Document | None, text: bytes, event: bytes) -> bool:
+    """Whether the key had a deadline, which valkey-json ends and RedisJSON keeps."""
+    had_deadline = document is not None and call.deadline(key) != NO_DEADLINE
     if document is None:
         call.put(key, Document(text))
     else:
         document.store(text)
+    if had_deadline and not is_redis(call):
         call.clear_deadline(key)
     call.changed(key, GENERIC, event)
+    return had_deadline
 
 
 def _with_value(call: Call, old: bytes, path: bytes, json: bytes, condition: bytes) -> bytes | None:
@@ -198,18 +216,47 @@ def _delete(call: Call, key: bytes, path: bytes) -> int:
     if document is None:
         return 0
     if is_root(path):
-        call.remove(key)
-        call.changed(key, GENERIC, b"json.del")
+        _remove(call, key)
         return 1
     text = document.text()
-    spans = to_delete(text, path)
-    if spans:
-        save(call, key, document, edits.edited(text, edits.removals(text, spans)), b"json.del")
+    try:
+        spans = to_delete(text, path)
+    except CommandError as error:
+        if is_redis(call) and error.args[0] in _NO_VALUE:
+            return 0
+        raise
+    if not spans:
+        return 0
+    text = edits.edited(text, edits.removals(text, spans))
+    if text not in (b"{}", b"[]"):
+        save(call, key, document, text, b"json.del")
+    elif is_redis(call):
+        _remove(call, key)
+        call.record([b"JSON.DEL", key])
+    else:
+        save(call, key, document, text, b"json.del")
+        record_document(call, key, text)
+    if is_redis(call):
+        return len(edits.outermost([(start, end, b"") for start, end in spans]))
     return len(spans)
 
 
-def _cleared(value: bytes) -> bytes:
+def _remove(call: Call, key: bytes) -> None:
+    call.remove(key)
+    call.changed(key, GENERIC, b"json.del")
+
+
+def _clearings(text: bytes, spans: list[Span], as_redis: bool) -> list[edits.Splice]:
+    splices = []
+    for start, end in spans:
+        value = text[start:end]
+        if (cleared := _cleared(value, as_redis)) != value:
+            splices.append((start, end, cleared))
+    return edits.outermost(splices)
+
+
+def _cleared(value: bytes, as_redis: bool) -> bytes:
     if value[0] not in NUMBER_STARTS:
-        return _EMPTIED.get(value[:1], value)
+        return value if as_redis and value[0] in b'"t' else _EMPTIED.get(value[:1], value)
     number = number_of(value)
-    return value if number == 0 else b"0" if isinstance(number, int) else b"0.0"
+    return value if number == 0 else b"0" if as_redis or isinstance(number, int) else b"0.0"

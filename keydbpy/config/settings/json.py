@@ -1,10 +1,16 @@
-"""The limits on JSON documents."""
+"""The dialect of the JSON commands, and the limits on documents."""
 
-from keydbpy.config.setting import integer, memory
+from keydbpy.config.setting import choice, integer, memory
 
 # No setting allows more, because code recurses as deep as a document.
 DEEPEST = 200
 
+JSON_DIALECT = choice(
+    "json.dialect",
+    "valkey",
+    "Whether JSON commands follow valkey-json or RedisJSON where the two disagree.",
+    ("valkey", "redis"),
+)
 JSON_MAX_DOCUMENT_SIZE = memory(
     "json.max-document-size",
     0,

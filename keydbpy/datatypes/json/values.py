@@ -47,14 +47,21 @@ def object_of(members: dict[bytes, bytes]) -> bytes:
     return b"{%b}" % b",".join([name + b":" + value for name, value in members.items()])
 
 
-def equality_key(text: bytes, span: Span) -> object:
-    """Equal for equal values: the order of members and the spelling of numbers do not count."""
+def equality_key(text: bytes, span: Span, by_type: bool) -> object:
+    """Equal for equal values: the order of members and the spelling of numbers do not count.
+
+    With `by_type`, an integer equals no double.
+    """
     start, end = span
     if text.startswith(b"{", start):
-        return {name: equality_key(text, each) for name, each in members_of(text, start).items()}
+        members = members_of(text, start).items()
+        return {name: equality_key(text, each, by_type) for name, each in members}
     if text.startswith(b"[", start):
-        return [equality_key(text, each) for each in children(text, start)]
-    return number_of(text[start:end]) if text[start] in NUMBER_STARTS else text[start:end]
+        return [equality_key(text, each, by_type) for each in children(text, start)]
+    if text[start] not in NUMBER_STARTS:
+        return text[start:end]
+    number = number_of(text[start:end])
+    return (number, type(number)) if by_type else number
 
 
 def merged(text: bytes, target: Span | None, patch: bytes, part: Span) -> bytes:

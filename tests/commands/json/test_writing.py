@@ -4,6 +4,7 @@ from keydbpy.config.settings.json import JSON_MAX_DOCUMENT_SIZE, JSON_MAX_PATH_L
 from keydbpy.datatypes.json import edits
 from keydbpy.datatypes.json.document import OVERHEAD
 from shards import heap
+from tests.support.manual_engine import ManualEngine
 
 PAIR = '{"a":1,"b":[1,2,3]}'
 
@@ -57,7 +58,10 @@ def test_a_write_replies_and_is_journaled_and_announced(run, before, line, reply
     run.effects(), run.events()
     assert run(f"JSON.{line}") == reply
     assert after is None or run("JSON.GET k").decode() == after
-    assert run.effects() == [f"JSON.{line}"]
+    replay = ManualEngine()
+    for effect in (f"JSON.SET k $ {before}", *run.effects()):
+        replay(effect)
+    assert replay("JSON.GET k") == run("JSON.GET k")
     assert run.events() == [f"json.{line.split()[0].lower().replace('forget', 'del')} k"]
     assert run("TTL k") == 100
 
