@@ -77,14 +77,10 @@ def json_mset(call: Call, args: list[bytes]) -> Reply:
     if len(args) % 3 != 1:
         raise CommandError(wrong_arity("json.mset"))
     triples = [args[position : position + 3] for position in range(1, len(args), 3)]
-    # All must hold for the documents as they are. One that an earlier one spoils is left out.
-    first_texts: dict[bytes, bytes] = {}
+    first_texts = _rehearse(call, triples)
     for key, path, json in triples:
-        first_texts.setdefault(key, _after_set(call, key, path, json))
-    for key, path, json in triples:
-        try:
-            text = first_texts.pop(key, None) or _after_set(call, key, path, json)
-        except CommandError:
+        text = first_texts.pop(key, None) or _unless_spoiled(call, _text_at(call, key), path, json)
+        if text is None:
             continue
         had_deadline = False
         if is_root(path):
@@ -200,13 +196,43 @@ def _additions(places: Places, value: bytes) -> list[edits.Splice]:
     return [edits.addition(span, places.name + b":" + value) for span in places.lacking]
 
 
-def _after_set(call: Call, key: bytes, path: bytes, json: bytes) -> bytes:
+def _rehearse(call: Call, triples: list[list[bytes]]) -> dict[bytes, bytes]:
+    """Each key's text after its first write.
+
+    All writes must hold for the documents as they are, and together stay within the limits.
+    """
+    first_texts: dict[bytes, bytes] = {}
+    last_texts: dict[bytes, bytes] = {}
+    for key, path, json in triples:
+        text = _after_set(call, _text_at(call, key), path, json)
+        if key in first_texts:
+            last_texts[key] = _unless_spoiled(call, last_texts[key], path, json) or last_texts[key]
+        else:
+            first_texts[key] = last_texts[key] = text
+    return first_texts
+
+
+def _text_at(call: Call, key: bytes) -> bytes | None:
     document = document_at(call, key)
+    return None if document is None else document.text()
+
+
+def _unless_spoiled(call: Call, old: bytes | None, path: bytes, json: bytes) -> bytes | None:
+    """A write of `JSON.MSET` is left out if an earlier one has taken its place away."""
+    try:
+        return _after_set(call, old, path, json)
+    except CommandError as error:
+        if error.args[0].startswith("LIMIT"):
+            raise
+        return None
+
+
+def _after_set(call: Call, old: bytes | None, path: bytes, json: bytes) -> bytes:
     if is_root(path):
         return _whole(call, json)
-    if document is None:
+    if old is None:
         raise CommandError(errors.BAD_COMMAND)
-    text = _with_value(call, document.text(), path, json, b"")
+    text = _with_value(call, old, path, json, b"")
     assert text is not None
     return text
 

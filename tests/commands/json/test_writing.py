@@ -126,6 +126,13 @@ def test_mset_leaves_out_what_its_own_earlier_write_has_spoiled(run):
     assert run.effects() == ["JSON.SET k $.b 5", "JSON.SET j $ 7", "JSON.SET k $.a 8"]
 
 
+def test_mset_changes_nothing_if_its_writes_pass_a_limit_only_together(run):
+    run("JSON.SET k $ [1,2]")
+    run.engine.config.set(JSON_MAX_DOCUMENT_SIZE, OVERHEAD + 6)
+    assert run("JSON.MSET k $[0] 11 k $[1] 22").startswith("LIMIT")
+    assert run("JSON.GET k") == b"[1,2]"
+
+
 @pytest.mark.parametrize(
     "line",
     ["SET k $ [[[[]]]]", "SET k a[0] [[]]", "SET k ..a [[[]]]", "ARRAPPEND k a [[]]"],
