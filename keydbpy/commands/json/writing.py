@@ -1,38 +1,33 @@
-"""Commands that set, merge, delete and clear values of any type."""
+"""Commands that set and merge values of any type."""
 
 from typing import Final
 
 from keydbpy.commands.json.access import (
-    EDITS,
     at_most,
     check_depth,
     check_growth,
     document_at,
     existing,
-    last_path,
     save,
     value_from,
 )
-from keydbpy.commands.json.dialect import is_redis, record_deadline, record_document
+from keydbpy.commands.json.dialect import is_redis, record_deadline
 from keydbpy.datatypes.json import edits, errors
 from keydbpy.datatypes.json.document import Document
-from keydbpy.datatypes.json.numbers import NUMBER_STARTS, number_of
-from keydbpy.datatypes.json.scanner import Span, spliced
-from keydbpy.datatypes.json.selection import Places, is_root, plainly, to_change, to_delete, to_set
+from keydbpy.datatypes.json.scanner import spliced
+from keydbpy.datatypes.json.selection import Places, is_root, plainly, to_set
 from keydbpy.datatypes.json.values import merged
 from keydbpy.datatypes.value import NO_DEADLINE
 from keydbpy.engine.call import Call
 from keydbpy.engine.catalog import wrong_arity
 from keydbpy.engine.command import command
 from keydbpy.engine.events import GENERIC
-from keydbpy.engine.keyspec import DELETE, UPDATE, Keys
+from keydbpy.engine.keyspec import UPDATE, Keys
 from keydbpy.protocol.replies import OK, CommandError, Reply
 
 _SETS: Final = "write denyoom @json"
-# What RedisJSON takes for finding nothing.
+# What RedisJSON takes for finding no place.
 _NO_PARENT: Final = (errors.NO_PATH, errors.NO_PLACE_FOR_MEMBER)
-_NO_VALUE: Final = (*_NO_PARENT, errors.OUT_OF_BOUNDS, errors.NOT_ARRAY, errors.BAD_WILDCARD)
-_EMPTIED: Final = {b"{": b"{}", b"[": b"[]", b'"': b'""', b"t": b"false"}
 
 
 @command(
@@ -121,37 +116,6 @@ def json_merge(call: Call, args: list[bytes]) -> Reply:
     return OK
 
 
-@command("json.forget", "key [path]", -2, EDITS, Keys(DELETE), about="The same as JSON.DEL.")
-def json_forget(call: Call, args: list[bytes]) -> Reply:
-    return _delete(call, args[1], last_path(args, 2, "json.forget"))
-
-
-@command(
-    "json.del", "key [path]", -2, EDITS, Keys(DELETE),
-    about="Delete the values at a path, or the key.",
-)  # fmt: skip
-def json_del(call: Call, args: list[bytes]) -> Reply:
-    return _delete(call, args[1], last_path(args, 2, "json.del"))
-
-
-@command(
-    "json.clear", "key [path]", -2, EDITS, Keys(DELETE),
-    about="Make the values at a path empty, zero or false.",
-)  # fmt: skip
-def json_clear(call: Call, args: list[bytes]) -> Reply:
-    path = last_path(args, 2, "json.clear")
-    document = existing(call, args[1])
-    text = document.text()
-    spans = to_change(text, path)
-    as_valkey, as_redis = _clearings(text, spans, False), _clearings(text, spans, True)
-    splices = as_redis if is_redis(call) else as_valkey
-    text = edits.edited(text, splices)
-    save(call, args[1], document, text, b"json.clear")
-    if as_valkey != as_redis:
-        record_document(call, args[1], text)
-    return len(splices)
-
-
 def _whole(call: Call, json: bytes) -> bytes:
     text = value_from(call, json)[0]
     check_growth(call, 0, text)
@@ -235,54 +199,3 @@ def _after_set(call: Call, old: bytes | None, path: bytes, json: bytes) -> bytes
     text = _with_value(call, old, path, json, b"")
     assert text is not None
     return text
-
-
-def _delete(call: Call, key: bytes, path: bytes) -> int:
-    document = document_at(call, key)
-    if document is None:
-        return 0
-    if is_root(path):
-        _remove(call, key)
-        return 1
-    text = document.text()
-    try:
-        spans = to_delete(text, path)
-    except CommandError as error:
-        if is_redis(call) and error.args[0] in _NO_VALUE:
-            return 0
-        raise
-    if not spans:
-        return 0
-    text = edits.edited(text, edits.removals(text, spans))
-    if text not in (b"{}", b"[]"):
-        save(call, key, document, text, b"json.del")
-    elif is_redis(call):
-        _remove(call, key)
-        call.record([b"JSON.DEL", key])
-    else:
-        save(call, key, document, text, b"json.del")
-        record_document(call, key, text)
-    if is_redis(call):
-        return len(edits.outermost([(start, end, b"") for start, end in spans]))
-    return len(spans)
-
-
-def _remove(call: Call, key: bytes) -> None:
-    call.remove(key)
-    call.changed(key, GENERIC, b"json.del")
-
-
-def _clearings(text: bytes, spans: list[Span], as_redis: bool) -> list[edits.Splice]:
-    splices = []
-    for start, end in spans:
-        value = text[start:end]
-        if (cleared := _cleared(value, as_redis)) != value:
-            splices.append((start, end, cleared))
-    return edits.outermost(splices)
-
-
-def _cleared(value: bytes, as_redis: bool) -> bytes:
-    if value[0] not in NUMBER_STARTS:
-        return value if as_redis and value[0] in b'"t' else _EMPTIED.get(value[:1], value)
-    number = number_of(value)
-    return value if number == 0 else b"0" if as_redis or isinstance(number, int) else b"0.0"
