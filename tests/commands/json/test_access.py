@@ -57,6 +57,26 @@ def test_growth_counts_against_maxmemory(r, configure):
     assert r.json().clear("k") == 1
 
 
+def test_a_replica_and_the_aof_hold_the_same_whatever_their_dialect(start_server):
+    flags = ("--enable-debug-command", "yes", "--repl-diskless-sync-delay", 0)
+    primary = start_server(*flags)
+    r = primary.client()
+    r.config_set("json.dialect", "redis")
+    replica = start_server(*flags, "--replicaof", "127.0.0.1", primary.port).client()
+    wait_for(lambda: replica.info("replication")["master_link_status"] == "up")
+    r.json().set("k", "$", 1)
+    r.expire("k", 1000)
+    r.json().set("k", "$", {"a": [1, 2, 3], "b": [4, 5], "s": "x", "f": 1.5})
+    r.eval("return redis.call('JSON.ARRTRIM', KEYS[1], '$.*', -1, -1)", 1, "k")
+    r.pipeline().execute_command("JSON.CLEAR", "k", "$['s','f']").execute()
+    held = {"a": [3], "b": [5], "s": "x", "f": 0}, r.pexpiretime("k")
+    wait_for(lambda: (replica.json().get("k"), replica.pexpiretime("k")) == held)
+    primary.close_clients()
+    primary.kill()
+    r = primary.start().client()
+    assert (r.json().get("k"), r.pexpiretime("k")) == held and held[1] > 0
+
+
 def test_a_replica_and_the_aof_hold_the_same_whatever_their_limits(start_server):
     flags = ("--enable-debug-command", "yes", "--repl-diskless-sync-delay", 0)
     primary = start_server(*flags)
