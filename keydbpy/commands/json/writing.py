@@ -1,33 +1,33 @@
-"""Commands that set, merge, delete and clear values of any type."""
+"""Commands that set and merge values of any type."""
 
 from typing import Final
 
 from keydbpy.commands.json.access import (
-    EDITS,
     at_most,
     check_depth,
     check_growth,
     document_at,
     existing,
-    last_path,
     save,
     value_from,
 )
+from keydbpy.commands.json.dialect import is_redis, record_deadline
 from keydbpy.datatypes.json import edits, errors
 from keydbpy.datatypes.json.document import Document
-from keydbpy.datatypes.json.numbers import NUMBER_STARTS, number_of
 from keydbpy.datatypes.json.scanner import spliced
-from keydbpy.datatypes.json.selection import Places, is_root, plainly, to_change, to_delete, to_set
+from keydbpy.datatypes.json.selection import Places, is_root, plainly, to_set
 from keydbpy.datatypes.json.values import merged
+from keydbpy.datatypes.value import NO_DEADLINE
 from keydbpy.engine.call import Call
 from keydbpy.engine.catalog import wrong_arity
 from keydbpy.engine.command import command
 from keydbpy.engine.events import GENERIC
-from keydbpy.engine.keyspec import DELETE, UPDATE, Keys
+from keydbpy.engine.keyspec import UPDATE, Keys
 from keydbpy.protocol.replies import OK, CommandError, Reply
 
 _SETS: Final = "write denyoom @json"
-_EMPTIED: Final = {b"{": b"{}", b"[": b"[]", b'"': b'""', b"t": b"false"}
+# What RedisJSON takes for finding no place.
+_NO_PARENT: Final = (errors.NO_PATH, errors.NO_PLACE_FOR_MEMBER)
 
 
 @command(
@@ -46,11 +46,18 @@ def json_set(call: Call, args: list[bytes]) -> Reply:
     if is_root(path):
         if condition == (b"XX" if document is None else b"NX"):
             return None
-        _put(call, key, document, _whole(call, args[3]), b"json.set")
+        if _put(call, key, document, _whole(call, args[3]), b"json.set"):
+            call.record([b"JSON.SET", key, path, args[3]])
+            record_deadline(call, key)
         return OK
     if document is None:
         raise CommandError(errors.NEW_KEY_NEEDS_ROOT)
-    text = _with_value(call, document.text(), path, args[3], condition)
+    try:
+        text = _with_value(call, document.text(), path, args[3], condition)
+    except CommandError as error:
+        if is_redis(call) and error.args[0] in _NO_PARENT:
+            return None
+        raise
     if text is None:
         return None
     save(call, key, document, text, b"json.set")
@@ -65,20 +72,19 @@ def json_mset(call: Call, args: list[bytes]) -> Reply:
     if len(args) % 3 != 1:
         raise CommandError(wrong_arity("json.mset"))
     triples = [args[position : position + 3] for position in range(1, len(args), 3)]
-    # All must hold for the documents as they are. One that an earlier one spoils is left out.
-    first_texts: dict[bytes, bytes] = {}
+    first_texts = _rehearse(call, triples)
     for key, path, json in triples:
-        first_texts.setdefault(key, _after_set(call, key, path, json))
-    for key, path, json in triples:
-        try:
-            text = first_texts.pop(key, None) or _after_set(call, key, path, json)
-        except CommandError:
+        text = first_texts.pop(key, None) or _unless_spoiled(call, _text_at(call, key), path, json)
+        if text is None:
             continue
+        had_deadline = False
         if is_root(path):
-            _put(call, key, document_at(call, key), text, b"json.mset")
+            had_deadline = _put(call, key, document_at(call, key), text, b"json.mset")
         else:
             save(call, key, existing(call, key), text, b"json.mset")
         call.record([b"JSON.SET", key, path, json])
+        if had_deadline:
+            record_deadline(call, key)
     return OK
 
 
@@ -110,51 +116,23 @@ def json_merge(call: Call, args: list[bytes]) -> Reply:
     return OK
 
 
-@command("json.forget", "key [path]", -2, EDITS, Keys(DELETE), about="The same as JSON.DEL.")
-def json_forget(call: Call, args: list[bytes]) -> Reply:
-    return _delete(call, args[1], last_path(args, 2, "json.forget"))
-
-
-@command(
-    "json.del", "key [path]", -2, EDITS, Keys(DELETE),
-    about="Delete the values at a path, or the key.",
-)  # fmt: skip
-def json_del(call: Call, args: list[bytes]) -> Reply:
-    return _delete(call, args[1], last_path(args, 2, "json.del"))
-
-
-@command(
-    "json.clear", "key [path]", -2, EDITS, Keys(DELETE),
-    about="Make the values at a path empty, zero or false.",
-)  # fmt: skip
-def json_clear(call: Call, args: list[bytes]) -> Reply:
-    path = last_path(args, 2, "json.clear")
-    document = existing(call, args[1])
-    text = document.text()
-    splices = []
-    for start, end in to_change(text, path):
-        value = text[start:end]
-        if (cleared := _cleared(value)) != value:
-            splices.append((start, end, cleared))
-    splices = edits.outermost(splices)
-    save(call, args[1], document, edits.edited(text, splices), b"json.clear")
-    return len(splices)
-
-
 def _whole(call: Call, json: bytes) -> bytes:
     text = value_from(call, json)[0]
     check_growth(call, 0, text)
     return text
 
 
-def _put(call: Call, key: bytes, document: Document | None, text: bytes, event: bytes) -> None:
-    """As `SET` does, it ends the key's deadline."""
+def _put(call: Call, key: bytes, document: Document | None, text: bytes, event: bytes) -> bool:
+    """Whether the key had a deadline, which valkey-json ends and RedisJSON keeps."""
+    had_deadline = document is not None and call.deadline(key) != NO_DEADLINE
     if document is None:
         call.put(key, Document(text))
     else:
         document.store(text)
+    if had_deadline and not is_redis(call):
         call.clear_deadline(key)
     call.changed(key, GENERIC, event)
+    return had_deadline
 
 
 def _with_value(call: Call, old: bytes, path: bytes, json: bytes, condition: bytes) -> bytes | None:
@@ -182,34 +160,42 @@ def _additions(places: Places, value: bytes) -> list[edits.Splice]:
     return [edits.addition(span, places.name + b":" + value) for span in places.lacking]
 
 
-def _after_set(call: Call, key: bytes, path: bytes, json: bytes) -> bytes:
+def _rehearse(call: Call, triples: list[list[bytes]]) -> dict[bytes, bytes]:
+    """Each key's text after its first write.
+
+    All writes must hold for the documents as they are, and together stay within the limits.
+    """
+    first_texts: dict[bytes, bytes] = {}
+    last_texts: dict[bytes, bytes] = {}
+    for key, path, json in triples:
+        text = _after_set(call, _text_at(call, key), path, json)
+        if key in first_texts:
+            last_texts[key] = _unless_spoiled(call, last_texts[key], path, json) or last_texts[key]
+        else:
+            first_texts[key] = last_texts[key] = text
+    return first_texts
+
+
+def _text_at(call: Call, key: bytes) -> bytes | None:
     document = document_at(call, key)
+    return None if document is None else document.text()
+
+
+def _unless_spoiled(call: Call, old: bytes | None, path: bytes, json: bytes) -> bytes | None:
+    """A write of `JSON.MSET` is left out if an earlier one has taken its place away."""
+    try:
+        return _after_set(call, old, path, json)
+    except CommandError as error:
+        if error.args[0].startswith("LIMIT"):
+            raise
+        return None
+
+
+def _after_set(call: Call, old: bytes | None, path: bytes, json: bytes) -> bytes:
     if is_root(path):
         return _whole(call, json)
-    if document is None:
+    if old is None:
         raise CommandError(errors.BAD_COMMAND)
-    text = _with_value(call, document.text(), path, json, b"")
+    text = _with_value(call, old, path, json, b"")
     assert text is not None
     return text
-
-
-def _delete(call: Call, key: bytes, path: bytes) -> int:
-    document = document_at(call, key)
-    if document is None:
-        return 0
-    if is_root(path):
-        call.remove(key)
-        call.changed(key, GENERIC, b"json.del")
-        return 1
-    text = document.text()
-    spans = to_delete(text, path)
-    if spans:
-        save(call, key, document, edits.edited(text, edits.removals(text, spans)), b"json.del")
-    return len(spans)
-
-
-def _cleared(value: bytes) -> bytes:
-    if value[0] not in NUMBER_STARTS:
-        return _EMPTIED.get(value[:1], value)
-    number = number_of(value)
-    return value if number == 0 else b"0" if isinstance(number, int) else b"0.0"

@@ -4,6 +4,7 @@ from keydbpy.config.settings.json import JSON_MAX_DOCUMENT_SIZE, JSON_MAX_PATH_L
 from keydbpy.datatypes.json import edits
 from keydbpy.datatypes.json.document import OVERHEAD
 from shards import heap
+from tests.support.manual_engine import ManualEngine
 
 PAIR = '{"a":1,"b":[1,2,3]}'
 
@@ -57,7 +58,10 @@ def test_a_write_replies_and_is_journaled_and_announced(run, before, line, reply
     run.effects(), run.events()
     assert run(f"JSON.{line}") == reply
     assert after is None or run("JSON.GET k").decode() == after
-    assert run.effects() == [f"JSON.{line}"]
+    replay = ManualEngine()
+    for effect in (f"JSON.SET k $ {before}", *run.effects()):
+        replay(effect)
+    assert replay("JSON.GET k") == run("JSON.GET k")
     assert run.events() == [f"json.{line.split()[0].lower().replace('forget', 'del')} k"]
     assert run("TTL k") == 100
 
@@ -120,6 +124,13 @@ def test_mset_leaves_out_what_its_own_earlier_write_has_spoiled(run):
     assert run("JSON.MSET k $.b 5 k $.b[0] 6 j $ 7 k $.a 8") == "OK"
     assert run("JSON.MGET k j .") == [b'{"a":8,"b":5}', b"7"]
     assert run.effects() == ["JSON.SET k $.b 5", "JSON.SET j $ 7", "JSON.SET k $.a 8"]
+
+
+def test_mset_changes_nothing_if_its_writes_pass_a_limit_only_together(run):
+    run("JSON.SET k $ [1,2]")
+    run.engine.config.set(JSON_MAX_DOCUMENT_SIZE, OVERHEAD + 6)
+    assert run("JSON.MSET k $[0] 11 k $[1] 22").startswith("LIMIT")
+    assert run("JSON.GET k") == b"[1,2]"
 
 
 @pytest.mark.parametrize(
