@@ -84,7 +84,10 @@ class Operator:
         return was_replica
 
     def bump_epoch(self) -> tuple[bool, int]:
-        return self._topology.outrank_all(), self._myself.epoch
+        is_bumped = self._topology.outrank_all()
+        # A node that has not heard of this epoch would take the next slot with too low a one.
+        self._bus.gossiper.announce(self._topology.others())
+        return is_bumped, self._myself.epoch
 
     def set_epoch(self, epoch: int) -> None:
         if len(self._topology.members) > 1:

@@ -132,6 +132,15 @@ def test_a_shard_that_loses_its_last_slot_follows_the_winner_if_it_may(allowed):
     assert {host.myself.leader.id for host in (loser, replica)} == {leader.myself.id}
 
 
+def test_a_bumped_epoch_reaches_every_node_without_waiting_for_a_ping():
+    world = Buses(cluster_node_timeout=600_000)
+    hosts = world.form()
+    lowest = min(hosts[:3], key=lambda host: host.myself.epoch)
+    lowest.order(lambda operator: operator.bump_epoch())
+    world.run_for(200)
+    assert {host.sees(lowest).epoch for host in hosts} == {lowest.myself.epoch}
+
+
 def test_a_slot_that_its_owner_gives_up_can_be_taken_with_a_lower_epoch(world):
     taker, _, giver, *_ = hosts = world.form()
     giver.order(lambda operator: operator.slots.delete([(16383, 16383)]))
