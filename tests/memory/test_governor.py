@@ -185,10 +185,10 @@ def test_evictions_are_in_the_aof_and_loaded_keys_are_counted(start_server):
 @pytest.mark.parametrize(
     ("count", "body"),
     [
-        (100_000, "redis.call('set', key, string.rep('v', 32), 'ex', 1000)"),
+        (200_000, "redis.call('set', key, string.rep('v', 32), 'ex', 1000)"),
         (10_000, "redis.call('set', key, string.rep('v', 1500))"),
-        (2_000, "redis.call('hset', 'h' .. i % 10, unpack(words))"),
-        (2_000, "redis.call('sadd', key, unpack(words))"),
+        (10_000, "redis.call('hset', 'h' .. i % 10, unpack(words))"),
+        (10_000, "redis.call('sadd', key, unpack(words))"),
     ],
     ids=["small strings", "large strings", "large hashes", "sets"],
 )
