@@ -1,6 +1,5 @@
 """Scripting as jobs use it, on an engine without threads."""
 
-import gc
 import weakref
 
 import pytest
@@ -15,6 +14,7 @@ from keydbpy.scripting.confinement import is_confined_script
 from keydbpy.scripting.programs import script_of
 from keydbpy.scripting.run import JobContext
 from keydbpy.scripting.service import Scripting
+from tests.support.cycles import garbage_left_by
 from tests.support.manual_engine import ManualEngine
 
 
@@ -137,13 +137,8 @@ def test_runs_leave_neither_cycles_nor_lua_memory_behind(node):
         return sum(state.memory_used() for state in node.scripting.states.for_scripts)
 
     before = memory_after(5)
-    gc.collect()
-    gc.disable()
-    try:
-        assert memory_after(300) < before + 20_000
-        assert gc.collect() == 0
-    finally:
-        gc.enable()
+    assert garbage_left_by(lambda: memory_after(300)) == 0
+    assert memory_after(0) < before + 20_000
 
 
 @pytest.mark.parametrize("name", ["server", "keydb"])

@@ -1,9 +1,8 @@
-import gc
-
 import pytest
 
 from keydbpy.datatypes.json.selection import to_change, to_read
 from keydbpy.protocol.replies import CommandError
+from tests.support.cycles import garbage_left_by
 
 SHOP = (
     b'{"limit":9,"a b":1,"q\\"\'":2,"n":[0,1,2,3,4],"owner":{"age":40,"id":"x"},"items":['
@@ -93,11 +92,5 @@ def test_the_cost_of_a_path_is_bounded(path):
 
 
 def test_searches_and_their_errors_leave_no_cycles():
-    gc.collect()
-    gc.disable()
-    try:
-        for path in ("$.items[?(@.price<=$.limit)]..id", "$.n[?(@>", ".n[9]", "$.n[?(@>$.n)]"):
-            found(path + " " * 300)
-        assert gc.collect() == 0
-    finally:
-        gc.enable()
+    paths = ("$.items[?(@.price<=$.limit)]..id", "$.n[?(@>", ".n[9]", "$.n[?(@>$.n)]")
+    assert garbage_left_by(lambda: [found(path + " " * 300) for path in paths]) == 0
