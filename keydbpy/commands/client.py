@@ -210,5 +210,4 @@ def client_import_source(call: Call, args: list[bytes]) -> Reply:
 def _waits_by_choice(client: Client) -> bool:
     """A client that waits for SAVE or SHUTDOWN has no timeout to cut short."""
     waiting_in = BY_INDEX[client.last_command]
-    blocks = waiting_in.flags & (flag.BLOCKING | flag.MODULE) != 0
-    return blocks or waiting_in.name in ("wait", "waitaof")
+    return bool(waiting_in.flags & flag.WAITS_FOR_DATA) or waiting_in.name in ("wait", "waitaof")

@@ -7,7 +7,7 @@ from typing import Final
 
 from keydbpy.engine.client import Client
 from keydbpy.engine.command import BY_INDEX, Command
-from keydbpy.engine.flags import BLOCKING, MODULE
+from keydbpy.engine.flags import WAITS_FOR_DATA
 from keydbpy.engine.pending import Pending
 from keydbpy.protocol.replies import Reply
 from shards.locks import ALL_STRIPES
@@ -164,8 +164,9 @@ class Blocking:
 
     def pendings(self) -> list[Pending]:
         """Of all who wait for data, whether under a key or not."""
-        waits = BLOCKING | MODULE
-        clients = [c for c in list(self.suspended) if BY_INDEX[c.last_command].flags & waits]
+        clients = [
+            c for c in list(self.suspended) if BY_INDEX[c.last_command].flags & WAITS_FOR_DATA
+        ]
         return [pending for client in clients if (pending := client.pending) is not None]
 
     def _tally(self, key: bytes, awaited: Awaited, sign: int) -> None:

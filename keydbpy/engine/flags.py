@@ -34,6 +34,8 @@ RUNS_QUEUED: Final = 1 << 22
 # A write that names no key, and locks the stripes of those that it finds.
 FINDS_KEYS: Final = 1 << 23
 MODULE: Final = 1 << 24
+# A client that is suspended in such a command waits for data, and may be unblocked.
+WAITS_FOR_DATA: Final = BLOCKING | MODULE
 
 # As Redis names them, in its order.
 PUBLIC: Final = {

@@ -15,7 +15,7 @@ A function that returns `None` gives the API's status: 0, or 1 if it raises. Any
 import ctypes
 from collections.abc import Callable
 from ctypes import CFUNCTYPE, c_char_p, c_double, c_float, c_int, c_longlong, c_uint64, c_void_p
-from functools import partial
+from functools import cache, partial
 from types import NoneType, UnionType
 from typing import Annotated, Any, Final, NamedTuple, TypeVar, get_args, get_origin, get_type_hints
 
@@ -189,5 +189,10 @@ def _not_null(text: bytes | None) -> bytes:
 def invoke(function: int, *arguments: int | bytes, returns: Any = c_int) -> int:
     """Call a module's function, in a turn. All of their arguments are integers or pointers."""
     words = [native.address_of(word) if isinstance(word, bytes) else word for word in arguments]
-    result: int = CFUNCTYPE(returns, *[c_uint64] * len(words))(function)(*words)
-    return result
+    return _callable(function, len(words), returns)(*words)
+
+
+@cache
+def _callable(function: int, count: int, returns: Any) -> Callable[..., int]:
+    """Modules stay loaded, so the cache holds no more than the callbacks that they have."""
+    return CFUNCTYPE(returns, *[c_uint64] * count)(function)

@@ -10,10 +10,11 @@ from keydbpy.log import log
 from keydbpy.modules import turns
 from keydbpy.modules.api.commands import declare_drafts
 from keydbpy.modules.api.settings import require_loaded_settings
-from keydbpy.modules.binding import OK, address_of_function, invoke
+from keydbpy.modules.binding import OK, address_of_function
 from keydbpy.modules.context import Context
 from keydbpy.modules.host import HOST
 from keydbpy.modules.roster import LOADED, Module
+from keydbpy.modules.running import call_with_request
 from keydbpy.protocol.replies import to_text
 
 _ENTRY_POINTS = ("ValkeyModule_OnLoad", "RedisModule_OnLoad")
@@ -48,8 +49,8 @@ def _start(module: Module, on_load: int) -> None:
     try:
         turn = turns.current()
         with Context(module, number=memory.buffer_info()[0]) as context:
-            argv = array("Q", [context.text(word).number for word in module.arguments])
-            status = invoke(on_load, context.number, argv.buffer_info()[0], len(argv))
+            context.request = module.arguments
+            status = call_with_request(on_load, context)
     finally:
         HOST.unlock()
     if turn is not None and turn.fault is not None:

@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Final
 
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import Command
@@ -15,6 +15,9 @@ from keydbpy.modules.replies import Replies
 from keydbpy.modules.roster import Module
 from keydbpy.protocol.replies import ErrorReply, Reply, Several
 from shards.locks import SCRIPT_LOCK
+
+# Each data type and each subscription asks for its commands again.
+_serialized: Final[set[Command]] = set()
 
 
 def run_command(
@@ -75,6 +78,9 @@ def module_locks(*given: Any) -> int:
 
 def serialize(command: Command) -> None:
     """Before the server starts: have one of its own commands take the script lock too."""
+    if command in _serialized:
+        return
+    _serialized.add(command)
     others: Callable[..., Any] | None = command.locks_of_call
     command.sole_key = 0
     command.locks_of_call = (

@@ -16,18 +16,11 @@ def example(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def hosting_server(tmp_path_factory, example):
+def shared_server(tmp_path_factory, example):
+    """In this folder, it has the example module."""
     flags = ("--server-threads", 4, "--loadmodule", example, "--enable-debug-command", "yes")
     with lasting_server(tmp_path_factory.mktemp("hosting"), *flags) as server:
         yield server
-
-
-@pytest.fixture
-def server(hosting_server):
-    """In this folder, the shared server has the example module."""
-    hosting_server.client().flushall()
-    yield hosting_server
-    hosting_server.close_clients()
 
 
 @pytest.fixture

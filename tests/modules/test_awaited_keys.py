@@ -14,11 +14,10 @@ def blocked_by(server, request):
     return waiter
 
 
-def test_a_client_waits_for_a_key_until_it_is_served_or_its_time_is_up(r, wire):
-    send, waiter = wire(), wire()
+def test_a_client_waits_for_a_key_until_it_is_served_or_its_time_is_up(server, wire):
+    send = wire()
     assert send("ex.await t 3 5") == "timed out"
-    waiter.send("ex.await t 3 0")
-    wait_for(lambda: r.info("clients")["blocked_clients"] == 1, "the client to block")
+    waiter = blocked_by(server, "ex.await t 3 0")
     send("ex.add t 2")
     send("ex.add t 2")
     send("ex.add t 2")
@@ -30,10 +29,7 @@ def test_a_client_waits_for_a_key_until_it_is_served_or_its_time_is_up(r, wire):
 
 def test_a_module_hears_that_a_blocked_client_has_gone(r, server):
     before = r.info("example")["example_disconnections"]
-    waiter = Wire(server)
-    waiter.send("ex.await t 1 0")
-    wait_for(lambda: r.info("clients")["blocked_clients"] == 1, "the client to block")
-    waiter.close()
+    blocked_by(server, "ex.await t 1 0").close()
     wait_for(lambda: r.info("example")["example_disconnections"] == before + 1, "the callback")
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from keydbpy.persistence.rdb.format import crc64
+from tests.persistence.rdb.handmade import payload
 from tests.support.servers import wait_for
 from tests.support.wire import Wire
 
@@ -84,14 +84,9 @@ def test_a_payload_that_the_module_misreads_is_refused(r, wire):
     body = r.dump("t")[:-10]
     assert body.endswith(b"\2\1\0")
     for fields in (b"\0", b"\2\1\2\1\0", b"\5\1x\0"):
-        reply = wire()("RESTORE", "u", "0", sealed(body[:-3] + fields))
+        reply = wire()("RESTORE", "u", "0", payload(body[:-3] + fields))
         assert reply == "-ERR Bad data format"
     assert not r.exists("u")
-
-
-def sealed(body):
-    body += b"\x09\0"
-    return body + crc64(body).to_bytes(8, "little")
 
 
 def test_values_count_towards_maxmemory(start_hosting):

@@ -14,7 +14,7 @@ from keydbpy.protocol.replies import (
     Reply,
     Status,
     Verbatim,
-)  # fmt: skip
+)
 
 
 def give(context: Context, reply: Reply) -> None:

@@ -13,7 +13,7 @@ from keydbpy.modules.binding import (
     WordOut,
     api,
     lend,
-)  # fmt: skip
+)
 from keydbpy.modules.context import Context, free_in, made_in
 from keydbpy.modules.faults import RefusedError
 from keydbpy.modules.handles import Text
