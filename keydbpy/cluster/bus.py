@@ -248,6 +248,7 @@ class Bus:
             self.claims.hear_update(body)
         elif header.kind == Kind.AUTH_REQ:
             self._voter.consider(sender, header)
+            self.election.note_rival(header)
         elif header.kind == Kind.AUTH_ACK:
             self.election.note_vote(sender, header)
         elif header.kind == Kind.MFSTART:

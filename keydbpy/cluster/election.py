@@ -22,6 +22,8 @@ _DELAY_MS: Final = 500
 # For each sibling that has more of the primary's stream.
 _RANK_MS: Final = 1000
 _LEAST_DURATION_MS: Final = 2000
+# Of one bid, each in an epoch of its own. Without a majority in reach, more would not help.
+_MOST_REQUESTS: Final = 4
 
 
 @dataclass
@@ -32,6 +34,9 @@ class _Bid:
     # 0 until votes are asked for.
     epoch: int = 0
     votes: set[str] = field(default_factory=set)
+    requests: int = 0
+    # Once another node is seen to use this epoch or a later one, which may have cost the votes.
+    asks_again_at: int = 0
 
 
 class Election:
@@ -63,6 +68,10 @@ class Election:
         if bid is not None and voter.is_voter and 0 < bid.epoch <= header.current_epoch:
             bid.votes.add(voter.id)
 
+    def note_rival(self, request: Header) -> None:
+        if self._bid is not None and 0 < self._bid.epoch <= request.current_epoch:
+            self._plan_another_request(self._bid)
+
     def advance(self, is_manual: bool) -> None:
         primary = self._topology.myself.primary
         if primary is None or not primary.slots or not (is_manual or self._is_needed(primary)):
@@ -84,6 +93,10 @@ class Election:
         elif len(bid.votes) >= self._topology.quorum():
             log.info("Won the election of epoch %d", bid.epoch)
             self.take_over(bid.epoch)
+        elif 0 < bid.asks_again_at <= self._timing.now:
+            self._ask(bid, is_manual)
+        elif bid.epoch < self._topology.current_epoch:
+            self._plan_another_request(bid)
 
     def take_over(self, epoch: int) -> None:
         topology, myself = self._topology, self._topology.myself
@@ -109,7 +122,15 @@ class Election:
     def _plan(self, primary: Member) -> _Bid:
         siblings = self._topology.replicas_of(primary)
         self._gossiper.announce(siblings)
-        return _Bid(primary, self._timing.now + _DELAY_MS + self._chance.randrange(_DELAY_MS))
+        return _Bid(primary, self._after_delay())
+
+    def _plan_another_request(self, bid: _Bid) -> None:
+        """Votes that are on their way count until then."""
+        if not bid.asks_again_at and bid.requests < _MOST_REQUESTS:
+            bid.asks_again_at = self._after_delay()
+
+    def _after_delay(self) -> int:
+        return self._timing.now + _DELAY_MS + self._chance.randrange(_DELAY_MS)
 
     def _rank(self, primary: Member) -> int:
         offset, myself = self._progress.offset(), self._topology.myself
@@ -120,7 +141,8 @@ class Election:
         )
 
     def _ask(self, bid: _Bid, is_manual: bool) -> None:
-        bid.epoch = self._topology.next_epoch()
+        bid.epoch, bid.votes, bid.asks_again_at = self._topology.next_epoch(), set(), 0
+        bid.requests += 1
         log.info("Asking for votes in epoch %d, with rank %d", bid.epoch, bid.rank)
         marks = packets.MANUAL * is_manual
         self._messenger.tell(self._topology.others(), Kind.AUTH_REQ, marks=marks)

@@ -32,8 +32,8 @@ class Member:
         self.slots = 0
         self.offset = 0
         self.promoted_at = 0
-        # When this node last voted to replace it.
-        self.voted_at = 0
+        # When this node last voted to replace it, and the id of the replica that it chose.
+        self.voted_at, self.voted_for = 0, ""
         # Left without a working replica, it is to be given one.
         self.deserves_replica = False
 

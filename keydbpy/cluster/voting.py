@@ -35,7 +35,7 @@ class Voter:
             return
         log.info("Voting for %s in epoch %d", candidate, topology.current_epoch)
         topology.last_vote_epoch = topology.current_epoch
-        candidate.leader.voted_at = self._timing.now
+        candidate.leader.voted_at, candidate.leader.voted_for = self._timing.now, candidate.id
         topology.changed()
         self._messenger.tell([candidate], Kind.AUTH_ACK)
 
@@ -50,8 +50,9 @@ class Voter:
         if not request.marks & packets.MANUAL:
             if not primary.failed_at:
                 return "its primary has not failed"
-            if self._timing.since(primary.voted_at) < _BETWEEN_VOTES * self._timing.node_timeout:
-                return "this node has just voted to replace that primary"
+            wait = _BETWEEN_VOTES * self._timing.node_timeout
+            if primary.voted_for != candidate.id and self._timing.since(primary.voted_at) < wait:
+                return "this node has just voted for another replica of that primary"
         if self._claims.correct(candidate, request):
             return "the slots that it wants have a newer owner"
         return ""

@@ -135,6 +135,53 @@ def test_roles_can_be_swapped_back_and_forth_at_once_and_no_node_goes_down(world
         assert replica.myself.slots
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_manual_failovers_that_ask_for_votes_in_one_epoch_all_succeed(seed):
+    world = Buses(seed)
+    replicas = world.form()[3:]
+    for replica in replicas:
+        replica.order(lambda operator: operator.fail_over(force=True))
+    assert len({replica.topology.current_epoch for replica in replicas}) == 1
+    world.run_until(lambda: all(replica.myself.slots for replica in replicas), within_ms=4000)
+    world.converge()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_replicas_of_two_dead_primaries_that_split_the_votes_soon_ask_again(seed):
+    world = Buses(seed)
+    hosts = world.form(5, 2)
+    voters, replicas = hosts[2:5], hosts[5:]
+    for host in hosts[:2]:
+        host.cut_power()
+    for replica in replicas:
+        replica.configure(cluster_replica_no_failover="yes")
+    world.run_until(lambda: all(replica.myself.leader.failed_at for replica in replicas))
+    world.run_for(500)
+    for replica in replicas:
+        replica.configure(cluster_replica_no_failover="no")
+    # Both delays end before either replica hears from the other.
+    for replica in replicas:
+        replica.clock.advance(1000)
+    for replica in replicas:
+        replica.order(lambda operator: None)
+    assert len({replica.topology.current_epoch for replica in replicas}) == 1
+    assert replicas[0].topology.current_epoch > voters[0].topology.current_epoch
+    world.run_until(
+        lambda: all(replica.myself.slots for replica in replicas), within_ms=TIMEOUT * 2
+    )
+
+
+def test_rivals_with_no_majority_in_reach_stop_asking(world):
+    hosts = world.form()
+    world.partition(*hosts[3:])
+    before = hosts[3].topology.current_epoch
+    for replica in hosts[3:]:
+        replica.configure(cluster_manual_failover_timeout=60_000, cluster_node_timeout=30_000)
+        replica.order(lambda operator: operator.fail_over(force=True))
+    world.run_for(30_000)
+    assert before + 1 < hosts[3].topology.current_epoch <= before + 3 * 4
+
+
 def test_a_vote_that_cannot_be_stored_is_not_sent(world):
     hosts = world.form()
     hosts[0].cut_power()

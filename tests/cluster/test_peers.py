@@ -25,10 +25,10 @@ def test_every_kind_of_node_replaces_every_other_by_vote_and_on_request(start_no
         assert ask(primary, "CLUSTER", "MYSHARDID") == ask(replica, "CLUSTER", "MYSHARDID")
         ask(primary, "SET", KEYS[index], index)
         ask(replica, "CLUSTER", "FAILOVER")
-    for index in range(3):
-        wait_for(lambda node=nodes[index + 3]: is_primary(node), "the manual failover")
-        assert ask(nodes[index + 3], "GET", KEYS[index]) == str(index)
-    settle(nodes)
+        wait_for(lambda node=replica: is_primary(node), "the manual failover")
+        # One at a time: Redis gives no second vote about a primary soon after one that was lost.
+        settle(nodes)
+        assert ask(replica, "GET", KEYS[index]) == str(index)
 
     await_sync(nodes[0])
     nodes[3].kill()
