@@ -46,8 +46,9 @@ class KeyHooks:
         self.key_changed: Final[Hook[Callable[[Call, bytes], None]]] = Hook()
         # (call, class of event, event, key)
         self.key_event: Final[Hook[Callable[[Call, int, bytes, bytes], None]]] = Hook()
-        # The contents of the listed databases are about to be replaced, and have been.
-        self.flushing: Final[Hook[Callable[[Call, list[int]], None]]] = Hook()
+        # Around a flush of the listed databases, but not a load. The second time it says True.
+        self.emptying: Final[Hook[Callable[[Call, list[int], bool], None]]] = Hook()
+        # A flush or a load has replaced their contents.
         self.flushed: Final[Hook[Callable[[Call, list[int]], None]]] = Hook()
         # Two databases were swapped.
         self.swapped: Final[Hook[Callable[[int, int], None]]] = Hook()

@@ -13,13 +13,16 @@ def flush(call: Call, databases: list[int]) -> int:
         for table in keyspace.tables_of(db)
         if table.size
     ]
-    return install(call, empties, databases)
+    for listener in call.hooks.emptying.listeners:
+        listener(call, databases, False)
+    count = install(call, empties, databases)
+    for listener in call.hooks.emptying.listeners:
+        listener(call, databases, True)
+    return count
 
 
 def install(call: Call, tables: list[Table], databases: list[int]) -> int:
     """Put tables, all of `databases`, in place of the live ones. Returns how many keys went."""
-    for listener in call.hooks.flushing.listeners:
-        listener(call, databases)
     leases = [call.keyspace.replace(table) for table in tables]
     replaced = [lease.table for lease in leases]
     for table in tables + replaced:

@@ -96,11 +96,14 @@ def test_values_count_towards_maxmemory(start_hosting):
 
 
 def test_a_module_hears_of_a_flush_but_not_of_the_load_that_follows_its_own_data(start_hosting):
-    server = start_hosting("--appendonly", "no")
+    server = start_hosting("--appendonly", "no", "--enable-debug-command", "yes")
     Wire(server)("ex.add k0 5")
     server.client().save()
     server.kill()
     assert state(server.start()) == (5, 1)
+    Wire(server)("ex.add k0 5")
+    server.client().execute_command("DEBUG", "RELOAD", "NOSAVE")
+    assert state(server) == (5, 1)
     server.client().flushall()
     assert state(server) == (0, 0)
 

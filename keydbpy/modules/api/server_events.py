@@ -39,8 +39,8 @@ def subscribe(context: Context, event: Word, version: Word, function: Word) -> N
     _subscribers[event][context.module] = function
     hooks = HOST.engine.hooks
     if event == _FLUSH:
-        hooks.flushing.listen(_before_flush)
-        hooks.flushed.listen(_after_flush)
+        # Not a load: a module has read the new data by then, and would drop what it keeps of that.
+        hooks.emptying.listen(_on_flush)
     elif event == _CLIENT:
         hooks.client_opened.listen(_on_opened)
         hooks.client_closed.listen(_on_closed)
@@ -61,19 +61,12 @@ def _tell(event: int, subevent: int, data: bytes, db: int = 0) -> None:
             invoke(function, context.number, event, _DATA_VERSION, subevent, data)
 
 
-def _on_flush(subevent: int, call: Call, databases: list[int]) -> None:
-    if not call.depth:
-        # A load. The module has read the new data by now, and would drop what it keeps of that.
-        return
+def _on_flush(call: Call, databases: list[int], has_ended: bool) -> None:
     db = databases[0] if len(databases) == 1 else _ALL_DATABASES
     # The keys leave the database at once, whenever their memory is freed.
     data = struct.pack("Qii", _DATA_VERSION, True, db)
     with turns.turn(HOST.engine.dispatchers[call]):
-        _tell(_FLUSH, subevent, data, max(db, 0))
-
-
-_before_flush: Final = partial(_on_flush, _BEGINS)
-_after_flush: Final = partial(_on_flush, _ENDS)
+        _tell(_FLUSH, _ENDS if has_ended else _BEGINS, data, max(db, 0))
 
 
 def _on_opened(client: Client) -> None:
