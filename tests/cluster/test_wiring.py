@@ -1,8 +1,10 @@
 """Real processes: the start, the commands, TLS, and what the bus makes of a stuck server."""
 
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 import redis
@@ -162,25 +164,42 @@ def test_a_replica_with_another_shards_data_cannot_be_failed_over_to(start_node)
     assert [len(run) for run in ask(replica, "CLUSTER", "SLOTS")] == [3, 3]
 
 
+def identity(directory, name):
+    """The files of a new authority, and of a key and certificate that it has issued."""
+    authority, ca, own = trustme.CA(), directory / f"{name}-ca.pem", directory / f"{name}.pem"
+    authority.cert_pem.write_to_path(ca)
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(own)
+    return ca, own
+
+
+def start_with_tls(start_node, ca, own, family="keydbpy"):
+    flags = ("--tls-cluster", "yes", "--tls-replication", "yes", "--tls-auth-clients", "no")
+    files = ("--tls-ca-cert-file", ca, "--tls-cert-file", own, "--tls-key-file", own)
+    port = free_port()
+    node = start_node("--tls-port", port, "--loglevel", "verbose", *flags, *files, family=family)
+    node.tls_port = port
+    return node
+
+
+def test_migrate_speaks_tls_to_and_from_valkey(start_node, tmp_path):
+    files = identity(tmp_path, "trusted")
+    nodes = [start_with_tls(start_node, *files, family) for family in ("keydbpy", "valkey")]
+    clusters.form(nodes)
+    slot, value = ask(nodes[0], "CLUSTER", "KEYSLOT", "b"), os.urandom(1_000_000).hex()
+    ask(nodes[0], "SET", "b", value)
+    for source, target in (nodes, nodes[::-1]):
+        ask(target, "CLUSTER", "SETSLOT", slot, "IMPORTING", id_of(source))
+        ask(source, "CLUSTER", "SETSLOT", slot, "MIGRATING", id_of(target))
+        assert ask(source, "MIGRATE", "127.0.0.1", target.tls_port, "b", 0, 60_000) == "OK"
+        for node in (target, source):
+            ask(node, "CLUSTER", "SETSLOT", slot, "NODE", id_of(target))
+        assert (ask(target, "GET", "b"), ask(source, "DBSIZE")) == (value, 0)
+        clusters.settle(nodes)
+
+
 def test_the_bus_speaks_tls_with_valkey_and_only_to_those_with_a_certificate(start_node, tmp_path):
-    def identity(name):
-        authority, ca, own = trustme.CA(), tmp_path / f"{name}-ca.pem", tmp_path / f"{name}.pem"
-        authority.cert_pem.write_to_path(ca)
-        authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(own)
-        return ca, own
-
-    (ca, trusted), (_, untrusted) = identity("trusted"), identity("untrusted")
-
-    def start(own, family="keydbpy"):
-        flags = ("--tls-cluster", "yes", "--tls-replication", "yes", "--tls-auth-clients", "no")
-        files = ("--tls-ca-cert-file", ca, "--tls-cert-file", own, "--tls-key-file", own)
-        port = free_port()
-        node = start_node(
-            "--tls-port", port, "--loglevel", "verbose", *flags, *files, family=family
-        )
-        node.tls_port = port
-        return node
-
+    (ca, trusted), (_, untrusted) = identity(tmp_path, "trusted"), identity(tmp_path, "untrusted")
+    start = partial(start_with_tls, start_node, ca)
     valkey, ours = clusters.form([start(trusted, "valkey")], [start(trusted)])
     assert ask(ours, "ROLE")[2] == valkey.tls_port
     with redis.Redis("127.0.0.1", ours.tls_port, ssl=True, ssl_ca_certs=ca) as encrypted:
