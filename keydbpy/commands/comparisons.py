@@ -4,13 +4,13 @@ from typing import Final
 
 from xxhash import xxh3_64_hexdigest
 
-from keydbpy.commands.in_place import stored_string
 from keydbpy.commands.write_options import COMPARISONS
 from keydbpy.datatypes.value import Value
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
 from keydbpy.engine.catalog import wrong_arity
 from keydbpy.engine.command import command
+from keydbpy.engine.in_place import stored_string
 from keydbpy.engine.keyspec import READ, Keys
 from keydbpy.protocol.replies import CommandError, Reply
 

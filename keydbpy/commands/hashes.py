@@ -3,15 +3,9 @@
 from functools import partial
 from typing import Final
 
-from keydbpy.commands.containers import (
-    check_repeats,
-    pick,
-    pick_options,
-    put_members,
-    remove_members,
-    with_held,
-)
+from keydbpy.commands.containers import put_members, remove_members
 from keydbpy.commands.counters import decimal, decimal_sum, integer_sum
+from keydbpy.commands.picks import check_repeats, pick, pick_options, with_held
 from keydbpy.datatypes.hashes import Hash, hash_of
 from keydbpy.datatypes.member_deadlines import deadline_of, has_field_deadline
 from keydbpy.datatypes.value import NO_DEADLINE

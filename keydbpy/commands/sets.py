@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from keydbpy.commands import containers
+from keydbpy.commands import containers, overlaps, picks
 from keydbpy.commands.popping import key_count
 from keydbpy.datatypes.roster import Roster
 from keydbpy.datatypes.sets import Set, in_listing_order, set_of
@@ -111,12 +111,12 @@ def srandmember(call: Call, args: list[bytes]) -> Reply:
     value = call.typed(args[1], Set)
     if len(args) == 2:
         return None if value is None else value.random_member()
-    return [] if value is None else containers.pick(call, value, count)
+    return [] if value is None else picks.pick(call, value, count)
 
 
 @command("sinter", _KEYS, -2, _READ, _ALL_KEYS, about="Return the members that all sets have.")
 def sinter(call: Call, args: list[bytes]) -> Reply:
-    return SetReply(in_listing_order(containers.common_members(_sources(call, args[1:]))))
+    return SetReply(in_listing_order(overlaps.common_members(_sources(call, args[1:]))))
 
 
 @command("sunion", _KEYS, -2, _READ, _ALL_KEYS, about="Return the members that any set has.")
@@ -126,7 +126,7 @@ def sunion(call: Call, args: list[bytes]) -> Reply:
 
 @command("sdiff", _KEYS, -2, _READ, _ALL_KEYS, about="Return what only the first set has.")
 def sdiff(call: Call, args: list[bytes]) -> Reply:
-    return SetReply(in_listing_order(containers.own_members(_sources(call, args[1:]))))
+    return SetReply(in_listing_order(overlaps.own_members(_sources(call, args[1:]))))
 
 
 @command(
@@ -134,7 +134,7 @@ def sdiff(call: Call, args: list[bytes]) -> Reply:
     about="Store the result of SINTER.",
 )  # fmt: skip
 def sinterstore(call: Call, args: list[bytes]) -> Reply:
-    result = set_of(containers.common_members(_sources(call, args[2:])))
+    result = set_of(overlaps.common_members(_sources(call, args[2:])))
     return containers.store_result(call, args[1], result, SET, b"sinterstore")
 
 
@@ -152,7 +152,7 @@ def sunionstore(call: Call, args: list[bytes]) -> Reply:
     about="Store the result of SDIFF.",
 )  # fmt: skip
 def sdiffstore(call: Call, args: list[bytes]) -> Reply:
-    result = set_of(containers.own_members(_sources(call, args[2:])))
+    result = set_of(overlaps.own_members(_sources(call, args[2:])))
     return containers.store_result(call, args[1], result, SET, b"sdiffstore")
 
 
@@ -168,8 +168,8 @@ def sintercard(call: Call, args: list[bytes]) -> Reply:
     for position in range(after_keys, len(args), 2):
         if args[position].upper() != b"LIMIT" or position + 1 == len(args):
             raise CommandError(SYNTAX_ERROR)
-        limit = containers.cardinality_limit(args[position + 1])
-    return containers.count_common(_sources(call, args[2:after_keys]), limit)
+        limit = overlaps.cardinality_limit(args[position + 1])
+    return overlaps.count_common(_sources(call, args[2:after_keys]), limit)
 
 
 def _to_read(call: Call, key: bytes) -> Set:
@@ -234,7 +234,7 @@ def _pop_many(call: Call, args: list[bytes]) -> list[bytes]:
     value = call.typed(key, Set)
     if value is None or count == 0:
         return []
-    members = containers.random_members(value, count)
+    members = picks.random_members(value, count)
     if len(members) == value.length():
         call.count_change(len(members) - 1)
         call.shrunk(key, _EMPTY, SET, b"spop")

@@ -4,7 +4,6 @@ from typing import Final
 
 from keydbpy.commands.comparisons import COMPARISON_SYNTAX, compares
 from keydbpy.commands.deadlines import expire_at, parse_deadline, store_until
-from keydbpy.commands.in_place import check_fits, editable, stored_string
 from keydbpy.commands.write_options import (
     COMPARISONS,
     TIME_SYNTAX,
@@ -17,6 +16,7 @@ from keydbpy.engine.call import Call
 from keydbpy.engine.catalog import wrong_arity
 from keydbpy.engine.command import command
 from keydbpy.engine.events import GENERIC, STRING
+from keydbpy.engine.in_place import check_fits, editable, stored_string
 from keydbpy.engine.keyspec import (
     INSERT,
     INSPECT,

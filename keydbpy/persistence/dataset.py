@@ -2,7 +2,7 @@
 
 from keydbpy.config.settings.cron import CRON_IMPORT
 from keydbpy.config.settings.persistence import RDB_STREAM_DELETIONS
-from keydbpy.datatypes.job import import_note
+from keydbpy.datatypes.job_import import import_note
 from keydbpy.engine import databases
 from keydbpy.engine.call import Call
 from keydbpy.engine.engine import Engine

@@ -4,7 +4,7 @@ import pytest
 
 from keydbpy.cron.definition import store
 from keydbpy.cron.handover import count_as_served
-from keydbpy.datatypes.job import imported_job
+from keydbpy.datatypes.job_import import imported_job
 from tests.support.scheduling import HOUR, LOG_SLOT, MINUTE, SECOND, T0
 
 

@@ -1,11 +1,11 @@
 """Commands on single bits, ranges of bits and whole bitmaps."""
 
 from keydbpy.commands.bitmaps.offsets import bit_offset
-from keydbpy.commands.in_place import check_fits, editable, stored_string
 from keydbpy.datatypes import bitmaps, bytewise
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
+from keydbpy.engine.in_place import check_fits, editable, stored_string
 from keydbpy.engine.keyspec import OVERWRITE, READ, READ_UPDATE, Keys
 from keydbpy.protocol.numbers import integer, integer_between
 from keydbpy.protocol.replies import SYNTAX_ERROR, CommandError, Reply

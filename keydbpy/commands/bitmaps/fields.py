@@ -3,11 +3,11 @@
 from typing import Final
 
 from keydbpy.commands.bitmaps.offsets import bit_offset
-from keydbpy.commands.in_place import editable, stored_string
 from keydbpy.datatypes.bitmaps import Bits, read_field, write_field
 from keydbpy.engine import events
 from keydbpy.engine.call import Call
 from keydbpy.engine.command import command
+from keydbpy.engine.in_place import editable, stored_string
 from keydbpy.engine.keyspec import READ, READ_UPDATE, Keys
 from keydbpy.protocol.numbers import integer, try_integer
 from keydbpy.protocol.replies import SYNTAX_ERROR, CommandError, Reply

@@ -2,8 +2,8 @@
 
 from typing import Final
 
-from keydbpy.commands.in_place import fits
 from keydbpy.engine.call import Call
+from keydbpy.engine.in_place import fits
 from keydbpy.protocol.numbers import integer
 from keydbpy.protocol.replies import CommandError
 

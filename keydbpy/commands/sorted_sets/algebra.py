@@ -3,7 +3,7 @@
 import math
 from typing import Final
 
-from keydbpy.commands import containers
+from keydbpy.commands import containers, overlaps
 from keydbpy.datatypes.roster import Roster
 from keydbpy.datatypes.sets import Set
 from keydbpy.datatypes.sorted_sets import SortedSet, sorted_set_of
@@ -58,7 +58,7 @@ class _Operands:
     def intersection(self) -> dict[bytes, float]:
         order = self._order()
         scores: dict[bytes, float] = {}
-        for member in containers.common_members(self.sources):
+        for member in overlaps.common_members(self.sources):
             total = 0.0
             for index in order:
                 held = 1.0 if self.counts else _score(self.sources[index], member)
@@ -69,7 +69,7 @@ class _Operands:
 
     def difference(self) -> dict[bytes, float]:
         first = self.sources[0]
-        members = containers.own_members(self.sources)
+        members = overlaps.own_members(self.sources)
         return {member: _score(first, member) for member in members}
 
     def reply(self, result: dict[bytes, float]) -> Reply:
@@ -91,7 +91,7 @@ class _Operands:
         if word == b"WEIGHTS":
             self._weights = [double(text, "ERR weight value is not a float") for text in values]
         elif word == b"LIMIT":
-            self.limit = containers.cardinality_limit(values[0])
+            self.limit = overlaps.cardinality_limit(values[0])
         elif values[0].upper() in (b"SUM", b"MIN", b"MAX", b"COUNT"):
             self.counts = values[0].upper() == b"COUNT"
             self._aggregate = b"SUM" if self.counts else values[0].upper()
@@ -171,7 +171,7 @@ def zdiffstore(call: Call, args: list[bytes]) -> Reply:
 )  # fmt: skip
 def zintercard(call: Call, args: list[bytes]) -> Reply:
     operands = _Operands(call, "zintercard", args[1:], b"LIMIT")
-    return containers.count_common(operands.sources, operands.limit)
+    return overlaps.count_common(operands.sources, operands.limit)
 
 
 def _store(

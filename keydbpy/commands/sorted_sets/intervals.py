@@ -4,7 +4,7 @@ import math
 from typing import Final
 
 from keydbpy.commands.containers import span
-from keydbpy.datatypes.sorted_sets import SortedSet
+from keydbpy.datatypes.sorted_sets import SortedSet, is_name_bound
 from keydbpy.protocol.numbers import integer, try_double
 from keydbpy.protocol.replies import CommandError
 
@@ -43,21 +43,13 @@ class ByScore(Interval):
 
 class ByName(Interval):
     def __init__(self, low: bytes, high: bytes) -> None:
-        for bound in (low, high):
-            if bound not in (b"-", b"+") and not bound.startswith((b"(", b"[")):
-                raise CommandError("ERR min or max not valid string range item")
+        if not (is_name_bound(low) and is_name_bound(high)):
+            raise CommandError("ERR min or max not valid string range item")
         self._low: Final = low
         self._high: Final = high
 
     def ranks(self, value: SortedSet) -> tuple[int, int]:
-        start = _count_below(value, self._low, self._low.startswith(b"("))
-        return start, max(start, _count_below(value, self._high, self._high.startswith(b"[")))
-
-
-def _count_below(value: SortedSet, bound: bytes, or_equal: bool) -> int:
-    if bound == b"-":
-        return 0
-    return value.length() if bound == b"+" else value.count_below_name(bound[1:], or_equal)
+        return value.ranks_by_name(self._low, self._high)
 
 
 def _score(text: bytes) -> float:

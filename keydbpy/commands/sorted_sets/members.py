@@ -3,7 +3,8 @@
 import math
 from typing import Final
 
-from keydbpy.commands.containers import pick, pick_options, put_members, remove_members, with_held
+from keydbpy.commands.containers import put_members, remove_members
+from keydbpy.commands.picks import pick, pick_options, with_held
 from keydbpy.datatypes.sorted_sets import SortedSet, sorted_set_of
 from keydbpy.engine.call import Call
 from keydbpy.engine.catalog import wrong_arity

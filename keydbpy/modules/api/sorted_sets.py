@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Final
 from weakref import WeakKeyDictionary
 
-from keydbpy.datatypes.sorted_sets import SortedSet
+from keydbpy.datatypes.sorted_sets import SortedSet, is_name_bound
 from keydbpy.modules.api.keys import Key
 from keydbpy.modules.binding import DoubleOut, Int, IntOut, String, api
 from keydbpy.modules.context import made_in
@@ -92,7 +92,9 @@ def last_in_score_range(key: Key, low: float, high: float, skips_low: Int, skips
 @api("ZsetFirstInLexRange")
 def first_in_lex_range(key: Key, low: String, high: String) -> None:
     value = _existing(key)
-    _start(key, range(_rank_of_bound(value, low, b"("), _rank_of_bound(value, high, b"[")))
+    if not (is_name_bound(low) and is_name_bound(high)):
+        raise RefusedError
+    _start(key, range(*value.ranks_by_name(low, high)))
 
 
 @api("ZsetLastInLexRange")
@@ -144,14 +146,6 @@ def _step(key: Key, step: int) -> bool:
         return False
     walk.rank += step
     return True
-
-
-def _rank_of_bound(value: SortedSet, bound: bytes, passes_its_equal: bytes) -> int:
-    if bound in (b"-", b"+"):
-        return 0 if bound == b"-" else value.length()
-    if not bound.startswith((b"(", b"[")):
-        raise RefusedError
-    return value.count_below_name(bound[1:], bound.startswith(passes_its_equal))
 
 
 def _existing(key: Key) -> SortedSet:

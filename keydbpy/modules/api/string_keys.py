@@ -2,6 +2,7 @@
 
 from typing import Final
 
+from keydbpy.engine.in_place import editable
 from keydbpy.modules.api.keys import WRITE, Key
 from keydbpy.modules.binding import Int, String, Word, WordOut, api, lend
 from keydbpy.modules.faults import RefusedError
@@ -19,7 +20,7 @@ def string_set(key: Key, data: String) -> None:
 def string_dma(key: Key, length: WordOut, mode: Int) -> int:
     data = _found(key)
     if data is not None and mode & WRITE and key.writes:
-        data = _editable(key, data)
+        data = editable(key.call(), key.name, data)
     else:
         # A copy, unless it is immutable: a later command may move a `bytearray`.
         data = bytes(data or b"")
@@ -43,10 +44,3 @@ def _found(key: Key) -> bytes | bytearray | None:
     if value is None or isinstance(value, (bytes, bytearray)):
         return value
     raise RefusedError
-
-
-def _editable(key: Key, data: bytes | bytearray) -> bytearray:
-    if isinstance(data, bytes):
-        data = bytearray(data)
-        key.call().put(key.name, data, keep_deadline=True)
-    return data

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from keydbpy.datatypes import job_format
-from keydbpy.datatypes.job import Job, imported_job
+from keydbpy.datatypes.job import Job
+from keydbpy.datatypes.job_import import imported_job
 from keydbpy.keyspace.dead_letters import DeadLetter
 from keydbpy.keyspace.slot_holds import SlotHold, pack_hold, unpack_hold
 from keydbpy.log import shown

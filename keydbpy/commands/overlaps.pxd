@@ -1,0 +1,1 @@
+from keydbpy.datatypes.roster cimport Roster

@@ -1,0 +1,2 @@
+from keydbpy.datatypes.roster cimport Roster
+from keydbpy.engine.call cimport Call
