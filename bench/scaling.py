@@ -175,7 +175,7 @@ def _collect_replies(sockets):
 
 
 if __name__ == "__main__":
-    from keydbpy.server.interpreter import restart_without_gil
+    from keydbpy.server.restart import restart_without_gil
 
     restart_without_gil()
     print(_done_a_second(int(sys.argv[1]), sys.argv[2], float(sys.argv[3])))

@@ -6,7 +6,7 @@ import os
 import sys
 
 from keydbpy import __version__
-from keydbpy.server.interpreter import restart_without_gil
+from keydbpy.server.restart import restart_without_gil
 
 _DESCRIPTION = """Verify a snapshot or an AOF by loading it as the server would, and list its jobs.
 The exit status is 0 if it is sound or was repaired, and 1 if not."""

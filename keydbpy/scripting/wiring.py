@@ -1,6 +1,6 @@
 """Connects scripting to a server."""
 
-from importlib.metadata import version
+import lupa
 
 from keydbpy.runtime.info import Fields
 from keydbpy.runtime.node import Node
@@ -9,7 +9,7 @@ from keydbpy.scripting.service import Scripting
 
 def install(node: Node) -> Scripting:
     scripting = Scripting(node.engine)
-    build = {"lupa_version": version("lupa")}
+    build = {"lupa_version": lupa.__version__}  # type: ignore[attr-defined]
     node.info.add("server", lambda: build)
     node.info.add("memory", lambda: _memory_fields(scripting))
     node.info.add("stats", scripting.counters)

@@ -2,8 +2,8 @@
 
 import ctypes
 import gc
+import sys
 from itertools import count
-from types import ModuleType
 from typing import Final
 
 from keydbpy.config.settings.general import gil_enabled
@@ -13,6 +13,8 @@ from keydbpy.keyspace.table import Table
 # Each flush leaves its tables behind, empty, at about 200 bytes each. Beyond this many, new tables
 # are mortal, which makes a request some 5% slower.
 _MOST_TABLES: Final = 50_000
+_PACKAGES: Final = ("keydbpy.", "shards.")
+_CONTAINERS: Final = frozenset([dict, list, tuple])
 
 
 def make_shared_objects_immortal(keyspace: Keyspace) -> None:
@@ -38,17 +40,26 @@ def make_shared_objects_immortal(keyspace: Keyspace) -> None:
 
 def long_lived_objects() -> list[object]:
     """The server's own parts, and its code."""
-    found: dict[int, object] = {}
-    for parent in gc.get_objects():
-        for candidate in (parent, *gc.get_referents(parent)):
-            kind = type(candidate)
-            module = str(getattr(kind, "__module__", ""))
-            if module.startswith(("keydbpy.", "shards.")):
-                found[id(candidate)] = candidate
-                found |= {id(part): part for part in _fixed_parts(candidate)}
-            elif callable(candidate) or kind is ModuleType:
-                found[id(candidate)] = candidate
+    tracked = gc.get_objects()
+    found = {id(each): each for each in [*filter(callable, tracked), *sys.modules.values()]}
+    # The collector does not list a compiled object that holds no others, such as a lock.
+    opened: dict[int, object] = {}
+    level = _own(tracked)
+    level += [vars(module) for name, module in sys.modules.items() if name.startswith(_PACKAGES)]
+    while fresh := {id(each): each for each in level if id(each) not in opened}:
+        opened |= fresh
+        held = gc.get_referents(*fresh.values())
+        level = _own(held) + [each for each in held if type(each) in _CONTAINERS]
+    for each in opened.values():
+        if type(each) not in _CONTAINERS:
+            found |= {id(part): part for part in [each, *_fixed_parts(each)]}
     return list(found.values())
+
+
+def _own(objects: list[object]) -> list[object]:
+    kinds = set(map(type, objects))
+    own = {kind for kind in kinds if str(getattr(kind, "__module__", "")).startswith(_PACKAGES)}
+    return [each for each in objects if type(each) in own]
 
 
 def _fixed_parts(owner: object) -> list[object]:

@@ -1,20 +1,21 @@
 """`keydbpy-server`."""
 
-import logging
+import gc
 import os
 import sys
 
-from keydbpy.server.interpreter import restart_without_gil
+from keydbpy.server.restart import restart_without_gil
 
 
 def main() -> None:
     restart_without_gil()
+    # Loading the code makes little garbage, and `tune` collects it.
+    gc.disable()
     try:
         status = _run()
     except KeyboardInterrupt:
         # Before the server took over the signal, so there is nothing to flush.
         status = 130
-    logging.shutdown()
     sys.stdout.flush()
     # Everything is flushed, and freeing a large keyspace object by object takes seconds.
     os._exit(status)
