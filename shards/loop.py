@@ -91,7 +91,10 @@ class Loop:
 
     def turn(self, timeout: float) -> bool:
         """Serve all that is ready, then write. It may be entered again from inside a task."""
-        ready = self.poller.poll(timeout)
+        ready = self.poller.poll(timeout if timeout > 0 and self.may_sleep() else 0.0)
+        posted = self._mailbox.take()
+        if posted:
+            self._tasks.extend(posted)
         self.turn_started = self.clock.monotonic()
         for fd, events in ready:
             endpoint = self._endpoints.get(fd)
@@ -100,15 +103,17 @@ class Loop:
                     endpoint.on_ready(events)
                 except Exception:
                     _report(endpoint)
-            elif fd == self._mailbox.fd:
-                self._tasks.extend(self._mailbox.take())
         if self.timers.soonest <= self.turn_started:
             self._run_timers()
         while self._tasks:
             run_guarded(self._tasks.popleft())
         self.after_work()
         self._visit()
-        return len(ready) > 0
+        return len(ready) > 0 or len(posted) > 0
+
+    def may_sleep(self) -> bool:
+        """Ask right before waiting for the poller. False while there are posted tasks."""
+        return self._mailbox.doze()
 
     def after_work(self) -> None:
         """For subclasses: runs between a turn's work and its writes."""

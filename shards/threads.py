@@ -10,7 +10,7 @@ from shards.loop import Loop
 async def drive(loop: Loop) -> None:
     """Run the loop until it is stopped, and sleep in trio whenever it has nothing to do."""
     while not loop.stopping:
-        if loop.burst() or loop.stopping:
+        if loop.burst() or loop.stopping or not loop.may_sleep():
             await trio.lowlevel.checkpoint()
             continue
         with trio.move_on_after(loop.seconds_to_next_timer()):
