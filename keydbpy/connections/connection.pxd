@@ -28,7 +28,7 @@ cdef class Connection(Endpoint):
     cdef Journal _journal
     cdef list _held_request
     cdef bint _suspended, _postponed, _output_full, _input_ended, _will_write, _has_news
-    cdef i64 _timer, _soft_limit_timer
+    cdef i64 _longest_request, _timer, _soft_limit_timer
     cdef object _pending, _on_drained
 
     cpdef on_ready(self, int events)

@@ -55,6 +55,8 @@ class Connection(Endpoint):
         self._limits: Final = limits
         self._journal: Final = worker.engine.journal
         self._held_request: list[bytes] | None = None
+        # A bound on the size of that one, and of those that have yet to be parsed.
+        self._longest_request = 0
         # Inside a command, or waiting for a lock, a gate, a late reply or the next turn.
         self._suspended = False
         self._postponed = False
@@ -124,9 +126,10 @@ class Connection(Endpoint):
         dispatcher = self.worker.dispatcher
         gates = dispatcher.gates
         limits = self._limits
-        may_be_large = (
-            self._held_request is not None or self.parser.buffered() > limits.large_request
-        )
+        if self._held_request is None:
+            self._longest_request = 0
+        self._longest_request = max(self._longest_request, self.parser.buffered())
+        may_be_large = self._longest_request > limits.large_request
         self._suspended = True
         for _ in range(_REQUESTS_PER_TURN):
             if (
