@@ -68,6 +68,19 @@ async def test_tasks_from_another_thread_run_in_order(loop):
     assert ran == list(range(1000))
 
 
+def test_a_task_wakes_a_loop_that_may_sleep_and_keeps_another_from_sleeping():
+    loop, ran = Loop(Clock()), []
+    loop.post(lambda: ran.append("awake"))
+    assert loop.poller.poll(0.0) == [] and not loop.may_sleep()
+    assert loop.turn(3600) and loop.may_sleep()
+    for _ in range(2):
+        loop.post(lambda: ran.append("asleep"))
+    assert len(loop.poller.poll(0.0)) == 1
+    assert loop.turn(3600) and ran == ["awake", "asleep", "asleep"]
+    assert loop.poller.poll(0.0) == []
+    loop.close()
+
+
 async def test_timers_fire_at_their_time_unless_cancelled(autojump_clock):
     loop = Loop(TrioClock())
     fired = []
