@@ -1,12 +1,15 @@
 """Starts real server processes for tests, benchmarks and tools."""
 
+import errno
 import os
 import resource
+import secrets
 import shutil
 import socket
 import subprocess
 import sys
 import time
+from collections import deque
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -19,6 +22,10 @@ PEERS = Path(os.environ.get("KEYDBPY_PEERS", ROOT / ".deps"))
 # -P keeps the working directory off the path, so the installed, compiled code is what runs.
 KEYDBPY = [sys.executable, "-P", "-m", "keydbpy.server"]
 WAIT_SECONDS = 60
+# Below those that the system gives to connections, and to whoever asks for any port.
+_PORTS = range(20_000, 32_000)
+_MOST_CLAIMS = 100
+_claims = deque()
 
 
 def wait_for(condition, what="the condition", seconds=WAIT_SECONDS):
@@ -32,9 +39,26 @@ def wait_for(condition, what="the condition", seconds=WAIT_SECONDS):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """One that no other caller, in any process, is given before a server has had time to bind it.
+
+    The claim is the UDP port of that number.
+    """
+    while True:
+        port = secrets.choice(_PORTS)
+        claim = socket.socket(type=socket.SOCK_DGRAM)
+        try:
+            claim.bind(("127.0.0.1", port))
+            with socket.socket() as probe:
+                probe.bind(("127.0.0.1", port))
+        except OSError as error:
+            claim.close()
+            if error.errno != errno.EADDRINUSE:
+                raise
+        else:
+            _claims.append(claim)
+            if len(_claims) > _MOST_CLAIMS:
+                _claims.popleft().close()
+            return port
 
 
 def peer_program(name):
