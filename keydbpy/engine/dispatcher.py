@@ -83,7 +83,7 @@ class Dispatcher:
             self.finish()
 
     def find(self, client: Client, args: list[bytes]) -> Command | None:
-        if client.replaying:
+        if client.replaying and self._catalog.has_renames:
             return self._unrenamed_catalog.find(args)
         name = item(args, 0)
         if name == self._last_name:

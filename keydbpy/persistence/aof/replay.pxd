@@ -1,5 +1,4 @@
 cimport cython
-from keydbpy.engine.catalog cimport Catalog
 from keydbpy.engine.client cimport Client
 from keydbpy.engine.command cimport Command
 from keydbpy.engine.dispatcher cimport Dispatcher
@@ -14,7 +13,6 @@ cdef class Replay:
     cdef readonly i64 records, sound_to, unchecked_from
     cdef Dispatcher _dispatcher
     cdef Client _client
-    cdef Catalog _catalog
     @cython.locals(args=list, word=bytes)
     cpdef run(self, RecordReader reader)
     @cython.locals(command=Command)

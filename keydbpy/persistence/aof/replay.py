@@ -46,7 +46,6 @@ class Replay:
         self._client: Final = dispatcher.engine.clients.new()
         self._client.replaying = True
         self.vintage: Final = self._client.extension(Vintage)
-        self._catalog: Final = dispatcher.engine.unrenamed_catalog
         self._failure_lines: Final = Throttle(10, 60.0)
 
     def run(self, reader: RecordReader) -> None:
@@ -79,7 +78,7 @@ class Replay:
     def _apply(self, offset: int, args: list[bytes]) -> None:
         self.position = None
         self.records += 1
-        command = self._catalog.find(args)
+        command = self._dispatcher.find(self._client, args)
         if command is not None and not command.writes and command.flags & flag.ADMIN:
             raise RecordError(offset, f"{command.name} is no write")
         reply = self._dispatcher.dispatch(self._client, args)
@@ -107,7 +106,7 @@ class Replay:
         the AOF. Any client may do that, and must not stop the next start by it.
         """
         follows_a_checksum = self.unchecked_from > self._first
-        command = self._catalog.find(args)
+        command = self._dispatcher.find(self._client, args)
         return (
             (self.has_our_base or follows_a_checksum)
             and command is not None
