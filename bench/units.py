@@ -25,12 +25,19 @@ def _evalsha(script, *rest):
     return ("EVALSHA", hashlib.sha1(script.encode()).hexdigest(), *rest)
 
 
+# As an app sends them: no command follows its like, and one has an option.
+_MIXED = (
+    "GET", _KEY, ";", "SET", _KEY, _VALUE, "EX", 3600, ";", "INCR", "count:__rand_int__", ";",
+    "HGET", "hash:__rand_int__", "field",
+)  # fmt: skip
+
 # The command that counts as one request, and all that is sent for it.
 WORK = {
     "EVALSHA": ("evalsha", _evalsha(SCRIPT, 1, _KEY, _VALUE)),
     "EVALSHA, undeclared": ("evalsha", _evalsha(_UNDECLARED, 0, _VALUE, "__rand_int__")),
     "MSET of 3": ("mset", ("MSET", *[_KEY, _VALUE] * 3)),
     "MGET of 3": ("mget", ("MGET", *[_KEY] * 3)),
+    "4 commands in turn": ("hget", _MIXED),
     "EXEC of 3": ("exec", ("MULTI", ";", *["SET", _KEY, _VALUE, ";"] * 3, "EXEC")),
 }
 # How each client blocks, and the command that is timed while it does.

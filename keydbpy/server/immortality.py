@@ -53,7 +53,20 @@ def long_lived_objects() -> list[object]:
     for each in opened.values():
         if type(each) not in _CONTAINERS:
             found |= {id(part): part for part in [each, *_fixed_parts(each)]}
-    return list(found.values())
+    return list(found.values()) + _tables_of_words(tracked)
+
+
+def _tables_of_words(tracked: list[object]) -> list[object]:
+    """Such as the commands by name, with their contents.
+
+    To compare a key that is mortal and another thread's, a look-up would lock the whole table.
+    """
+    tables = [
+        each
+        for each in tracked
+        if isinstance(each, (dict, frozenset)) and type(next(iter(each), None)) is bytes
+    ]
+    return [*tables, *(each for each in gc.get_referents(*tables) if type(each) in (bytes, tuple))]
 
 
 def _own(objects: list[object]) -> list[object]:
