@@ -16,6 +16,7 @@ from keydbpy.protocol.replies cimport ErrorReply
 from shards.native cimport i64, item
 
 cdef object PARKED
+cdef int _PLACES
 
 @cython.final
 cdef class Dispatcher:
@@ -29,14 +30,13 @@ cdef class Dispatcher:
     cdef readonly Router router
     cdef Admission _admission
     cdef Catalog _catalog, _unrenamed_catalog
-    cdef bytes _last_name
+    cdef list _names, _found
     cdef object _fault_lines
-    cdef Command _last_found
     cdef Hooks _hooks
     cdef Journal _journal
 
     cpdef dispatch(self, Client client, list args)
-    @cython.locals(name=bytes)
+    @cython.locals(name=bytes, known=bytes, place=int, command=Command)
     cpdef Command find(self, Client client, list args)
     @cython.locals(started=i64, microseconds=i64)
     cpdef run(self, Client client, Command command, list args)
@@ -47,3 +47,6 @@ cdef class Dispatcher:
     cdef _invoke(self, Command command, list args)
     cdef _account(self, Command command, list args, reply, i64 duration)
     cdef list _under_own_name(self, Command command, list args)
+
+@cython.locals(size=Py_ssize_t)
+cdef int _place_of(bytes name) except -1

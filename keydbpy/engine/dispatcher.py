@@ -1,7 +1,7 @@
 """The one path that every command takes: find, admit, lock, run, journal, unlock."""
 
 from collections.abc import Callable
-from typing import Final, TypeVar
+from typing import Any, Final, TypeVar
 
 from keydbpy.engine.admission import Admission, reject
 from keydbpy.engine.call import STILL_BLOCKED, Call
@@ -24,6 +24,7 @@ from shards.native import item
 from shards.waiting import Waiting
 
 T = TypeVar("T")
+_PLACES: Final = 256
 
 
 class Dispatcher:
@@ -54,8 +55,9 @@ class Dispatcher:
         self._admission: Final = Admission(self.call, engine.gates, self.handlers, self.router)
         self._catalog: Final = engine.catalog
         self._unrenamed_catalog: Final = engine.unrenamed_catalog
-        self._last_name = b""
-        self._last_found: Command | None = None
+        # Recent names and their commands, each in the place that `_place_of` gives it.
+        self._names: Final = [b""] * _PLACES
+        self._found: Final[list[Any]] = [None] * _PLACES
         self._hooks: Final = engine.hooks
         self._journal: Final = engine.journal
         self._fault_lines: Final = Throttle(5, 60.0)
@@ -86,12 +88,14 @@ class Dispatcher:
         if client.replaying and self._catalog.has_renames:
             return self._unrenamed_catalog.find(args)
         name = item(args, 0)
-        if name == self._last_name:
-            return self._last_found
+        place = _place_of(name)
+        command: Command | None = item(self._found, place)
+        known: bytes = item(self._names, place)
+        if name == known:
+            return command
         command = self._catalog.find(args)
         if command is not None and command.parent is None and not command.has_subcommands:
-            self._last_name = name
-            self._last_found = command
+            self._names[place], self._found[place] = name, command
         return command
 
     def run(self, client: Client, command: Command, args: list[bytes]) -> Reply:
@@ -228,3 +232,11 @@ class Dispatcher:
         if not self._catalog.has_renames:
             return args
         return [command.name.partition("|")[0].encode()] + args[1:]
+
+
+def _place_of(name: bytes) -> int:
+    """Far cheaper than Python's hash, and it keeps most commands apart."""
+    size = len(name)
+    if size < 2:
+        return 0
+    return (name[0] * 31 + name[1] * 7 + name[size - 2] * 3 + name[size - 1] + size) & _PLACES - 1
