@@ -24,6 +24,9 @@ def try_integer(text: bytes) -> int | None:
     if not 1 < len(text) <= 20 or not (text[0] == ord("-") or ord("1") <= text[0] <= ord("9")):
         return None
     digits = text[1:] if text[0] == ord("-") else text
+    small = small_number(digits)
+    if small > 0:
+        return -small
     if digits[0] == ord("0") or not digits.isdigit():
         return None
     value = int(text)

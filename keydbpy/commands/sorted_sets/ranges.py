@@ -136,7 +136,7 @@ def zrevrangebylex(call: Call, args: list[bytes]) -> Reply:
     Keys(OVERWRITE), Keys(READ, 2), about="Store the result of ZRANGE.",
 )  # fmt: skip
 def zrangestore(call: Call, args: list[bytes]) -> Reply:
-    query = _Query(args[3:], b"", False, True)
+    query: _Query = _Query(args[3:], b"", False, True)
     value = call.typed(args[2], SortedSet)
     flat = [] if value is None else query.listing(value, True)
     result = sorted_set_of(zip(flat[::2], flat[1::2], strict=True))
@@ -178,7 +178,7 @@ def zremrangebylex(call: Call, args: list[bytes]) -> Reply:
 
 
 def _read(call: Call, args: list[bytes], by: bytes, reverse: bool) -> Reply:
-    query = _Query(args[2:], by, reverse, False)
+    query: _Query = _Query(args[2:], by, reverse, False)
     value = call.typed(args[1], SortedSet)
     if value is None:
         return []
