@@ -2,13 +2,15 @@ cimport cython
 from keydbpy.keyspace.entries cimport position_of
 from keydbpy.keyspace.keyspace cimport Stripe
 from keydbpy.keyspace.table cimport Table
+from keydbpy.memory.frequencies cimport Frequencies
 from shards.native cimport i64
 
 cdef i64 POSITIONS, NO_DEADLINE, _BATCH
 
 @cython.final
 cdef class Victims:
-    cdef object _keyspace, _config, _frequencies
+    cdef object _keyspace, _config
+    cdef Frequencies _frequencies
     cdef bint _volatile
     cdef str _order
     cdef i64 _hand, _held
