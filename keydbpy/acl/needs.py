@@ -14,6 +14,7 @@ SORT_OPERANDS: Final = {b"LIMIT": 2, b"STORE": 1, b"BY": 1, b"GET": 1}
 _WRITING: Final = frozenset(("update", "insert", "delete"))
 # A comparison tells as much of a value as reading it does.
 _SET_READS: Final = (b"GET", b"IFEQ", b"IFNE", b"IFDEQ", b"IFDNE")
+_SORTS: Final = ("sort", "sort_ro")
 # Which arguments are channels. Anyone may unsubscribe.
 _CHANNELS: Final = {
     "publish": slice(1, 2),
@@ -33,6 +34,10 @@ def needed_keys(command: Command, args: list[bytes]) -> Iterator[tuple[bytes, in
                 yield args[position], access
 
 
+def needs_only_keys(command: Command) -> bool:
+    return command.name not in _CHANNELS and command.name not in _SORTS
+
+
 def needed_channels(command: Command, args: list[bytes]) -> list[bytes]:
     where = _CHANNELS.get(command.name)
     return [] if where is None else args[where]
@@ -40,7 +45,7 @@ def needed_channels(command: Command, args: list[bytes]) -> list[bytes]:
 
 def option_reading_any_key(command: Command, args: list[bytes]) -> bytes | None:
     """SORT's BY and GET build key names from the data, so no pattern can vouch for them."""
-    if command.name not in ("sort", "sort_ro"):
+    if command.name not in _SORTS:
         return None
     position = 2
     while position < len(args) - 1:

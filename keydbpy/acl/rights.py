@@ -8,6 +8,7 @@ import hmac
 import re
 from typing import Final
 
+from keydbpy.acl.clearance import Clearance
 from keydbpy.acl.selector import SYNTAX, Denial, RuleError, Selector
 from keydbpy.engine.command import Command
 
@@ -56,6 +57,12 @@ class Rights:
             if best is None or denial.rank > best.rank:
                 best = denial
         return best
+
+    def clearance(self) -> Clearance:
+        """With a rule on databases, every call is looked at, to follow a transaction's SELECTs."""
+        if all(selector.allows_every_database() for selector in self.selectors):
+            return self.selectors[0].clearance()
+        return Clearance([], [])
 
     def allows_channel(self, channel: bytes, is_pattern: bool) -> bool:
         return any(selector.allows_channel(channel, is_pattern) for selector in self.selectors)

@@ -3,11 +3,18 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
 from typing import Final, NamedTuple
 
+from keydbpy.acl.clearance import Clearance, Matcher
 from keydbpy.acl.databases import forbidden_database
-from keydbpy.acl.needs import READ, WRITE, needed_channels, needed_keys, option_reading_any_key
+from keydbpy.acl.needs import (
+    READ,
+    WRITE,
+    needed_channels,
+    needed_keys,
+    needs_only_keys,
+    option_reading_any_key,
+)
 from keydbpy.engine import absent
 from keydbpy.engine.command import DECLARED, Command
 from keydbpy.protocol.glob import MAX_PATTERN, matcher
@@ -35,8 +42,6 @@ _DATABASE_LIST: Final = re.compile(rb"[+-]?[0-9]+(,[+-]?[0-9]+)*")
 _MAX_DATABASE: Final = 2**31 - 1
 _KEY_PREFIXES: Final = {READ: b"%R~", WRITE: b"%W~", READ | WRITE: b"~"}
 _UNKNOWN: Final = "Unknown command or category name in ACL"
-
-Matcher = Callable[[bytes], object]
 
 
 class RuleError(Exception):
@@ -83,6 +88,15 @@ class Selector:
         every_key = self._access_to_any_key == READ | WRITE
         everywhere = every_key and b"*" in self._channels and self._databases is None
         return everywhere and len(self._commands) == len(DECLARED)
+
+    def allows_every_database(self) -> bool:
+        return self._databases is None
+
+    def clearance(self) -> Clearance:
+        """It knows nothing of databases."""
+        patterns = [matches for access, matches in self._keys.values() if access == READ | WRITE]
+        every_key = self._access_to_any_key == READ | WRITE
+        return Clearance(filter(needs_only_keys, self._commands), None if every_key else patterns)
 
     def denial(self, command: Command, args: list[bytes], db: int | None) -> Denial | None:
         if self._databases is not None:

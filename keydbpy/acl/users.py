@@ -40,6 +40,7 @@ class AclUser(User):
         # In this order, another thread never sees more than the old or the new rights allow.
         self.unrestricted = False
         self.rights = rights
+        self._clearance = rights.clearance()
         self.unrestricted = rights.selectors[0].allows_everything()
 
     def denial(self, command: Command, args: list[bytes], db: int | None = None) -> Denial | None:
@@ -47,6 +48,8 @@ class AclUser(User):
         return None if command.flags & flag.NO_AUTH else self.rights.denial(command, args, db)
 
     def refusal(self, client: Client, command: Command, args: list[bytes]) -> ErrorReply | None:
+        if self._clearance.covers(command, args):
+            return None
         denial = self.denial(command, args, database_for(client))
         if denial is None:
             return None

@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 
+from keydbpy.acl.rights import Rights
 from keydbpy.commands import declare_all
 from keydbpy.engine import flags as flag
 from keydbpy.engine.command import DECLARED
@@ -131,3 +132,25 @@ def test_undeclared_keys_are_checked_too(r, owner, trespasses, start):
         assert wanted in error, request
     assert r.keys() == [b"mine:errors"]
     assert r.acl_log(1)[0]["context"] == "lua"
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        b"+@all ~mine &news",
+        b"+@all -@write ~*",
+        b"+@all %R~mine %W~theirs",
+        b"+@all ~mine %R~*",
+        b"+@read +select|0 ~theirs (+@write ~mine)",
+        b"+@all ~* db=1",
+    ],
+)
+def test_a_clearance_covers_nothing_that_the_rules_deny(samples, trespasses, rules):
+    rights = Rights().changed(rules.split())
+    calls = [(command, one) for command, requests in samples.items() for one in requests]
+    calls += [*trespasses, (DECLARED["sort"], [b"sort", b"mine", b"BY", b"their*"])]
+    calls = [(command, list(map(bytes, request))) for command, request in calls]
+    clearance = rights.clearance()
+    covered = [call for call in calls if clearance.covers(*call)]
+    assert [call for call in covered if rights.denial(*call, 0)] == []
+    assert bool(covered) == (b"db=" not in rules)
