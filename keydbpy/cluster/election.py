@@ -31,11 +31,12 @@ class _Bid:
     primary: Member
     starts_at: int
     rank: int = 0
-    # 0 until votes are asked for.
+    # That of the latest request, or 0 until votes are asked for.
     epoch: int = 0
-    votes: set[str] = field(default_factory=set)
-    requests: int = 0
-    # Once another node is seen to use this epoch or a later one, which may have cost the votes.
+    # By the epoch of each request. A majority in any of them wins, however late it comes.
+    votes: dict[int, set[str]] = field(default_factory=dict)
+    # Set once another node asks in this epoch, or has won it or a later one. A later request is not
+    # enough: the votes may only be slow, and asking again would overtake that request.
     asks_again_at: int = 0
 
 
@@ -64,12 +65,13 @@ class Election:
         self._bid = None
 
     def note_vote(self, voter: Member, header: Header) -> None:
+        """A vote has the epoch in which it was cast."""
         bid = self._bid
-        if bid is not None and voter.is_voter and 0 < bid.epoch <= header.current_epoch:
-            bid.votes.add(voter.id)
+        if bid is not None and voter.is_voter and header.current_epoch in bid.votes:
+            bid.votes[header.current_epoch].add(voter.id)
 
     def note_rival(self, request: Header) -> None:
-        if self._bid is not None and 0 < self._bid.epoch <= request.current_epoch:
+        if self._bid is not None and 0 < self._bid.epoch == request.current_epoch:
             self._plan_another_request(self._bid)
 
     def advance(self, is_manual: bool) -> None:
@@ -88,14 +90,13 @@ class Election:
             bid.rank = rank
         if not 0 <= self._timing.since(bid.starts_at) <= duration:
             return
-        if not bid.epoch:
+        won = [epoch for epoch, votes in bid.votes.items() if len(votes) >= self._topology.quorum()]
+        if won:
+            log.info("Won the election of epoch %d", won[-1])
+            self.take_over(won[-1])
+        elif not bid.epoch or 0 < bid.asks_again_at <= self._timing.now:
             self._ask(bid, is_manual)
-        elif len(bid.votes) >= self._topology.quorum():
-            log.info("Won the election of epoch %d", bid.epoch)
-            self.take_over(bid.epoch)
-        elif 0 < bid.asks_again_at <= self._timing.now:
-            self._ask(bid, is_manual)
-        elif bid.epoch < self._topology.current_epoch:
+        elif any(other.epoch >= bid.epoch for other in self._topology.others()):
             self._plan_another_request(bid)
 
     def take_over(self, epoch: int) -> None:
@@ -125,8 +126,7 @@ class Election:
         return _Bid(primary, self._after_delay())
 
     def _plan_another_request(self, bid: _Bid) -> None:
-        """Votes that are on their way count until then."""
-        if not bid.asks_again_at and bid.requests < _MOST_REQUESTS:
+        if not bid.asks_again_at and len(bid.votes) < _MOST_REQUESTS:
             bid.asks_again_at = self._after_delay()
 
     def _after_delay(self) -> int:
@@ -141,8 +141,8 @@ class Election:
         )
 
     def _ask(self, bid: _Bid, is_manual: bool) -> None:
-        bid.epoch, bid.votes, bid.asks_again_at = self._topology.next_epoch(), set(), 0
-        bid.requests += 1
+        bid.epoch, bid.asks_again_at = self._topology.next_epoch(), 0
+        bid.votes[bid.epoch] = set()
         log.info("Asking for votes in epoch %d, with rank %d", bid.epoch, bid.rank)
         marks = packets.MANUAL * is_manual
         self._messenger.tell(self._topology.others(), Kind.AUTH_REQ, marks=marks)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from keydbpy.cluster.election import Election
 from keydbpy.cluster.packets import Kind
 from tests.simulation.bus import Buses
 from tests.simulation.bus_scenarios import converge_many, run_history
@@ -169,6 +170,38 @@ def test_replicas_of_two_dead_primaries_that_split_the_votes_soon_ask_again(seed
     world.run_until(
         lambda: all(replica.myself.slots for replica in replicas), within_ms=TIMEOUT * 2
     )
+
+
+@pytest.mark.parametrize("in_one_epoch", [True, False])
+def test_slow_votes_count_and_only_a_collision_brings_another_request(
+    world, monkeypatch, in_one_epoch
+):
+    replicas, late = world.form()[3:5], []
+    note_vote = Election.note_vote
+    monkeypatch.setattr(Election, "note_vote", lambda *vote: late.append(vote))
+    for replica in replicas:
+        replica.order(lambda operator: operator.fail_over(force=True))
+        world.run_for(0 if in_one_epoch else 300)
+    epoch = replicas[1].topology.current_epoch
+    world.run_for(2000)
+    assert (replicas[1].topology.current_epoch > epoch) == in_one_epoch
+    for election, voter, header in late:
+        if header.current_epoch <= epoch:
+            note_vote(election, voter, header)
+    world.turn()
+    won = {replica.myself.epoch for replica in replicas if replica.myself.slots}
+    assert won == ({epoch} if in_one_epoch else {epoch - 1, epoch})
+
+
+def test_a_replica_whose_request_is_overtaken_asks_again_once_the_other_has_won(world):
+    hosts = world.form()
+    world.partition(hosts[3])
+    hosts[3].order(lambda operator: operator.fail_over(force=True))
+    hosts[4].topology.note_epoch(hosts[3].topology.current_epoch)
+    hosts[4].order(lambda operator: operator.fail_over(force=True))
+    world.run_until(lambda: hosts[4].myself.slots, within_ms=900)
+    world.partition()
+    world.run_until(lambda: hosts[3].myself.slots, within_ms=2000)
 
 
 def test_rivals_with_no_majority_in_reach_stop_asking(world):
