@@ -55,7 +55,7 @@ class Connection(Endpoint):
         self._limits: Final = limits
         self._journal: Final = worker.engine.journal
         self._held_request: list[bytes] | None = None
-        # A bound on the size of that one, and of those that have yet to be parsed.
+        # A bound on the size of the requests that have arrived whole and have yet to end.
         self._longest_request = 0
         # Inside a command, or waiting for a lock, a gate, a late reply or the next turn.
         self._suspended = False
@@ -105,6 +105,7 @@ class Connection(Endpoint):
             return
         parser.max_bulk = self._limits.max_bulk
         parser.feed(data)
+        self._longest_request = max(self._longest_request, parser.buffered())
         if not self._suspended:
             self._serve()
         unserved = parser.buffered()
@@ -126,10 +127,6 @@ class Connection(Endpoint):
         dispatcher = self.worker.dispatcher
         gates = dispatcher.gates
         limits = self._limits
-        if self._held_request is None:
-            self._longest_request = 0
-        self._longest_request = max(self._longest_request, self.parser.buffered())
-        may_be_large = self._longest_request > limits.large_request
         self._suspended = True
         for _ in range(_REQUESTS_PER_TURN):
             if (
@@ -140,7 +137,7 @@ class Connection(Endpoint):
                 return
             args = None if self.hanging_up else self._next_request()
             if args is None:
-                self._suspended = False
+                self._suspended, self._longest_request = False, 0
                 return
             upcoming = self.parser.upcoming()
             if upcoming is not None:
@@ -158,6 +155,7 @@ class Connection(Endpoint):
                 self._await(reply)
                 return
             self._reply(reply)
+            may_be_large = self._longest_request > limits.large_request
             if may_be_large or outbox.fresh.size() - earlier > limits.large_reply:
                 for listener in self.worker.engine.hooks.maybe_large.listeners:
                     listener(client, args, outbox.fresh.size() - earlier)

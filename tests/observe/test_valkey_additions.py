@@ -58,6 +58,14 @@ def test_large_requests_and_replies_are_logged_with_their_sizes(r, wire, configu
     assert [(entry[2], entry[3]) for entry in replies] == [(1009, [b"GET", b"k"])]
 
 
+def test_a_large_request_that_has_to_wait_is_logged(r, configure):
+    configure("commandlog-request-larger-than", 1000)
+    r.execute_command("COMMANDLOG RESET large-request")
+    pipeline = r.pipeline(transaction=False)
+    pipeline.execute_command("CLIENT PAUSE", 50, "WRITE").set("k", "x" * 1000).ping().execute()
+    assert r.execute_command("COMMANDLOG LEN large-request") == 1
+
+
 def test_a_request_that_arrives_in_many_reads_is_logged_by_default(r):
     r.execute_command("COMMANDLOG RESET large-request")
     r.rpush("list", *["x" * 100] * 11_000)
