@@ -98,6 +98,10 @@ class Dispatcher:
             self._names[place], self._found[place] = name, command
         return command
 
+    def forget_names(self) -> None:
+        """After a change to the catalog."""
+        self._names[:], self._found[:] = [b""] * _PLACES, [None] * _PLACES
+
     def run(self, client: Client, command: Command, args: list[bytes]) -> Reply:
         """Run an admitted command in the current unit. Transactions and scripts nest here."""
         call = self.call

@@ -42,6 +42,9 @@ def _run(config: Config) -> None:
     node.info.add("server", lambda: {"config_file": config.file})
     for line in config.rename_lines:
         _rename(node.engine.catalog, line)
+    # A module may have sent commands as it loaded.
+    for dispatcher in list(node.engine.dispatchers.values()):
+        dispatcher.forget_names()
     for setting in config.inert_named:
         log.info("%s has no effect here: %s", setting.name, setting.about)
     supervision.install(node, detach)
