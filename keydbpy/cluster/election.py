@@ -103,6 +103,8 @@ class Election:
         topology, myself = self._topology, self._topology.myself
         slots = myself.leader.slots
         myself.epoch = max(myself.epoch, epoch)
+        # The primary that it replaces may have voted in that epoch.
+        topology.last_vote_epoch = max(topology.last_vote_epoch, epoch)
         topology.promote(myself)
         topology.assign(slots, myself)
         self.withdraw()

@@ -204,6 +204,18 @@ def test_a_replica_whose_request_is_overtaken_asks_again_once_the_other_has_won(
     world.run_until(lambda: hosts[3].myself.slots, within_ms=2000)
 
 
+def test_a_winner_casts_no_vote_in_the_epoch_that_it_won(world):
+    hosts = world.form()
+    world.partition(hosts[4])
+    for replica in hosts[3:5]:
+        replica.order(lambda operator: operator.fail_over(force=True))
+    world.run_until(lambda: hosts[3].myself.slots, within_ms=900)
+    world.partition(*hosts[:3])
+    world.run_for(400)
+    assert hosts[3].bus.links.received[Kind.AUTH_REQ] == 1
+    assert hosts[3].bus.links.sent[Kind.AUTH_ACK] == 0
+
+
 def test_rivals_with_no_majority_in_reach_stop_asking(world):
     hosts = world.form()
     world.partition(*hosts[3:])
