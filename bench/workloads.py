@@ -51,6 +51,8 @@ _SMALL_FORMS = {
     "xadd": ("*", "myfield", _VALUE),
 }
 _CORE = ("get", "set", "incr")
+_ACL = ("--user", "default", "on", "nopass", "~key:*", "~my*", "+@all", "-shutdown")
+_LFU = ("--maxmemory", "4gb", "--maxmemory-policy", "allkeys-lfu")
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,8 @@ class Workload:
             (self.keys > 100_000, f"{self.keys:,} keys"),
             (self.small, "small keys"),
             (self.flags == AOF, "AOF"),
+            (self.flags == _ACL, "restricted user"),
+            (self.flags == _LFU, "LFU"),
             (self.replica, "replica"),
             (self.workers, f"{self.workers} workers"),
         ]
@@ -141,6 +145,7 @@ GROUPS = {
     ],
     "aof": _both_pipelines(["set"], flags=AOF),
     "replica": _both_pipelines(["set"], replica=True),
+    "settings": [Workload("get", 16, flags=flags) for flags in (_ACL, _LFU)],
     "workers": [
         workload for count in (2, 4) for workload in _both_pipelines(["get", "set"], workers=count)
     ],
