@@ -62,4 +62,5 @@ async def _serve(file: runnerfile.RunnerFile, settings: dict[str, Any], options:
         await stack.enter_async_context(link.opened())
         # Without the GIL every collection is a full one, and would walk all that was imported.
         gc.freeze()
+        stack.callback(gc.unfreeze)
         await Runner(link, file.queues).serve()

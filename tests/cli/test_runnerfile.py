@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -105,3 +106,4 @@ def test_a_server_that_turns_the_runner_away_ends_it(cli, r):
         assert (status, "no permissions" in err) == (1, True)
     finally:
         r.acl_deluser("reader")
+    assert any(each is r for each in gc.get_objects()), "the collector was left frozen"
