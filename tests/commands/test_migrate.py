@@ -41,6 +41,13 @@ def test_migrate_moves_every_type_with_its_deadlines(r, target):
     assert there.xinfo_groups("stream") == groups
     assert r.dbsize() == 0
     assert migrate(r, target.port, "KEYS", "missing") == b"NOKEY"
+
+
+def test_one_connection_to_a_target_is_kept_for_the_next_migration(start_server, target):
+    r = start_server().client()
+    for key in "abcd":
+        r.set(key, 1)
+        assert migrate(r, target.port, "KEYS", key) == b"OK"
     assert r.info("stats")["migrate_cached_sockets"] == 1
 
 
