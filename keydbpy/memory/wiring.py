@@ -18,11 +18,12 @@ def install(node: Node) -> None:
         usage.tick()
         release.tick()
 
-    def activity() -> tuple[int, int, int]:
-        reads = sum([stats.reads for stats in node.engine.stats])
-        return governor.ledger.used(), reads, node.engine.clients.count()
+    def activity() -> tuple[int, int]:
+        return sum([stats.reads for stats in node.engine.stats]), node.engine.clients.count()
 
-    release = Release([each.post for each in node.workers], activity)
+    release = Release(
+        [each.post for each in node.workers], lambda: governor.ledger.used(), activity
+    )
     governor = Governor(node.engine, ask_for_slice, release.ask_to_tidy)
     usage = Usage(governor)
     node.engine.wiring.supply(governor.frequencies)

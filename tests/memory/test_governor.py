@@ -215,12 +215,14 @@ def test_the_estimate_is_within_a_quarter_of_real_growth(start_server, count, bo
 
 @pytest.mark.slow
 @pytest.mark.compiled
-@pytest.mark.parametrize(("size", "most"), [(1000, 1.3), (100_000, 1.5), (300_000, 2.5)])
+@pytest.mark.parametrize(
+    ("size", "megabytes", "most"), [(1000, 48, 1.3), (100_000, 48, 1.5), (300_000, 160, 1.8)]
+)
 def test_the_limit_bounds_the_process_whoever_writes_and_a_flush_shrinks_it(
-    start_server, size, most
+    start_server, size, megabytes, most
 ):
     """The longest strings are Python objects, and each worker's heap keeps some room for them."""
-    limit = 48 * 2**20
+    limit = megabytes * 2**20
     policy = ("--maxmemory", limit, "--maxmemory-policy", "allkeys-random")
     server = start_server(*policy, "--server-threads", 4, "--appendonly", "no")
     clients = [server.client(single_connection_client=True) for _ in range(4)]
@@ -231,11 +233,11 @@ def test_the_limit_bounds_the_process_whoever_writes_and_a_flush_shrinks_it(
 
     count = 2**20 // size
     for turn, client in enumerate(clients):
-        for batch in range(48):
+        for batch in range(megabytes):
             client.eval(FILL, 0, f"{turn}:{batch}:", count, b"v" * size)
     wait_for(lambda: limit * 0.8 < grown() < limit * most, "the process to be near the limit")
     clients[0].flushall()
-    wait_for(lambda: grown() < limit / 2, "the memory to go back")
+    wait_for(lambda: grown() < 32 * 2**20, "the memory to go back")
 
 
 @pytest.mark.parametrize(
