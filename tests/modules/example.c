@@ -53,7 +53,7 @@ typedef struct { uint64_t id, version; } Event;
     X(P, DictNext, P, P, P *) X(void, DictIteratorStop, P) X(int, Fork, P, P) \
     X(Number, CallReplyInteger, P) X(int, SubscribeToServerEvent, P, Event, P) \
     X(int, StringAppendBuffer, P, P, const char *, size_t) \
-    X(P, GetKeyNameFromModuleKey, P)
+    X(P, GetKeyNameFromModuleKey, P) X(int, StopTimer, P, uint64_t, P *)
 #define DECLARE(result, name, ...) static result (*name)(__VA_ARGS__);
 FUNCTIONS(DECLARE)
 
@@ -236,6 +236,18 @@ COMMAND(keys_after) {
 static void ring(P context, P data) { FreeCallReply(Call(context, "INCR", "!c", "rung")); }
 COMMAND(later) { return CreateTimer(context, number(argv[1]), ring, NULL), ReplyWithNull(context); }
 
+static uint64_t stopping;
+static void stop_twice(P context, P data) {
+    for (int round = 0; round < 2; round++) {
+        const char *outcome = StopTimer(context, stopping, NULL) ? "refused" : "stopped";
+        FreeCallReply(Call(context, "RPUSH", "!cc", "stops", outcome));
+    }
+}
+COMMAND(stop_self) {
+    stopping = CreateTimer(context, 0, stop_twice, NULL);
+    return ReplyWithNull(context);
+}
+
 static void *count_in_thread(P blocked) {
     P context = GetThreadSafeContext(blocked);
     for (int round = 0; round < 50; round++) {
@@ -336,6 +348,7 @@ int RedisModule_OnLoad(P context, P *argv, int argc) {
 #define PLAIN(name) CreateCommand(context, "ex." #name, name, "", 0, 0, 0);
     PLAIN(call) PLAIN(replicate) PLAIN(shout) PLAIN(splice) PLAIN(exchange) PLAIN(below)
     PLAIN(keys_after) PLAIN(later) PLAIN(in_thread) PLAIN(shapes) PLAIN(await_twice) PLAIN(repeat)
+    PLAIN(stop_self)
     CreateCommand(context, "ex.bad", NULL, "", 0, 0, 0);
 #define BAD(name) CreateSubcommand(GetCommand(context, "ex.bad"), #name, name, "", 0, 0, 0);
     BAD(forks) BAD(says_half) BAD(says_nothing) BAD(uses_freed)

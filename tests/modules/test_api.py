@@ -156,6 +156,12 @@ def test_a_timer_fires_with_the_lock(r, wire):
     wait_for(lambda: r.get("rung") == b"1", "the timer")
 
 
+def test_a_timer_exists_until_its_callback_stops_it(r, wire):
+    wire()("ex.stop_self")
+    wait_for(lambda: r.llen("stops") == 2, "the timer")
+    assert r.lrange("stops", 0, -1) == [b"stopped", b"refused"]
+
+
 def test_a_modules_threads_take_turns_with_clients(r, wire):
     blocked = [wire() for _ in range(4)]
     for connection in blocked:

@@ -25,9 +25,10 @@ class _Timer:
         self.id: Final[int] = HOST.timers.add(due, self._fire)
 
     def _fire(self) -> None:
-        del _timers[self.id]
         with Context(self.module, db=self.db) as context:
             invoke(self.function, context.number, self.private)
+        # Until now the callback could ask for its own timer, or stop it.
+        _timers.pop(self.id, None)
 
 
 _timers: Final[dict[int, _Timer]] = {}
