@@ -237,7 +237,7 @@ def test_the_limit_bounds_the_process_whoever_writes_and_a_flush_shrinks_it(
             client.eval(FILL, 0, f"{turn}:{batch}:", count, b"v" * size)
     wait_for(lambda: limit * 0.8 < grown() < limit * most, "the process to be near the limit")
     clients[0].flushall()
-    wait_for(lambda: grown() < 32 * 2**20, "the memory to go back")
+    wait_for(lambda: grown() < min(limit / 2, 32 * 2**20), "the memory to go back")
 
 
 @pytest.mark.parametrize(
